@@ -1,0 +1,3 @@
+"""The public names."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""The `psm` command: argument parsing and nothing else."""

@@ -1,0 +1,37 @@
+"""The entry point. Each command's module has `add_to`, and imports its work only when run."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
+
+from .. import __version__
+from ..errors import InputError
+from . import commands
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="psm", description="Build shape models and complete shapes, with calibrated uncertainty."
+    )
+    parser.add_argument("--version", action="version", version=f"psm {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in iter_modules(commands.__path__):
+        import_module(f"{commands.__name__}.{module.name}").add_to(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        return int(arguments.run(arguments) or 0)
+    except InputError as error:
+        print(f"psm: {error}", file=sys.stderr)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(f"psm: {cause}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("psm: cancelled", file=sys.stderr)
+        return 130
+    return 2

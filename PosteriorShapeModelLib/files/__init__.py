@@ -1,0 +1,1 @@
+"""Reading and writing. The only place that knows LPS from RAS on disk."""

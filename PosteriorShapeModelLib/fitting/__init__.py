@@ -1,0 +1,1 @@
+"""Pose search, and fitting a model to surfaces and images."""

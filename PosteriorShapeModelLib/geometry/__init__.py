@@ -1,0 +1,1 @@
+"""Surfaces, places on them, rigid motions, closest points, remeshing and grids."""

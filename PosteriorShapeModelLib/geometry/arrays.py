@@ -1,0 +1,50 @@
+"""Array types, and the check that points pass once at the public boundary."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError
+
+Floats = NDArray[Any]
+Integers = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def read_only(array: _Array) -> _Array:
+    """Lock an array that we own, so that a cached or shared value cannot be changed by a caller."""
+    array.flags.writeable = False
+    return array
+
+
+def as_points(values: ArrayLike, what: str = "the points") -> Floats:
+    """A locked n×3 copy in double precision, with every number finite."""
+    try:
+        points = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be rows of three numbers.") from error
+    if points.size == 0 or points.shape == (3,):
+        points = points.reshape(-1, 3)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"{what} must be rows of three numbers, not an array of shape {points.shape}.")
+    if not np.isfinite(points).all():
+        row = int(np.flatnonzero(~np.isfinite(points).all(axis=1))[0])
+        raise InputError(f"number {row + 1} of {what} has a coordinate that is NaN or infinite.")
+    return read_only(points)
+
+
+def dot_rows(a: Floats, b: Floats) -> Floats:
+    return np.einsum("...i,...i->...", a, b)
+
+
+def norm_rows(vectors: Floats) -> Floats:
+    return np.sqrt(dot_rows(vectors, vectors))
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    """Rows scaled to length one; zero rows stay zero."""
+    lengths = norm_rows(vectors)[..., None]
+    return vectors / np.where(lengths > 0, lengths, 1)

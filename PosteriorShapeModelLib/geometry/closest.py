@@ -1,0 +1,130 @@
+"""The closest-point search."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Floats, Integers, dot_rows, norm_rows
+from .places import Places
+
+_QUERIES_AT_ONCE = 4096
+_MOST_SAMPLES_ALONG_AN_EDGE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Closest:
+    """For each query: the closest place, its position, its triangle's number and the distance."""
+
+    places: Places
+    points: Floats
+    triangles: Integers
+    distances: Floats
+
+
+class Locator:
+    """Finds the triangles near a point with a k-d tree, then the exact closest point among them.
+
+    Large triangles get several samples in the tree, so that uneven meshes are searched as well
+    as even ones. A miss returns a triangle that is farther by a small part of an edge.
+    """
+
+    def __init__(self, vertices: Floats, triangles: Integers) -> None:
+        from scipy.spatial import cKDTree  # half a second of import that landmarks alone never need
+
+        self._triangles = triangles
+        self._corners = vertices[triangles]
+        samples, self._owners = _samples_on(self._corners)
+        self._tree = cKDTree(samples, balanced_tree=False, compact_nodes=False)
+
+    def closest(self, points: Floats, candidates: int = 8) -> Closest:
+        """Fewer `candidates` are faster and less exact; one or two suit the early steps of a fit."""
+        candidates = min(candidates, len(self._owners))
+        triangles = np.empty(len(points), dtype=np.int64)
+        weights = np.empty((len(points), 3))
+        for start in range(0, len(points), _QUERIES_AT_ONCE):
+            batch = slice(start, start + _QUERIES_AT_ONCE)
+            near = self._owners[self._tree.query(points[batch], k=candidates)[1].reshape(-1, candidates)]
+            options, squared = _closest_on_triangles(points[batch, None], self._corners[near])
+            best = np.arange(len(near)), squared.argmin(axis=1)
+            triangles[batch], weights[batch] = near[best], options[best]
+        found = np.einsum("nk,nkd->nd", weights, self._corners[triangles])
+        return Closest(
+            Places(self._triangles[triangles], weights), found, triangles, norm_rows(points - found)
+        )
+
+
+def plane_weights(points: Floats, corners: Floats) -> Floats:
+    """Barycentric weights of each point's foot in its triangle's plane; negative outside."""
+    ab, ac = corners[..., 1, :] - corners[..., 0, :], corners[..., 2, :] - corners[..., 0, :]
+    offset = points - corners[..., 0, :]
+    v, w = _solve_plane(
+        dot_rows(ab, ab), dot_rows(ab, ac), dot_rows(ac, ac), dot_rows(ab, offset), dot_rows(ac, offset)
+    )
+    return np.stack([1 - v - w, v, w], axis=-1)
+
+
+def _solve_plane(bb: Floats, bc: Floats, cc: Floats, pb: Floats, pc: Floats) -> tuple[Floats, Floats]:
+    determinant = bb * cc - bc * bc
+    scale = 1 / np.where(determinant > 1e-12 * bb * cc, determinant, np.inf)
+    return (cc * pb - bc * pc) * scale, (bb * pc - bc * pb) * scale
+
+
+def _closest_on_triangles(points: Floats, corners: Floats) -> tuple[Floats, Floats]:
+    """Weights and squared distance: the best of the foot in the plane and the three edges."""
+    ab, ac = corners[..., 1, :] - corners[..., 0, :], corners[..., 2, :] - corners[..., 0, :]
+    offset = points - corners[..., 0, :]
+    bb, bc, cc = dot_rows(ab, ab), dot_rows(ab, ac), dot_rows(ac, ac)
+    pb, pc = dot_rows(ab, offset), dot_rows(ac, offset)
+
+    def excess(v: Floats | float, w: Floats | float) -> Floats:
+        return v * (v * bb + 2 * (w * bc - pb)) + w * (w * cc - 2 * pc)
+
+    def along(projection: Floats, squared_length: Floats) -> Floats:
+        return np.clip(projection / np.where(squared_length > 0, squared_length, np.inf), 0, 1)
+
+    v, w = _solve_plane(bb, bc, cc, pb, pc)
+    least = np.where((v >= 0) & (w >= 0) & (v + w <= 1), excess(v, w), np.inf)
+    on_far_edge = along(pc - pb + bb - bc, bb - 2 * bc + cc)
+    edges: list[tuple[Floats | float, Floats | float]] = [
+        (along(pb, bb), 0.0),
+        (0.0, along(pc, cc)),
+        (1 - on_far_edge, on_far_edge),
+    ]
+    for edge_v, edge_w in edges:
+        value = excess(edge_v, edge_w)
+        better = value < least
+        v, w, least = np.where(better, edge_v, v), np.where(better, edge_w, w), np.minimum(value, least)
+    return np.stack([1 - v - w, v, w], axis=-1), least + dot_rows(offset, offset)
+
+
+def _samples_on(corners: Floats) -> tuple[Floats, Integers]:
+    """Each triangle's centroid, and rows of points across the long ones, with their triangles."""
+    edges = np.roll(corners, -1, axis=1) - corners
+    lengths = norm_rows(edges)
+    longest = lengths.max(axis=1)
+    spacing = max(1.25 * float(np.median(longest)), 1e-12)
+    samples, owners = [corners.mean(axis=1)], [np.arange(len(corners))]
+
+    def steps_along(length: Floats) -> Integers:
+        return np.clip(np.ceil(length / spacing), 1, _MOST_SAMPLES_ALONG_AN_EDGE).astype(np.int64)
+
+    long = np.flatnonzero((longest > spacing) | (lengths.min(axis=1) < 0.25 * longest))
+    if len(long):
+        base = lengths[long].argmin(axis=1)
+        start, width, apex = corners[long, base], edges[long, base], corners[long, (base + 2) % 3]
+        rows = np.maximum(steps_along(longest[long]) + 1, 4)
+        of_row, height = _spread(rows)
+        of_sample, across = _spread(steps_along(1.5 * lengths[long, base][of_row] * (1 - height)))
+        owner, height = of_row[of_sample], height[of_sample, None]
+        samples.append((start[owner] + across[:, None] * width[owner]) * (1 - height) + height * apex[owner])
+        owners.append(long[owner])
+    return np.concatenate(samples), np.concatenate(owners)
+
+
+def _spread(counts: Integers) -> tuple[Integers, Floats]:
+    """For each count, that many fractions evenly inside (0, 1), with the count's index."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    rank = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    return owner, (rank + 0.5) / counts[owner]

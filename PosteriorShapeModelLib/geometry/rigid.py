@@ -1,0 +1,92 @@
+"""Rigid motions, with or without a mirror."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Rigid:
+    """x ↦ rotation·x + translation. The rotation is orthogonal; a determinant of −1 mirrors."""
+
+    rotation: Floats = field(default_factory=lambda: np.eye(3))
+    translation: Floats = field(default_factory=lambda: np.zeros(3))
+
+    @classmethod
+    def about(cls, centre: Floats, rotation_vector: Floats, shift: Floats | float = 0.0) -> Rigid:
+        """Turn about `centre` by the vector's length in radians, then shift."""
+        angle = float(np.linalg.norm(rotation_vector))
+        x, y, z = rotation_vector
+        cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        rotation = (
+            np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
+        )
+        return cls(rotation, centre - rotation @ centre + shift)
+
+    @classmethod
+    def mirror(cls) -> Rigid:
+        """The reflection that exchanges left and right."""
+        return cls(np.diag([-1.0, 1.0, 1.0]))
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, reach_mm: float = 500.0) -> Rigid:
+        """A uniformly random rotation, and a shift of up to `reach_mm` along each axis."""
+        q, r = np.linalg.qr(rng.standard_normal((3, 3)))
+        q = q * np.sign(np.diag(r))
+        return cls(q * np.sign(np.linalg.det(q)), rng.uniform(-reach_mm, reach_mm, 3))
+
+    @classmethod
+    def from_matrix(cls, matrix: Floats) -> Rigid:
+        return cls(np.array(matrix[:3, :3], dtype=float), np.array(matrix[:3, 3], dtype=float))
+
+    @property
+    def matrix(self) -> Floats:
+        """The homogeneous 4×4 form."""
+        return np.vstack([np.column_stack([self.rotation, self.translation]), [0, 0, 0, 1]])
+
+    @property
+    def mirrored(self) -> bool:
+        return bool(np.linalg.det(self.rotation) < 0)
+
+    @property
+    def inverse(self) -> Rigid:
+        return Rigid(self.rotation.T, -self.rotation.T @ self.translation)
+
+    def __call__(self, points: Floats) -> Floats:
+        return points @ self.rotation.T + self.translation
+
+    def rotate(self, vectors: Floats) -> Floats:
+        return vectors @ self.rotation.T
+
+    def __matmul__(self, first: Rigid) -> Rigid:
+        return Rigid(self.rotation @ first.rotation, self(first.translation))
+
+
+def fit_rigid(
+    source: Floats, target: Floats, weights: Floats | None = None, *, mirror: bool = False
+) -> Rigid:
+    """The motion that takes paired points closest to their targets in least squares (Kabsch)."""
+    weights = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
+    source_centre, target_centre = weights @ source, weights @ target
+    u, _, vt = np.linalg.svd(((target - target_centre) * weights[:, None]).T @ (source - source_centre))
+    if (np.linalg.det(u @ vt) < 0) != mirror:
+        u[:, 2] *= -1
+    rotation = u @ vt
+    return Rigid(rotation, target_centre - rotation @ source_centre)
+
+
+def motion_along(offsets: Floats, directions: Floats) -> Floats:
+    """How far points move along their directions under small shifts (3) and turns (3): n×6.
+
+    `offsets` are the points relative to the centre of the turn.
+    """
+    return np.concatenate([directions, np.cross(offsets, directions)], axis=-1)
+
+
+def motion_basis(offsets: Floats) -> Floats:
+    """The six small rigid motions of n points as the columns of a 3n×6 matrix."""
+    return motion_along(np.repeat(offsets, 3, axis=0), np.tile(np.eye(3), (len(offsets), 1)))

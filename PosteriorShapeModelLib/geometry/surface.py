@@ -1,0 +1,166 @@
+"""An immutable triangle surface."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from .arrays import Floats, Integers, Mask, as_points, dot_rows, norm_rows, read_only, unit_rows
+from .closest import Closest, Locator
+from .places import Places
+from .rigid import Rigid
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Surface:
+    """`vertices` (N×3, millimetres) and `triangles` (M×3, anticlockwise seen from outside).
+
+    Vertices are never merged or reordered unasked, since their order may be a correspondence.
+    """
+
+    vertices: Floats
+    triangles: Integers
+
+    def __init__(self, vertices: ArrayLike, triangles: ArrayLike) -> None:
+        points = as_points(vertices, "the vertices")
+        cells = np.asarray(triangles, dtype=np.int64)
+        if cells.size and (cells.ndim != 2 or cells.shape[1] != 3):
+            raise InputError(f"triangles must be rows of three vertex numbers, not of shape {cells.shape}.")
+        if cells.size and (cells.min() < 0 or cells.max() >= len(points)):
+            raise InputError(f"a triangle uses a vertex that is not among the {len(points)} vertices.")
+        object.__setattr__(self, "vertices", points)
+        shared = cells if not cells.flags.writeable else read_only(cells.copy())
+        object.__setattr__(self, "triangles", shared if cells.size else shared.reshape(0, 3))
+
+    def __repr__(self) -> str:
+        return f"Surface({len(self.vertices)} vertices, {len(self.triangles)} triangles)"
+
+    def __reduce__(self) -> tuple[type, tuple[Floats, Integers]]:
+        return Surface, (self.vertices, self.triangles)  # worker processes need none of the caches
+
+    def with_vertices(self, vertices: ArrayLike) -> Surface:
+        return Surface(np.reshape(vertices, self.vertices.shape), self.triangles)
+
+    def transformed(self, motion: Rigid) -> Surface:
+        """The moved surface; after a mirror the triangles still face outwards."""
+        return Surface(motion(self.vertices), self.triangles[:, ::-1] if motion.mirrored else self.triangles)
+
+    def subset(self, kept: Integers | Mask) -> Surface:
+        """The given vertices, in the given order, and the triangles that lie wholly among them."""
+        vertices = self.vertices[kept]
+        renumbered = np.full(len(self.vertices), -1)
+        renumbered[kept] = np.arange(len(vertices))
+        triangles = renumbered[self.triangles]
+        return Surface(vertices, triangles[(triangles >= 0).all(axis=1)])
+
+    @cached_property
+    def area_vectors(self) -> Floats:
+        """M×3: each triangle's normal times its area."""
+        a, b, c = (np.take(self.vertices, corner, axis=0) for corner in self.triangles.T)
+        (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
+        return read_only(0.5 * np.array([uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx]).T)
+
+    @cached_property
+    def triangle_areas(self) -> Floats:
+        return read_only(norm_rows(self.area_vectors))
+
+    @cached_property
+    def triangle_normals(self) -> Floats:
+        return read_only(unit_rows(self.area_vectors))
+
+    @cached_property
+    def normals(self) -> Floats:
+        """N×3 unit normals, weighted by area; zero at a vertex without a triangle."""
+        sums = [self._sum_at_vertices(component) for component in self.area_vectors.T]
+        return read_only(unit_rows(np.column_stack(sums)))
+
+    @cached_property
+    def vertex_areas(self) -> Floats:
+        return read_only(self._sum_at_vertices(self.triangle_areas) / 3)
+
+    def _sum_at_vertices(self, per_triangle: Floats) -> Floats:
+        return np.bincount(self.triangles.ravel(), np.repeat(per_triangle, 3), len(self.vertices))
+
+    @cached_property
+    def area(self) -> float:
+        return float(self.triangle_areas.sum())
+
+    @cached_property
+    def volume(self) -> float:
+        """The enclosed volume of a closed surface; negative if the triangles face inwards."""
+        return float(
+            dot_rows(self.vertices[self.triangles[:, 0]] - self.centroid, self.area_vectors).sum() / 3
+        )
+
+    @cached_property
+    def centroid(self) -> Floats:
+        """The centre of the area, so that it does not depend on the meshing."""
+        return read_only(np.average(self.vertices, axis=0, weights=self._weights))
+
+    @cached_property
+    def size(self) -> float:
+        """The root mean square distance from the centroid: the unit of every relative length."""
+        offsets = self.vertices - self.centroid
+        return float(np.sqrt(np.average(dot_rows(offsets, offsets), weights=self._weights)))
+
+    @property
+    def _weights(self) -> Floats | None:
+        return self.vertex_areas if self.area > 0 else None
+
+    @cached_property
+    def _edges_and_uses(self) -> tuple[Integers, Integers]:
+        ends = np.sort(self.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
+        keys, uses = np.unique(ends[:, 0] * len(self.vertices) + ends[:, 1], return_counts=True)
+        return read_only(np.column_stack(np.divmod(keys, len(self.vertices)))), read_only(uses)
+
+    @property
+    def edges(self) -> Integers:
+        """E×2, each edge once."""
+        return self._edges_and_uses[0]
+
+    @property
+    def edge_uses(self) -> Integers:
+        """How many triangles share each of `edges`: two everywhere on a closed manifold."""
+        return self._edges_and_uses[1]
+
+    @cached_property
+    def boundary(self) -> Mask:
+        """Which vertices lie on an open edge."""
+        on_boundary = np.zeros(len(self.vertices), dtype=bool)
+        on_boundary[self.edges[self.edge_uses == 1]] = True
+        return read_only(on_boundary)
+
+    @cached_property
+    def _locator(self) -> Locator:
+        if not len(self.triangles):
+            raise InputError("the surface has no triangles.")
+        return Locator(self.vertices, self.triangles)
+
+    def closest(self, points: ArrayLike, candidates: int = 8) -> Closest:
+        """The closest place on the surface for each of n×3 points."""
+        return self._locator.closest(np.asarray(points, dtype=np.float64).reshape(-1, 3), candidates)
+
+    def positions_at(self, places: Places) -> Floats:
+        return places.interpolate(self.vertices)
+
+    def normals_at(self, places: Places) -> Floats:
+        return unit_rows(places.interpolate(self.normals))
+
+    def signed_distances(self, points: ArrayLike) -> Floats:
+        """Distance of each point from the surface, positive on the side its normals point to."""
+        found = self.closest(points)
+        offsets = np.reshape(points, (-1, 3)) - found.points
+        # Over a triangle's inside its own normal decides; at an edge or corner, the neighbours share.
+        inside = (found.places.weights > 1e-9).all(axis=1, keepdims=True)
+        normals = np.where(inside, self.triangle_normals[found.triangles], self.normals_at(found.places))
+        return np.copysign(found.distances, dot_rows(offsets, normals))
+
+    def random_places(self, count: int, rng: np.random.Generator, within: Mask | None = None) -> Places:
+        """Places drawn evenly by area, from the triangles whose vertices are all `within`."""
+        areas = self.triangle_areas * (1 if within is None else within[self.triangles].all(axis=1))
+        chosen = rng.choice(len(areas), count, p=areas / areas.sum())
+        return Places(self.triangles[chosen], rng.dirichlet(np.ones(3), count))

@@ -1,0 +1,1 @@
+"""The Gaussian shape model, its residual process, evidence and conditioning."""

@@ -1,0 +1,27 @@
+import os
+
+# One thread a test process: the suite runs on all cores, and small matrices gain nothing from more.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from support.data import DATA
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data. Tests that ask for it skip where it is absent, except in our CI."""
+    if not DATA.is_dir():
+        missing = pytest.fail if os.environ.get("PSM_REQUIRE_DATA") else pytest.skip
+        missing(f"needs the real data in {DATA}")
+    return DATA
