@@ -1,0 +1,250 @@
+"""Mesh formats, between bytes and surfaces.
+
+Python does all the opening and writing, so accents in a path and a full disk behave alike everywhere.
+VTK's STL, PLY and OBJ writers cannot hand their bytes to Python, so those three are put together here.
+"""
+
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
+from vtkmodules.vtkCommonCore import (
+    VTK_CHAR,
+    vtkLogger,
+    vtkOutputWindow,
+    vtkStringArray,
+    vtkStringOutputWindow,
+)
+
+from ..errors import InputError
+from ..geometry.arrays import Floats, as_points
+from ..geometry.polydata import from_polydata, to_polydata
+from ..geometry.surface import Surface
+from .frames import signs_to_lps
+from .mesh_checks import check_legacy_vtk, check_ply, check_vtp
+
+_HEADER = "PosteriorShapeModel output. SPACE=LPS"
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+
+
+def _in_lps(surface: Surface, header: bytes) -> Surface:
+    """As in Slicer, a mesh is LPS unless its header says otherwise."""
+    return (
+        surface.with_vertices(surface.vertices * signs_to_lps("RAS")) if b"SPACE=RAS" in header else surface
+    )
+
+
+@contextmanager
+def _refusing_complaints() -> Iterator[None]:
+    """VTK reports a damaged file in its log alone, and hands over what it has read so far."""
+    log, usual_log = vtkStringOutputWindow(), vtkOutputWindow.GetInstance()
+    verbosity = vtkLogger.GetCurrentVerbosityCutoff()
+    vtkOutputWindow.SetInstance(log)
+    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
+    try:
+        yield
+    finally:
+        vtkOutputWindow.SetInstance(usual_log)
+        vtkLogger.SetStderrVerbosity(verbosity)
+    if complaint := _as_bytes(log.GetOutput()).decode(errors="replace").strip():
+        reason = re.sub(r"^\w+ \(\w+\): ", "", complaint.splitlines()[:2][-1])[:120].strip(" .!")
+        raise InputError(f"the file is cut short or damaged (VTK says: {reason}).")
+
+
+def _as_bytes(value: str | bytes | None) -> bytes:
+    return value.encode() if isinstance(value, str) else value or b""
+
+
+def _from_vtk(polydata: Any) -> Surface:
+    """Checks the vertex numbers first, because VTK's filters crash on one that is out of range."""
+    for cells in (polydata.GetPolys(), polydata.GetStrips()):
+        low, high = cells.GetConnectivityArray().GetRange()
+        if not cells.IsValid() or (
+            cells.GetNumberOfCells() and (low < 0 or high >= polydata.GetNumberOfPoints())
+        ):
+            raise InputError("the file is damaged: a face uses a vertex that it does not have.")
+    return from_polydata(polydata)
+
+
+def decode_stl(content: bytes) -> Surface:
+    """Equal corners become one vertex, numbered in order of appearance as in Slicer."""
+    claimed, (held, spare) = int.from_bytes(content[80:84], "little"), divmod(len(content) - 84, 50)
+    if content.lstrip()[:5].lower() == b"solid" and b"\0" not in content[80:1000]:
+        header, text = content.lstrip().partition(b"\n")[0], content.lower()
+        if b"endsolid" not in text[-1000:].replace(b" ", b""):
+            raise InputError('the file is cut short: it does not end with "endsolid".')
+        corners = _numbers(re.findall(rb"\n\s*vertex\s+(\S+)\s+(\S+)\s+(\S+)", text), float)
+        if len(corners) % 3:
+            raise InputError("the file is damaged: a facet does not have three corners.")
+    elif claimed > held or (claimed < held and spare):
+        raise InputError(
+            f"the file is cut short or damaged: it claims {claimed:,} triangles and holds {max(held, 0):,}."
+        )
+    else:  # some writers leave the count at zero
+        header, corners = content[:80], np.frombuffer(content, _STL_TRIANGLE, held, 84)["corners"]
+    corners = as_points(corners.reshape(-1, 3), "the corners") + 0.0  # makes −0 equal to 0 bit for bit
+    _, first, which = np.unique(corners.view("V24").ravel(), return_index=True, return_inverse=True)
+    triangles = first.argsort().argsort()[which].reshape(-1, 3)
+    proper = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
+    return _in_lps(Surface(corners[np.sort(first)], triangles[proper]), header)
+
+
+def _numbers(words: list[Any], kind: type) -> Floats:
+    try:
+        return np.array(words, dtype=kind)
+    except (ValueError, OverflowError) as error:
+        raise InputError("the file is cut short or damaged: a vertex or face lacks a number.") from error
+
+
+def decode_obj(content: bytes) -> Surface:
+    """Not through VTK, whose reader repeats and reorders vertices that have several normals."""
+    vertices: list[list[bytes]] = []
+    corners: list[bytes] = []
+    faces, comments = [], b""
+    for line in re.sub(rb"\\\r?\n", b" ", content.removeprefix(b"\xef\xbb\xbf")).splitlines():
+        kind, *words = line.partition(b"#")[0].split() or [b"#"]
+        if kind in (b"v", b"f") and len(words) < 3:
+            raise InputError("the file is cut short or damaged: a vertex or face lacks a number.")
+        if kind == b"v":
+            vertices.append(words[:3])
+        elif kind == b"f":
+            corners += [word.partition(b"/")[0] for word in words]
+            faces.append((len(words), len(vertices)))
+        elif kind == b"#" and not vertices:
+            comments += line + b"\n"
+    sizes, vertices_so_far = np.array(faces, dtype=np.int64).reshape(-1, 2).T
+    numbers = _numbers(corners, np.int64)
+    numbers = np.where(numbers < 0, numbers + np.repeat(vertices_so_far, sizes), numbers - 1)
+    unit = re.search(rb"where 1 unit = *(\d+\.?\d*) *mm", comments, re.IGNORECASE)  # Mimics writes this
+    polydata = to_polydata(Surface(_numbers(vertices, float) * (unit and float(unit[1]) or 1), []))
+    polydata.GetPolys().SetData(
+        *(numpy_to_vtkIdTypeArray(a, deep=True) for a in (np.r_[0, sizes.cumsum()], numbers))
+    )
+    return _in_lps(_from_vtk(polydata), comments)
+
+
+def decode_ply(content: bytes) -> Surface:
+    from vtkmodules.vtkIOCore import vtkMemoryResourceStream
+    from vtkmodules.vtkIOPLY import vtkPLYReader
+
+    check_ply(content)
+    reader, stream = vtkPLYReader(), vtkMemoryResourceStream()
+    stream.SetBuffer(content, len(content))
+    reader.SetStream(stream)
+    reader.ReadFromInputStreamOn()
+    reader.SetDuplicatePointsForFaceTexture(False)
+    with _refusing_complaints():
+        reader.Update()
+    return _in_lps(_from_vtk(reader.GetOutput()), content.partition(b"end_header")[0])
+
+
+def decode_legacy_vtk(content: bytes) -> Surface:
+    from vtkmodules.vtkIOLegacy import vtkPolyDataReader, vtkUnstructuredGridReader
+
+    check_legacy_vtk(content)
+    kind = re.search(rb"DATASET\s+(POLYDATA|UNSTRUCTURED_GRID)", content[:1000], re.IGNORECASE)
+    if not kind:
+        raise InputError("the VTK file holds no mesh; save an image as .nrrd.")
+    reader = vtkPolyDataReader() if kind[1].upper() == b"POLYDATA" else vtkUnstructuredGridReader()
+    reader.SetInputArray(numpy_to_vtk(np.frombuffer(content, np.int8), array_type=VTK_CHAR))
+    reader.ReadFromInputStringOn()
+    with _refusing_complaints():
+        reader.Update()
+    mesh = reader.GetOutput()
+    if mesh.IsA("vtkUnstructuredGrid"):
+        from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
+
+        outside = vtkGeometryFilter()
+        outside.SetInputData(mesh)
+        outside.MergingOff()
+        outside.Update()
+        mesh = outside.GetOutput()
+    return _in_lps(_from_vtk(mesh), content[: kind.start()])
+
+
+def decode_vtp(content: bytes) -> Surface:
+    from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
+
+    check_vtp(content)
+    reader = vtkXMLPolyDataReader()
+    reader.SetInputString(content)
+    reader.ReadFromInputStringOn()
+    with _refusing_complaints():
+        reader.Update()
+    space = vtkStringArray.SafeDownCast(reader.GetOutput().GetFieldData().GetAbstractArray("SPACE"))
+    frame = space.GetValue(0) if space and space.GetNumberOfValues() else ""
+    return _in_lps(_from_vtk(reader.GetOutput()), b"SPACE=" + _as_bytes(frame))
+
+
+def encode_stl(surface: Surface) -> bytes:
+    records = np.zeros(len(surface.triangles), _STL_TRIANGLE)
+    records["normal"], records["corners"] = surface.triangle_normals, surface.vertices[surface.triangles]
+    return _HEADER.encode().ljust(80) + len(records).to_bytes(4, "little") + records.tobytes()
+
+
+def encode_obj(surface: Surface) -> bytes:
+    stream = io.BytesIO()
+    np.savetxt(stream, surface.vertices, "v %.9g %.9g %.9g", header=_HEADER)
+    np.savetxt(stream, surface.triangles + 1, "f %d %d %d")
+    return stream.getvalue()
+
+
+def encode_ply(surface: Surface) -> bytes:
+    header = (
+        "ply\nformat binary_little_endian 1.0\ncomment SPACE=LPS\n"
+        f"element vertex {len(surface.vertices)}\nproperty float x\nproperty float y\nproperty float z\n"
+        f"element face {len(surface.triangles)}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    faces = np.zeros(len(surface.triangles), [("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, surface.triangles
+    return header.encode() + surface.vertices.astype("<f4").tobytes() + faces.tobytes()
+
+
+def encode_legacy_vtk(surface: Surface, point_arrays: Mapping[str, Floats] | None = None) -> bytes:
+    from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
+
+    writer = vtkPolyDataWriter()
+    writer.SetHeader(_HEADER)
+    writer.SetFileTypeToBinary()
+    writer.SetFileVersion(42)  # most other programs cannot read 5.1
+    _write_to_memory(writer, to_polydata(surface, point_arrays))
+    return _as_bytes(writer.GetOutputStdString())
+
+
+def encode_vtp(surface: Surface, point_arrays: Mapping[str, Floats] | None = None) -> bytes:
+    from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
+
+    polydata, space, writer = to_polydata(surface, point_arrays), vtkStringArray(), vtkXMLPolyDataWriter()
+    space.SetName("SPACE")
+    space.InsertNextValue("LPS")
+    polydata.GetFieldData().AddArray(space)
+    writer.SetCompressionLevel(1)
+    _write_to_memory(writer, polydata)
+    return _as_bytes(writer.GetOutputString())
+
+
+def _write_to_memory(writer: Any, polydata: Any) -> None:
+    writer.SetInputData(polydata)
+    writer.WriteToOutputStringOn()
+    if not writer.Write():
+        raise RuntimeError(f"{writer.GetClassName()} failed.")
+
+
+DECODERS: dict[str, Callable[[bytes], Surface]] = {
+    ".stl": decode_stl,
+    ".ply": decode_ply,
+    ".vtk": decode_legacy_vtk,
+    ".vtp": decode_vtp,
+    ".obj": decode_obj,
+}
+ENCODERS: dict[str, Callable[..., bytes]] = {
+    ".stl": encode_stl,
+    ".ply": encode_ply,
+    ".vtk": encode_legacy_vtk,
+    ".vtp": encode_vtp,
+    ".obj": encode_obj,
+}

@@ -1,0 +1,126 @@
+"""Landmarks and digitised points: Slicer's markups, scalismo's JSON, and tables."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, blaming
+from ..geometry.arrays import Floats
+from .atomic import write_text
+from .delimited import parse_sheet
+from .frames import signs_to_lps
+from .names import FilePath, suffix_of
+from .point_list import PointList
+from .point_sheets import MILLIMETRES_IN, points_of_sheet
+from .reading import parse_json, read_text
+from .tables import write_table
+
+POINT_SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv", ".tsv", ".txt")
+_MARKUPS_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
+    "markups-schema-v1.0.3.json#"
+)
+
+
+def read_points(path: FilePath) -> PointList:
+    """The placed points of a file, in LPS millimetres. The content decides the format."""
+    with blaming(path):
+        if suffix_of(path) in (".xlsx", ".xls", ".ods"):
+            raise InputError('save the spreadsheet as "CSV UTF-8" first.')
+        text = read_text(path)
+        if suffix_of(path).endswith(".json") or text.lstrip().startswith(("{", "[")):
+            points = _points_of_json(parse_json(text))
+        else:
+            points = points_of_sheet(parse_sheet(text))
+        if not len(points):
+            raise InputError("the file holds no placed point.")
+        return points
+
+
+def _points_of_json(document: Any) -> PointList:
+    try:
+        if isinstance(document, dict):
+            return _points_of_markups(document["markups"])
+        return PointList(
+            [str(landmark["id"]) for landmark in document],
+            [_position(landmark["coordinates"], landmark["id"]) for landmark in document],
+            [_covariance(landmark) for landmark in document],
+        )
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        lack = f" (it lacks {error})" if isinstance(error, KeyError) else ""
+        raise InputError(f"the JSON is neither Slicer markups nor scalismo landmarks{lack}.") from error
+
+
+def _points_of_markups(markups: list[dict[str, Any]]) -> PointList:
+    names, points = [], []
+    for markup in markups:
+        if markup.get("type") in ("ROI", "Plane"):
+            raise InputError(f"this markup is of the type {markup['type']}, not a list of points.")
+        unit = markup.get("coordinateUnits") or "mm"
+        unit = unit[0] if isinstance(unit, list) else unit  # a coded entry starts with its value
+        if unit not in MILLIMETRES_IN:
+            raise InputError(f'the unit "{unit}" is not one of {", ".join(MILLIMETRES_IN)}.')
+        scale = MILLIMETRES_IN[unit] * signs_to_lps(markup.get("coordinateSystem", "LPS"))
+        for point in markup.get("controlPoints") or []:
+            if point.get("positionStatus", "defined") == "defined" and "position" in point:
+                names.append(str(point.get("label") or ""))
+                points.append(_position(point["position"], names[-1] or len(names)) * scale)
+    return PointList(names, points)
+
+
+def _finite(values: Any, shape: tuple[int, ...], complaint: str) -> Floats:
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(complaint) from error
+    if array.shape != shape or not np.isfinite(array).all():
+        raise InputError(complaint)
+    return array
+
+
+def _position(values: Any, name: object) -> Floats:
+    return _finite(values, (3,), f'the point "{name}" needs three coordinates, none NaN or infinite.')
+
+
+def _covariance(landmark: dict[str, Any]) -> Floats | None:
+    if not (stated := landmark.get("uncertainty")):
+        return None
+    complaint = f'the uncertainty of "{landmark["id"]}" needs three deviations and three axes.'
+    axes = _finite(stated["stddevs"], (3,), complaint)[:, None] * _finite(
+        stated["pcvectors"], (3, 3), complaint
+    )
+    return axes.T @ axes
+
+
+def write_points(path: FilePath, points: PointList | Mapping[str, ArrayLike]) -> None:
+    """Slicer markups (.mrk.json), scalismo landmarks (.json, which alone keeps covariances), or a table."""
+    if isinstance(points, Mapping):
+        points = PointList(list(points), [np.asarray(point) for point in points.values()])
+    suffix, pairs = suffix_of(path), list(zip(points.names, points.points.tolist(), strict=True))
+    document: Any
+    if suffix in (".csv", ".tsv"):
+        return write_table(path, ["label", "l", "p", "s"], [[name, *point] for name, point in pairs])
+    if suffix == ".mrk.json":
+        listed = [{"label": name, "position": point, "positionStatus": "defined"} for name, point in pairs]
+        markup = {
+            "type": "Fiducial",
+            "coordinateSystem": "LPS",
+            "coordinateUnits": "mm",
+            "controlPoints": listed,
+        }
+        document = {"@schema": _MARKUPS_SCHEMA, "markups": [markup]}
+    elif suffix == ".json":
+        document = [{"id": name, "coordinates": point} for name, point in pairs]
+        for landmark, covariance in zip(document, points.covariances, strict=True):
+            if covariance is not None:
+                variances, axes = np.linalg.eigh(covariance)
+                landmark["uncertainty"] = {
+                    "stddevs": np.sqrt(variances.clip(0)).tolist(),
+                    "pcvectors": axes.T.tolist(),
+                }
+    else:
+        raise InputError(f"{path}: points are written as .mrk.json, .json, .csv or .tsv.")
+    write_text(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")

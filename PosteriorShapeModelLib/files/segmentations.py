@@ -1,0 +1,147 @@
+"""One structure out of a Slicer segmentation or a label map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, count, takewhile
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, blaming
+from ..geometry.arrays import Floats, Integers, Mask
+from ..geometry.volume import Volume, bounding_box
+from .images import from_itk, read_itk
+from .names import FilePath
+
+SegmentChoice = str | int | Sequence[str | int] | None
+
+_MOST_LABELS = 1000
+_MOST_CHOICES_LISTED = 40
+_MOST_PARTS_OF_ONE_BODY = 3
+_NARROWEST_CUT = 0.25  # area, over the smaller part's volume to the power 2/3
+_ROUGHEST_CUT = 0.1  # distance from a plane, over the root of the area
+
+
+@dataclass(frozen=True)
+class _Segment:
+    name: str
+    layer: int
+    value: int | None  # None in the earliest layout, where each segment fills a layer
+    identifier: str = ""
+
+
+def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
+    """True in the chosen structure, on the file's grid.
+
+    `segment` is a segment's name or a label's number; several, as a list or as "1+2"; or "all".
+    It may be left out if the file holds one structure.
+    """
+    with blaming(path):
+        image = read_itk(path)
+        volume, named = from_itk(image), _named_segments(image)
+        layers = volume.voxels.reshape(*volume.shape, -1)
+        segments = named or _labels(volume)
+        if any(not 0 <= each.layer < layers.shape[3] for each in segments):
+            raise InputError("a segment lies in a layer that the file does not have.")
+
+        def mask_of(each: _Segment) -> Mask:
+            layer = layers[..., each.layer]
+            return layer != 0 if each.value is None else layer == each.value
+
+        if segment is not None:
+            segments = _chosen(segments, segment)
+        elif named:
+            segments = [each for each in named if mask_of(each).any()]
+        if segment is None and len(segments) > 1 and (named or not _one_body(volume, segments)):
+            raise InputError(
+                f"it holds {len(segments)} structures; choose with `segment` (--segment) "
+                f'among {_listed(segments)}, join some with "+", or take "all".'
+            )
+        mask = np.zeros_like(layers[..., 0], dtype=bool)
+        for each in segments:
+            mask |= mask_of(each)
+        if not mask.any():
+            raise InputError(f"{'the segmentation' if segment is None else _listed(segments)} is empty.")
+        return volume.with_voxels(mask)
+
+
+def _named_segments(image: Any) -> list[_Segment]:
+    def field(number: int, key: str) -> str:
+        name = f"Segment{number}_{key}"
+        return image.GetMetaData(name) if image.HasMetaDataKey(name) else ""
+
+    try:
+        return [
+            _Segment(
+                field(number, "Name") or field(number, "ID"),
+                int(field(number, "Layer") or number),
+                int(field(number, "LabelValue")) if field(number, "LabelValue") else None,
+                field(number, "ID"),
+            )
+            for number in takewhile(lambda number: field(number, "ID"), count())
+        ]
+    except ValueError as error:
+        raise InputError("a segment's layer or label value is not a whole number.") from error
+
+
+def _labels(volume: Volume) -> list[_Segment]:
+    values = np.unique(volume.voxels.T[volume.voxels.T != 0])
+    whole = np.isfinite(values).all() and (values == values.round()).all() and (values > 0).all()
+    if volume.voxels.ndim > 3 or len(values) > _MOST_LABELS or not whole:
+        raise InputError("this is an image of intensities, not a label map; segment it first.")
+    return [_Segment(str(int(value)), 0, int(value)) for value in values]
+
+
+def _chosen(segments: list[_Segment], choice: str | int | Sequence[str | int]) -> list[_Segment]:
+    if isinstance(choice, Sequence) and not isinstance(choice, str):
+        return [each for part in choice for each in _chosen(segments, part)]
+    wanted = str(choice).strip()
+    matches = (
+        [each for each in segments if each.name == wanted]
+        or [each for each in segments if each.name.casefold() == wanted.casefold()]
+        or [each for each in segments if wanted in (each.identifier, str(each.value))]
+    )
+    if len(matches) > 1:
+        identifiers = ", ".join(f'"{each.identifier}"' for each in matches)
+        raise InputError(f'{len(matches)} segments match "{wanted}"; choose by ID among {identifiers}.')
+    if matches:
+        return matches
+    if wanted == "all":
+        return segments
+    if len(parts := wanted.replace(",", "+").split("+")) > 1:
+        return _chosen(segments, parts)
+    raise InputError(f'it has no segment "{wanted}"; it holds {_listed(segments) or "none"}.')
+
+
+def _listed(segments: list[_Segment]) -> str:
+    names = [f'"{each.name}"' if each.identifier else each.name for each in segments]
+    more = len(names) - _MOST_CHOICES_LISTED
+    return ", ".join(names[:_MOST_CHOICES_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _one_body(volume: Volume, labels: list[_Segment]) -> bool:
+    """Whether the labels are one body divided by flat cuts, as the head and body of a hippocampus are.
+
+    Neighbouring structures are apart, touch in a small patch, or meet in a curved face (a joint, cartilage).
+    """
+    if len(labels) > _MOST_PARTS_OF_ONE_BODY:
+        return False
+    voxels = volume.voxels[bounding_box(volume.voxels != 0)]
+    parts = [voxels == label.value for label in labels]
+    cuts = sum(_meet_in_a_cut(first, second, volume.spacing) for first, second in combinations(parts, 2))
+    return cuts >= len(parts) - 1
+
+
+def _meet_in_a_cut(first: Mask, second: Mask, spacing: Floats) -> bool:
+    faces: list[Integers] = []
+    area_vector = np.zeros(3)
+    for axis in range(3):
+        before, after = ((slice(None),) * axis + (side,) for side in (slice(-1), slice(1, None)))
+        forwards, backwards = first[before] & second[after], second[before] & first[after]
+        faces.append(np.argwhere(forwards | backwards) + 0.5 * np.eye(3)[axis])
+        area_vector[axis] = (int(forwards.sum()) - int(backwards.sum())) * spacing.prod() / spacing[axis]
+    area = float(np.linalg.norm(area_vector))
+    if area < _NARROWEST_CUT * (min(first.sum(), second.sum()) * spacing.prod()) ** (2 / 3):
+        return False
+    heights = np.concatenate(faces) * spacing @ area_vector / area
+    return bool(heights.std() < _ROUGHEST_CUT * np.sqrt(area))

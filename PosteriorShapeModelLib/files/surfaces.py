@@ -1,0 +1,55 @@
+"""Surfaces from mesh files and segmentations, and to mesh files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..errors import InputError, blaming
+from ..geometry.arrays import Floats
+from ..geometry.surface import Surface
+from ..geometry.volume import surface_of
+from .atomic import write_bytes
+from .images import IMAGE_SUFFIXES
+from .meshes import DECODERS, ENCODERS
+from .names import FilePath, suffix_of
+from .reading import checked_size
+from .segmentations import SegmentChoice, read_mask
+
+MESH_SUFFIXES = tuple(DECODERS)
+SURFACE_SUFFIXES = (*MESH_SUFFIXES, *IMAGE_SUFFIXES)
+_MOST_BYTES = 2e9
+
+
+def read_surface(path: FilePath, *, segment: SegmentChoice = None) -> Surface:
+    """A mesh with its vertices in the file's order, or the smooth surface of a segmentation; in LPS.
+
+    `segment` chooses among a segmentation's structures (see `read_mask`). A mesh is one structure
+    and ignores it, so that one choice serves a folder of both.
+    """
+    suffix = suffix_of(path)
+    with blaming(path):
+        checked_size(path, _MOST_BYTES)
+        if suffix in IMAGE_SUFFIXES:
+            return surface_of(read_mask(path, segment=segment))
+        if suffix not in DECODERS:
+            raise InputError(f"a surface must be one of {', '.join(SURFACE_SUFFIXES)}.")
+        surface = DECODERS[suffix](Path(path).read_bytes())
+        if not len(surface.triangles):
+            raise InputError(
+                f"the file holds {len(surface.vertices):,} points but no triangles, so it is no surface."
+            )
+        return surface
+
+
+def write_surface(path: FilePath, surface: Surface, point_arrays: Mapping[str, Floats] | None = None) -> None:
+    """In the format of the suffix, marked as LPS. Only .vtp and .vtk hold `point_arrays`."""
+    suffix = suffix_of(path)
+    with blaming(path):
+        if suffix not in ENCODERS:
+            raise InputError(f"a surface is written as one of {', '.join(ENCODERS)}.")
+        if point_arrays and suffix not in (".vtp", ".vtk"):
+            raise InputError("only .vtp and .vtk files can hold point arrays.")
+        for name, values in (point_arrays or {}).items():
+            if len(values) != len(surface.vertices):
+                raise InputError(f'"{name}" has {len(values)} values for {len(surface.vertices)} vertices.')
+    encode = ENCODERS[suffix]
+    write_bytes(path, encode(surface, point_arrays) if point_arrays else encode(surface))

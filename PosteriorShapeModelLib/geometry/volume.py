@@ -1,0 +1,119 @@
+"""Voxel grids, and the way from a mask to its surface and back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError
+from .arrays import Floats, Mask, read_only
+from .raster import covered_pixels
+from .surface import Surface
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Volume:
+    """`voxels[i, j, k]`, with a fourth axis for vectors, and the 4×4 matrix from (i, j, k) to LPS.
+
+    A whole index is a voxel's centre. The voxels are shared with the caller, as a read-only view.
+    """
+
+    voxels: NDArray[Any]
+    index_to_lps: Floats
+
+    def __init__(self, voxels: ArrayLike, index_to_lps: ArrayLike) -> None:
+        values, matrix = np.asarray(voxels), np.array(index_to_lps, dtype=np.float64)
+        if values.ndim not in (3, 4) or not values.size:
+            raise InputError(f"a volume needs three axes of voxels, not the shape {values.shape}.")
+        if (
+            matrix.shape != (4, 4)
+            or not np.isfinite(matrix).all()
+            or np.linalg.matrix_rank(matrix[:3, :3]) < 3
+        ):
+            raise InputError("the volume's spacing and directions do not span three dimensions.")
+        object.__setattr__(self, "voxels", read_only(values.view()))
+        object.__setattr__(self, "index_to_lps", read_only(matrix))
+
+    def __repr__(self) -> str:
+        return f"Volume({'×'.join(map(str, self.voxels.shape))} {self.voxels.dtype})"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.voxels.shape[:3]
+
+    @property
+    def spacing(self) -> Floats:
+        return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)
+
+    def with_voxels(self, voxels: ArrayLike) -> Volume:
+        return Volume(voxels, self.index_to_lps)
+
+    def to_lps(self, indices: ArrayLike) -> Floats:
+        return np.asarray(indices) @ self.index_to_lps[:3, :3].T + self.index_to_lps[:3, 3]
+
+    def to_index(self, points: ArrayLike) -> Floats:
+        return (np.asarray(points) - self.index_to_lps[:3, 3]) @ np.linalg.inv(self.index_to_lps[:3, :3]).T
+
+
+def bounding_box(mask: Mask) -> tuple[slice, ...]:
+    """The smallest box that holds every true voxel."""
+    plane = mask.any(axis=2)
+    used = [np.flatnonzero(line) for line in (plane.any(axis=1), plane.any(axis=0), mask.any(axis=(0, 1)))]
+    if not len(used[0]):
+        raise InputError("the segmentation is empty.")
+    return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in used)
+
+
+def surface_of(mask: Volume) -> Surface:
+    """The smooth, closed, outward surface that has exactly the non-zero voxels' centres inside it.
+
+    Where the mask meets the volume's border, a flat cap closes the surface.
+    """
+    from .unstepping import without_steps
+
+    inside = mask.voxels.astype(bool, copy=False)
+    box = bounding_box(inside)
+    stepped = _marching_cubes(np.pad(inside[box], 1))
+    indices = stepped.vertices + [side.start - 1 for side in box]
+    axes = mask.index_to_lps[:3, :3]
+    triangles = stepped.triangles[:, :: 1 if stepped.volume * np.linalg.det(axes) > 0 else -1]
+    crossed_axis = np.abs(indices - np.round(indices)).argmax(axis=1)
+    on_cap = ((indices < 0) | (indices > np.subtract(mask.shape, 1))).any(axis=1)
+    return without_steps(Surface(mask.to_lps(indices), triangles), axes.T[crossed_axis], on_cap)
+
+
+def _marching_cubes(inside: Mask) -> Surface:
+    """In index units, with each vertex halfway between a voxel inside and one outside."""
+    from vtkmodules.util.numpy_support import numpy_to_vtk
+    from vtkmodules.vtkCommonDataModel import vtkImageData
+    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
+
+    from .polydata import from_polydata
+
+    image, contour = vtkImageData(), vtkFlyingEdges3D()
+    image.SetDimensions(*inside.shape)
+    image.GetPointData().SetScalars(numpy_to_vtk(inside.ravel(order="F").astype(np.uint8)))
+    contour.SetInputData(image)
+    contour.SetValue(0, 0.5)
+    contour.ComputeNormalsOff()
+    contour.ComputeScalarsOff()
+    contour.Update()
+    return from_polydata(contour.GetOutput())
+
+
+def rasterise(surface: Surface, like: Volume) -> Volume:
+    """On the grid of `like`: 1 where the voxel's centre is inside the closed surface, else 0."""
+    rows, columns, depth = like.shape
+    corners = like.to_index(surface.vertices)[surface.triangles]
+    facing = np.sign(surface.area_vectors @ like.index_to_lps[:3, 2]).astype(np.int8)
+    crossings = np.zeros((rows * columns, depth + 1), dtype=np.int8)
+    for triangle, pixel, weights in covered_pixels(corners[:, :, :2], (rows, columns)):
+        first_behind = np.ceil(np.einsum("nk,nk->n", weights, corners[triangle, :, 2]))
+        np.add.at(crossings, (pixel, first_behind.clip(0, depth).astype(np.int64)), facing[triangle])
+    winding = np.cumsum(crossings, axis=1, out=crossings)
+    if winding[:, -1].any():
+        raise InputError("the surface has holes or flipped triangles, so it has no inside to fill.")
+    return like.with_voxels((winding[:, :-1] != 0).view(np.uint8).reshape(like.shape))
