@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .arrays import Floats, Integers, dot_rows, norm_rows
 from .places import Places
 
-_QUERIES_AT_ONCE = 4096
+_QUERIES_AT_ONCE = 2048
+_MOST_STEPS = 4
+_MOST_TRIANGLES_AT_A_VERTEX = 12
 _MOST_SAMPLES_ALONG_AN_EDGE = 64
 
 
@@ -26,8 +29,8 @@ class Closest:
 class Locator:
     """Finds the triangles near a point with a k-d tree, then the exact closest point among them.
 
-    Large triangles get several samples in the tree, so that uneven meshes are searched as well
-    as even ones. A miss returns a triangle that is farther by a small part of an edge.
+    Large triangles get several samples in the tree, and an answer on an edge walks on to the
+    neighbouring triangles, so that uneven meshes are searched as well as even ones.
     """
 
     def __init__(self, vertices: Floats, triangles: Integers) -> None:
@@ -38,21 +41,47 @@ class Locator:
         samples, self._owners = _samples_on(self._corners)
         self._tree = cKDTree(samples, balanced_tree=False, compact_nodes=False)
 
-    def closest(self, points: Floats, candidates: int = 8) -> Closest:
-        """Fewer `candidates` are faster and less exact; one or two suit the early steps of a fit."""
+    @cached_property
+    def _fans(self) -> tuple[Integers, Integers, Integers]:
+        """The triangles around each vertex, one vertex after another, with each one's start and count."""
+        counts = np.bincount(self._triangles.ravel())
+        return np.argsort(self._triangles.ravel(), kind="stable") // 3, np.cumsum(counts) - counts, counts
+
+    def closest(self, points: Floats, candidates: int) -> Closest:
         candidates = min(candidates, len(self._owners))
         triangles = np.empty(len(points), dtype=np.int64)
         weights = np.empty((len(points), 3))
         for start in range(0, len(points), _QUERIES_AT_ONCE):
             batch = slice(start, start + _QUERIES_AT_ONCE)
             near = self._owners[self._tree.query(points[batch], k=candidates)[1].reshape(-1, candidates)]
-            options, squared = _closest_on_triangles(points[batch, None], self._corners[near])
-            best = np.arange(len(near)), squared.argmin(axis=1)
-            triangles[batch], weights[batch] = near[best], options[best]
+            triangles[batch], weights[batch], squared = self._best_of(points[batch], near)
+            if candidates > 2:
+                self._walk(points[batch], triangles[batch], weights[batch], squared)
         found = np.einsum("nk,nkd->nd", weights, self._corners[triangles])
         return Closest(
             Places(self._triangles[triangles], weights), found, triangles, norm_rows(points - found)
         )
+
+    def _best_of(self, points: Floats, near: Integers) -> tuple[Integers, Floats, Floats]:
+        options, squared = _closest_on_triangles(points[:, None], self._corners[near])
+        best = np.arange(len(near)), squared.argmin(axis=1)
+        return near[best], options[best], squared[best]
+
+    def _walk(self, points: Floats, triangles: Integers, weights: Floats, squared: Floats) -> None:
+        """Improve, in place, the answers that lie on an edge."""
+        fans, starts, counts = self._fans
+        walking = np.arange(len(points))
+        for _ in range(_MOST_STEPS):
+            walking = walking[weights[walking].min(axis=1) < 1e-12]
+            if not len(walking):
+                return
+            vertices = self._triangles[triangles[walking], weights[walking].argmax(axis=1)]
+            slots = np.arange(min(counts[vertices].max(), _MOST_TRIANGLES_AT_A_VERTEX))
+            around = fans[starts[vertices, None] + slots % counts[vertices, None]]
+            found = self._best_of(points[walking], around)
+            better = found[2] < squared[walking] * (1 - 1e-9)
+            walking = walking[better]
+            triangles[walking], weights[walking], squared[walking] = (part[better] for part in found)
 
 
 def plane_weights(points: Floats, corners: Floats) -> Floats:

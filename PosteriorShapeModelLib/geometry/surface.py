@@ -45,6 +45,12 @@ class Surface:
     def with_vertices(self, vertices: ArrayLike) -> Surface:
         return Surface(np.reshape(vertices, self.vertices.shape), self.triangles)
 
+    def displaced(self, displacements: Floats) -> Surface:
+        """Without the constructor's checks and copies, for displacements that the library computed."""
+        moved = object.__new__(Surface)
+        vars(moved).update(vertices=read_only(self.vertices + displacements), triangles=self.triangles)
+        return moved
+
     def transformed(self, motion: Rigid) -> Surface:
         """The moved surface; after a mirror the triangles still face outwards."""
         return Surface(motion(self.vertices), self.triangles[:, ::-1] if motion.mirrored else self.triangles)
@@ -140,8 +146,11 @@ class Surface:
             raise InputError("the surface has no triangles.")
         return Locator(self.vertices, self.triangles)
 
-    def closest(self, points: ArrayLike, candidates: int = 8) -> Closest:
-        """The closest place on the surface for each of n×3 points."""
+    def closest(self, points: ArrayLike, candidates: int = 6) -> Closest:
+        """The closest place on the surface for each of n×3 points.
+
+        One or two `candidates` are faster and may miss by a small part of an edge: enough early in a fit.
+        """
         return self._locator.closest(np.asarray(points, dtype=np.float64).reshape(-1, 3), candidates)
 
     def positions_at(self, places: Places) -> Floats:

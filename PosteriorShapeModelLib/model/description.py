@@ -38,6 +38,9 @@ class Description:
     records: Mapping[str, Any] = field(default_factory=dict)
     arrays: Mapping[str, Floats] = field(default_factory=dict)
 
+    def mirrored(self) -> Description:
+        return replace(self, side={"left": "right", "right": "left"}.get(self.side or ""))
+
     def restricted_to(self, kept: Integers, vertex_count: int) -> Description:
         """Renumbered for a subset of the vertices; landmarks and regions outside it are dropped."""
         renumbered = np.full(vertex_count, -1)

@@ -1,0 +1,186 @@
+"""Fitting from one starting pose: linearise, condition, match again, until nothing moves."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.arrays import norm_rows
+from ..geometry.places import Places
+from ..geometry.rigid import Rigid
+from .fit import Settings
+from .gathering import Gathered, about
+from .linear import Observations, Probes, Update
+from .posterior import Posterior, pose_scales
+from .prior import Prior
+from .tracks import PairedTrack, SlidingTrack, Track, doubt_from
+from .variables import variables_of
+
+# Lengths as shares of the model's size.
+ROUGH = 2e-4
+EXACT = 1e-9
+_EXPECTED_POINT_SD = 1 / 300
+_FARTHEST_START = 0.2
+_MOST_SD = {"landmarks": 0.06, "part": 0.06, "points": 0.03}
+
+_BELIEF_IN_EXPECTED_SD = 3.0
+_MOST_STEPS = 30
+_STEPS_BEFORE_DAMPING = 10
+_LARGEST_TURN = 0.5
+_LARGEST_TURN_SD = 0.5
+_POINTS_THAT_VOUCH_FOR_LANDMARKS = 10
+
+
+class Attempt:
+    """One side and one starting pose. `update` and `pose` hold the latest answer."""
+
+    def __init__(self, prior: Prior, gathered: Gathered, settings: Settings, pose: Rigid) -> None:
+        self.prior, self.gathered, self.settings, self.pose = prior, gathered, settings, pose
+        self.free_pose = not settings.fixed_pose and bool(gathered.paired or gathered.sliding)
+        self.update: Update | None = None
+        self._noise_guess = prior.mean.size * _EXPECTED_POINT_SD, _BELIEF_IN_EXPECTED_SD
+        self.tracks: list[Track] = [
+            PairedTrack(prior, given, *self._noise_guess) for given in gathered.paired
+        ]
+        self._variables = self._variable_observations()
+        self._allow_strays()
+
+    def _variable_observations(self) -> Observations:
+        loadings, values = np.zeros((0, self.prior.rank)), np.zeros(0)
+        if self.gathered.variables:
+            loadings, values = variables_of(self.prior).observe(self.gathered.variables)
+        count = len(values)
+        nowhere = self.prior.probes(Places.at_vertices(np.zeros(count)), np.zeros((count, 3)))
+        probes = Probes(nowhere.sites, nowhere.directions, loadings, np.zeros((count, 6 * self.free_pose)))
+        return Observations(probes, values, np.ones(count))
+
+    def _allow_strays(self) -> None:
+        """A point can be called stray only if enough others remain to say so."""
+        sliding = sum(len(track.points) for track in self.tracks if isinstance(track, SlidingTrack))
+        needed = 0 if sliding >= _POINTS_THAT_VOUCH_FOR_LANDMARKS else 4 if self.free_pose else 2
+        for track in self.tracks if self.settings.robust else []:
+            count = len(track.points)
+            paired = isinstance(track, PairedTrack)
+            track.most_strays = max(min(count // 3, count - needed), 0) if paired else max(count // 3, 3)
+
+    def add_points(self, start: Posterior | None = None) -> float:
+        """Match the unnamed points to the answer so far, and return their typical distance from it."""
+        given = self.gathered.sliding
+        assert given is not None
+        self.update = start.update if start else self.update
+        track = SlidingTrack(self.prior, given, *self._noise_guess)
+        track.start(self.update, self.pose)
+        for other in self.tracks:
+            other.follow(self.update, self.pose)
+        self.tracks.append(track)
+        self._allow_strays()
+        if start:
+            self._recall(start)
+        distance = float(np.median(track.distances(self.pose)))
+        if len(track.points) > 3 and distance > _FARTHEST_START * self.prior.mean.size:
+            with about(given.source):
+                raise InputError(
+                    f"the points lie about {distance:.0f} mm from the shape; they must be in millimetres "
+                    "and in the frame of the landmarks (LPS and RAS are easily mixed up)."
+                )
+        return distance
+
+    def _recall(self, start: Posterior) -> None:
+        """Points that were stray stay so at first, which saves finding them again."""
+        for track in self.tracks:
+            before = start.fit.residuals.get(track.given.kind)
+            if before is None or not track.most_strays:
+                continue
+            strays = np.flatnonzero(before.stray & before.used)
+            known = {before.points[index].tobytes(): before.surprise[index] for index in strays}
+            track.surprise = np.array([known.get(point.tobytes(), 0.0) for point in track.points])
+            track.set_doubt(doubt_from(track.surprise**2, track.rows_each), track.distances(self.pose) ** 2)
+            if track.free.all():
+                track.estimated_variance = before.sd_mm**2 / float(np.median(track.free))
+
+    def settle(self, tolerance: float, slack_mm: float = 0.0) -> None:
+        """Iterate, then widen any noise that the evidence contradicts.
+
+        `slack_mm` is extra noise that halves at each step: early matches are wrong by about that much.
+        """
+        self._iterate(tolerance, slack_mm)
+        troubled = [track for track in self.tracks if track.contradicts_its_noise and not track.widened]
+        if self.settings.robust and troubled:
+            for track in troubled:
+                track.widen()
+            self._iterate(max(tolerance, ROUGH), 0.0)
+
+    def _iterate(self, tolerance: float, slack_mm: float) -> None:
+        size = self.prior.mean.size
+        for step in range(_MOST_STEPS):
+            slack_mm = slack_mm if slack_mm > size * _EXPECTED_POINT_SD / 2 else 0.0
+            update = self._condition(slack_mm)
+            before = [self.pose(track.estimates) for track in self.tracks]
+            moved = self._fold_motion_into_pose(update)
+            first_row, reweighed = 0, 0.0
+            for track, earlier in zip(self.tracks, before, strict=True):
+                damping = 0.5 if step >= _STEPS_BEFORE_DAMPING else 0.0
+                reweighed = max(reweighed, track.reweigh(update, first_row, damping))
+                first_row += len(track.points) * track.rows_each
+                track.follow(update, self.pose)
+                shifts = norm_rows(self.pose(track.estimates) - earlier)[track.matched & ~track.stray]
+                moved = max(moved, float(np.sqrt(np.mean(shifts**2))) if len(shifts) else 0.0)
+            if not slack_mm and moved <= tolerance * size and reweighed <= 250 * tolerance:
+                return
+            slack_mm /= 2
+
+    def _condition(self, slack_mm: float) -> Update:
+        parts = [
+            track.observations(self.pose, self.free_pose, slack_mm**2 * isinstance(track, SlidingTrack))
+            for track in self.tracks
+        ]
+        self.update = Update(Observations.join([*parts, self._variables]))
+        return self.update
+
+    def _fold_motion_into_pose(self, update: Update) -> float:
+        if not self.free_pose:
+            return 0.0
+        motion = update.motion * pose_scales(self.prior)
+        turn = float(np.linalg.norm(motion[3:]))
+        motion = motion * _LARGEST_TURN / max(turn, _LARGEST_TURN)
+        self.pose = self.pose @ Rigid.about(self.prior.mean.centroid, motion[3:], motion[:3])
+        return float(np.linalg.norm(motion[:3])) / 4 + turn * self.prior.mean.size / 4
+
+    @property
+    def log_evidence(self) -> float:
+        assert self.update is not None
+        return self.update.log_evidence
+
+    def check(self) -> None:
+        """Refuse an answer that the evidence does not determine, or that it does not fit."""
+        assert self.update is not None
+        size = self.prior.mean.size
+        for track in self.tracks if self.settings.robust else []:
+            was_estimated = track.widened or track.free.any()
+            too_noisy = was_estimated and track.estimated_variance > (_MOST_SD[track.given.kind] * size) ** 2
+            if too_noisy or track.stray.sum() > track.most_strays or not track.matched.any():
+                with about(track.given.source):
+                    raise InputError(_misfit(track, self.pose))
+        if self.free_pose:
+            scales = pose_scales(self.prior)
+            covariance = self.update.motion_covariance * np.outer(scales, scales)
+            shift, turn = (
+                np.sqrt(np.linalg.eigvalsh(covariance[part, part])[-1]) for part in (slice(3), slice(3, 6))
+            )
+            if turn > _LARGEST_TURN_SD or shift > size:
+                with about(self.tracks[0].given.source):
+                    raise InputError(
+                        "the points cannot fix the pose: they lie too close to one line or leave the shape "
+                        "free to slide; add a landmark away from them."
+                    )
+
+
+def _misfit(track: Track, pose: Rigid) -> str:
+    distances = track.distances(pose)
+    if not track.given.names:
+        return (
+            f"the points do not fit the model (they miss it by about {np.median(distances):.1f} mm); "
+            "check that they are of this bone and in the same frame as the landmarks."
+        )
+    worst = track.given.names[int(track.surprise.argmax())]
+    return f"the landmarks do not fit the model, '{worst}' least of all; check their names and that they are of this bone."

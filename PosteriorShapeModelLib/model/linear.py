@@ -1,0 +1,209 @@
+"""The one conditioning routine: linear observations of a Gaussian, with its pose.
+
+The training modes and the pose are solved as coefficients and the residual as a Gaussian process.
+Only the combinations of modes that the observations can see take part, so the cost is that of
+the coefficient form or of the Gaussian process form, whichever is less.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.arrays import Floats, dot_rows
+from .residual import Sites
+
+Factors = tuple[list[Floats], list[Floats]]
+"""Blocks with a row for each probe: covariance = kernel + Σ first·firstᵀ − Σ second·secondᵀ."""
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """n numbers that depend linearly on the shape, in the model's frame.
+
+    Each is the displacement at one of `sites` along one of `directions` (n×3). `loadings` (n×rank)
+    is its response to the modes and `motions` (n×6, or n×0 with the pose fixed) to the pose.
+    A patient variable has loadings but no direction.
+    """
+
+    sites: Sites
+    directions: Floats
+    loadings: Floats
+    motions: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[Probes]) -> Probes:
+        sites = Sites.join([part.sites for part in parts])
+        names = ("directions", "loadings", "motions")
+        return cls(sites, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    def kernel(self, other: Probes, between_sites: Floats | None = None) -> Floats:
+        """The residual process's covariance with the other probes, as precise as our loadings."""
+        dtype = self.loadings.dtype
+        result = self.directions.astype(dtype) @ other.directions.astype(dtype).T
+        result *= self.sites.kernel(other.sites, dtype) if between_sites is None else between_sites
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """What the probes read (`values`, relative to the mean), with independent noise `variances`."""
+
+    probes: Probes
+    values: Floats
+    variances: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[Observations]) -> Observations:
+        values, variances = zip(*((part.values, part.variances) for part in parts), strict=True)
+        return cls(
+            Probes.join([part.probes for part in parts]), np.concatenate(values), np.concatenate(variances)
+        )
+
+
+class Update:
+    """The posterior of the coefficients, the pose and the residual, given linear observations.
+
+    The six pose columns are scaled by the caller so that their wide prior is standard normal too.
+    """
+
+    def __init__(self, observations: Observations) -> None:
+        self.observations = observations
+        probes = observations.probes
+        count, rank = probes.loadings.shape
+        self.has_residual = bool(len(probes.sites.lengths))
+        self.span: Floats | None = np.linalg.qr(probes.loadings.T)[0] if count < rank else None
+        seen = probes.loadings if self.span is None else probes.loadings @ self.span
+        if self.has_residual:
+            self._whitener = _inverse_root(probes.kernel(probes) + np.diag(observations.variances))
+        else:
+            self._whitener = observations.variances**-0.5
+        self._design = self._whiten(np.hstack([seen, probes.motions]))
+        # QR keeps the precision that forming designᵀ·design would lose beside the wide pose prior.
+        upper = np.linalg.qr(np.vstack([self._design, np.eye(self._design.shape[1])]), mode="r")
+        self._root = np.linalg.inv(upper)
+        self._leverage = self._design @ self._root
+        values = self._whiten(observations.values[:, None])[:, 0]
+        solved = self._root @ (self._leverage.T @ values)
+        misfit = values - self._design @ solved
+        self.coefficients = (
+            solved[: seen.shape[1]] if self.span is None else self.span @ solved[: seen.shape[1]]
+        )
+        self.motion = solved[seen.shape[1] :]
+        self.weights = self._whiten(misfit[:, None], transposed=True)[:, 0]
+        self.chi_square = float(misfit @ misfit + solved @ solved)
+        scales = np.diag(self._whitener) if self.has_residual else self._whitener
+        half_log_determinant = np.log(np.abs(np.diag(upper))).sum() - np.log(scales).sum()
+        self.log_evidence = float(-(self.chi_square + count * np.log(2 * np.pi)) / 2 - half_log_determinant)
+
+    def _whiten(self, columns: Floats, transposed: bool = False) -> Floats:
+        if not self.has_residual:
+            return self._whitener[:, None] * columns
+        return (self._whitener.T if transposed else self._whitener) @ columns
+
+    @cached_property
+    def _gain(self) -> Floats:
+        return self._whiten(self._leverage, transposed=True)
+
+    def precision_blocks(self, first: int, count: int, size: int) -> Floats:
+        """count×size×size diagonal blocks of the observations' inverse covariance, from row `first`.
+
+        With `weights` they give each block's leave-one-out residual without solving again.
+        """
+        rows = slice(first, first + count * size)
+        gain = self._gain[rows].reshape(count, size, -1)
+        if self.has_residual:
+            columns = self._whitener[:, rows].T.reshape(count, size, -1)
+            own = np.einsum("nak,nbk->nab", columns, columns)
+        else:
+            own = self._whitener[rows].reshape(count, size, 1) ** 2 * np.eye(size)
+        return own - np.einsum("nak,nbk->nab", gain, gain)
+
+    def residual_displacement(self, between_sites: Floats, weights: Floats | None = None) -> Floats:
+        """The residual's mean (n×3), from the kernel between n sites and the observed ones."""
+        pulls = self.observations.probes.directions * (self.weights if weights is None else weights)[:, None]
+        return between_sites @ pulls.astype(between_sites.dtype)
+
+    def residual_weights_for(self, values: Floats) -> Floats:
+        """`weights` had these values been observed with the coefficients and the pose known."""
+        return self._whiten(self._whiten(values[:, None]), transposed=True)[:, 0]
+
+    def factors(self, probes: Probes, between_sites: Floats | None = None) -> Factors:
+        dtype = probes.loadings.dtype
+        added, taken = [], []
+        seen = probes.loadings
+        if self.span is not None:
+            seen = probes.loadings @ self.span.astype(dtype)
+            added.append(probes.loadings)
+            taken.append(seen)
+        root = self._root.astype(dtype)
+        spread = seen @ root[: seen.shape[1]] + probes.motions.astype(dtype) @ root[seen.shape[1] :]
+        if self.has_residual:
+            kernel = probes.kernel(self.observations.probes, between_sites)
+            whitened = kernel @ self._whitener.T.astype(dtype)
+            spread -= whitened @ self._leverage.astype(dtype)
+            taken.append(whitened)
+        return [*added, spread], taken
+
+    @cached_property
+    def unseen(self) -> Floats:
+        """An orthonormal basis (rank×k) of the combinations of modes that nothing observed."""
+        if self.span is None:
+            return np.zeros((len(self.coefficients), 0))
+        return np.linalg.qr(self.span, mode="complete")[0][:, self.span.shape[1] :]
+
+    @cached_property
+    def coefficient_root(self) -> Floats:
+        """Its product with its transpose is the coefficients' covariance; columns as in `basis_rows`."""
+        seen = self._root[: len(self._root) - len(self.motion)]
+        return np.hstack([seen if self.span is None else self.span @ seen, self.unseen])
+
+    @property
+    def motion_covariance(self) -> Floats:
+        rows = self._root[len(self._root) - len(self.motion) :]
+        return rows @ rows.T
+
+    def basis_rows(self, probes: Probes, between_sites: Floats | None = None) -> Floats:
+        """The probes' response to independent unit normals that make up the coefficients and the pose."""
+        unseen = probes.loadings @ self.unseen.astype(probes.loadings.dtype)
+        return np.hstack([self.factors(probes, between_sites)[0][-1], unseen])
+
+
+def variances_from(probes: Probes, factors: Factors) -> Floats:
+    total = probes.sites.variances * dot_rows(probes.directions, probes.directions)
+    added, taken = (sum(dot_rows(block, block) for block in blocks) for blocks in factors)
+    return np.maximum(total + added - taken, 0)  # rounding can take a pinned place just below zero
+
+
+def covariance_from(first: Probes, first_factors: Factors, second: Probes, second_factors: Factors) -> Floats:
+    added, taken = (
+        sum(a @ b.T for a, b in zip(ours, theirs, strict=True))
+        for ours, theirs in zip(first_factors, second_factors, strict=True)
+    )
+    return first.kernel(second) + added - taken
+
+
+def _inverse_root(covariance: Floats) -> Floats:
+    """The inverse of the lower Cholesky factor."""
+    try:
+        return _invert_lower(np.linalg.cholesky(covariance))
+    except np.linalg.LinAlgError as error:
+        raise InputError("the stated noise is too small for points this close; give a larger SD.") from error
+
+
+def _invert_lower(lower: Floats) -> Floats:
+    """By halves: as fast as LAPACK's routine, which numpy lacks and scipy is slow to import for."""
+    if len(lower) <= 48:
+        return np.linalg.inv(lower)
+    half = len(lower) // 2
+    inverse = np.zeros_like(lower)
+    inverse[:half, :half], inverse[half:, half:] = (
+        _invert_lower(lower[:half, :half]),
+        _invert_lower(lower[half:, half:]),
+    )
+    inverse[half:, :half] = -inverse[half:, half:] @ lower[half:, :half] @ inverse[:half, :half]
+    return inverse

@@ -1,0 +1,83 @@
+"""The smooth process that stands for what the training shapes do not span."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..geometry.arrays import Floats, Integers, dot_rows
+
+_FREQUENCIES_PER_LENGTH = 128
+_POINTS_AT_ONCE = 8192
+_LEAST_EXPONENT = -40.0  # far enough to be nothing, near enough to avoid slow denormal numbers
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualProcess:
+    """Each coordinate varies with covariance Σⱼ aⱼ(x)·aⱼ(y)·exp(−|x−y|²/lⱼ²), plus white noise.
+
+    `lengths_mm` holds the J lengths l, `amplitudes_mm` (N×J) holds a at each vertex of the mean.
+    """
+
+    lengths_mm: Floats
+    amplitudes_mm: Floats
+    white_sd_mm: float
+
+    def restricted_to(self, kept: Integers) -> ResidualProcess:
+        return replace(self, amplitudes_mm=self.amplitudes_mm[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """n positions on the mean (relative to its centroid) with the process's amplitudes there (n×J)."""
+
+    positions: Floats
+    amplitudes: Floats
+    lengths: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[Sites]) -> Sites:
+        positions, amplitudes = zip(*((part.positions, part.amplitudes) for part in parts), strict=True)
+        return cls(np.concatenate(positions), np.concatenate(amplitudes), parts[0].lengths)
+
+    def __getitem__(self, chosen: slice | Integers) -> Sites:
+        return Sites(self.positions[chosen], self.amplitudes[chosen], self.lengths)
+
+    @property
+    def variances(self) -> Floats:
+        return dot_rows(self.amplitudes, self.amplitudes)
+
+    def kernel(self, other: Sites, dtype: DTypeLike = np.float64) -> Floats:
+        """The covariance of one coordinate here with the same coordinate at the other sites."""
+        total = np.zeros((len(self.positions), len(other.positions)), dtype)
+        term = np.empty_like(total)
+        for left, right in zip(self._lifted(dtype), other._lifted(dtype), strict=True):
+            np.matmul(left.T, right[[0, 1, 2, 4, 3]], out=term)
+            total += np.exp(np.maximum(term, _LEAST_EXPONENT, out=term), out=term)
+        return total
+
+    def _lifted(self, dtype: DTypeLike) -> Floats:
+        """J×5×n, such that one matrix product gives a term's whole exponent, amplitudes included."""
+        lifted = np.ones((len(self.lengths), 5, len(self.positions)), dtype)
+        inverse = 1 / self.lengths[:, None]
+        lifted[:, :3] = np.sqrt(2) * inverse[:, None] * self.positions.T
+        logs = np.log(np.maximum(self.amplitudes.T, 1e-15))
+        lifted[:, 3] = logs - dot_rows(self.positions, self.positions) * inverse**2
+        return lifted
+
+    def sample(self, rng: np.random.Generator) -> Floats:
+        """n×3 displacements, as a sum of random waves whose covariance is the kernel."""
+        field = np.zeros_like(self.positions)
+        for length, amplitudes in zip(self.lengths, self.amplitudes.T, strict=True):
+            frequencies = rng.normal(0, np.sqrt(2) / length, (3, _FREQUENCIES_PER_LENGTH))
+            weights = rng.normal(0, _FREQUENCIES_PER_LENGTH**-0.5, (2, _FREQUENCIES_PER_LENGTH, 3))
+            for start in range(0, len(field), _POINTS_AT_ONCE):
+                batch = slice(start, start + _POINTS_AT_ONCE)
+                phases = (self.positions[batch] @ frequencies).astype(np.float32)
+                field[batch] += amplitudes[batch, None] * (
+                    np.cos(phases) @ weights[0] + np.sin(phases) @ weights[1]
+                )
+        return field
