@@ -50,9 +50,7 @@ def classic_posterior(prior: Prior, evidence: Sequence[Evidence], settings: Sett
     if gathered.sliding:
         for _ in range(_MATCHING_STEPS):
             matched = surface.closest(gathered.sliding.points[gathered.sliding.chosen]).places
-            posterior = _solve(
-                prior, [*givens, gathered.sliding], [*places, matched], pose, settings.fixed_pose
-            )
+            posterior = _solve(prior, [*givens, gathered.sliding], [*places, matched], pose, settings.fixed_pose)
             moved, surface = norm_rows(posterior.mean.vertices - surface.vertices).max(), posterior.mean
             if moved < 2e-4 * size:
                 break
@@ -69,9 +67,7 @@ def realigned(prior: Prior, places: Places) -> Prior:
     return replace(model, noise_sd=0.0, description=replace(prior.description, calibration=None))
 
 
-def _solve(
-    prior: Prior, givens: list[Given], places: list[Places], pose: Rigid, fixed_pose: bool
-) -> Posterior:
+def _solve(prior: Prior, givens: list[Given], places: list[Places], pose: Rigid, fixed_pose: bool) -> Posterior:
     everywhere = Places.join(places)
     points = np.concatenate([given.points[given.chosen] for given in givens])
     if fixed_pose:

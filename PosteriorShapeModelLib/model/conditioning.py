@@ -42,9 +42,7 @@ def condition(
     fit = Fit({}, (), attempt.log_evidence, odds)
     posterior = Posterior(prior, attempt.update, attempt.pose, tuple(evidence), settings, fit)
     residuals = {track.given.kind: _residuals(track, posterior) for track in attempt.tracks}
-    return replace(
-        posterior, fit=replace(fit, residuals=residuals, notes=tuple(_notes(attempt, residuals, odds)))
-    )
+    return replace(posterior, fit=replace(fit, residuals=residuals, notes=tuple(_notes(attempt, residuals, odds))))
 
 
 def _continued(prior: Prior, gathered: Gathered, settings: Settings, start: Posterior) -> Attempt | None:
@@ -53,11 +51,7 @@ def _continued(prior: Prior, gathered: Gathered, settings: Settings, start: Post
     Paired points alone are solved afresh: it is as quick, and the answer then has no history.
     """
     odds = start.fit.side_log_odds
-    if (
-        not gathered.sliding
-        or "points" not in start.fit.residuals
-        or (odds is not None and odds < _ODDS_BEYOND_DOUBT)
-    ):
+    if not gathered.sliding or "points" not in start.fit.residuals or (odds is not None and odds < _ODDS_BEYOND_DOUBT):
         return None
     if not gathered.paired and settings.pose is None and not settings.fixed_pose:
         return None
@@ -73,9 +67,7 @@ def _continued(prior: Prior, gathered: Gathered, settings: Settings, start: Post
 
 
 def _from_scratch(prior: Prior, gathered: Gathered, settings: Settings) -> tuple[Attempt, float | None]:
-    attempts = [
-        Attempt(prior, gathered, settings, pose) for pose in starting_poses(prior, gathered, settings)
-    ]
+    attempts = [Attempt(prior, gathered, settings, pose) for pose in starting_poses(prior, gathered, settings)]
     compared, odds = len(attempts) == 2, _ODDS_BEYOND_DOUBT
     if not gathered.sliding or _paired_count(gathered) >= 3:
         for attempt in attempts:
@@ -126,9 +118,7 @@ def starting_poses(prior: Prior, gathered: Gathered, settings: Settings) -> list
     theirs = np.concatenate([given.points[given.chosen] for given in gathered.paired])
     if _is_collinear(ours) or _is_collinear(theirs):
         with about(gathered.paired[0].source):
-            raise InputError(
-                "the landmarks are collinear, so they cannot fix the pose; add one away from their line."
-            )
+            raise InputError("the landmarks are collinear, so they cannot fix the pose; add one away from their line.")
     sides = (False, True) if settings.mirror is None else (settings.mirror,)
     return [fit_rigid(ours, theirs, mirror=side) for side in sides]
 

@@ -51,7 +51,5 @@ class Description:
             if (corners := renumbered[landmark.place.corners]).min() >= 0
         }
         regions = {name: renumbered[region] for name, region in self.regions.items()}
-        regions = {
-            name: np.sort(region[region >= 0]) for name, region in regions.items() if region.max() >= 0
-        }
+        regions = {name: np.sort(region[region >= 0]) for name, region in regions.items() if region.max() >= 0}
         return replace(self, landmarks=landmarks, regions=regions)

@@ -31,9 +31,7 @@ def _checked_covariance(name: str, values: ArrayLike) -> Floats:
         or not np.allclose(covariance, covariance.T, atol=1e-6 * np.abs(covariance).max())
         or np.linalg.eigvalsh(covariance)[0] <= 0
     ):
-        raise InputError(
-            f"the covariance of landmark '{name}' is not a symmetric positive definite 3×3 matrix."
-        )
+        raise InputError(f"the covariance of landmark '{name}' is not a symmetric positive definite 3×3 matrix.")
     return read_only(covariance)
 
 
@@ -68,9 +66,7 @@ class Landmarks:
         source: str = "",
     ) -> None:
         if not isinstance(positions, Mapping):
-            raise InputError(
-                "landmarks must map names to positions; for points without names use SurfacePoints."
-            )
+            raise InputError("landmarks must map names to positions; for points without names use SurfacePoints.")
         if len(positions) > MOST_LANDMARKS:
             raise InputError(f"{len(positions)} landmarks are more than the limit of {MOST_LANDMARKS}.")
         checked = {}
@@ -78,9 +74,7 @@ class Landmarks:
             try:
                 (checked[str(name)],) = as_points(position)
             except ValueError as error:
-                raise InputError(
-                    f"landmark '{name}' must be three finite numbers, not {position}."
-                ) from error
+                raise InputError(f"landmark '{name}' must be three finite numbers, not {position}.") from error
         noise = {name: _checked_covariance(name, value) for name, value in (covariances or {}).items()}
         if unmatched := [name for name in [*noise, *(places or {})] if name not in checked]:
             raise InputError(f"'{unmatched[0]}' has a covariance or a place but no position.")
@@ -149,9 +143,7 @@ class CorrespondingPart:
     sd: float | None
     source: str
 
-    def __init__(
-        self, vertices: ArrayLike, points: ArrayLike, sd: float | None = None, *, source: str = ""
-    ) -> None:
+    def __init__(self, vertices: ArrayLike, points: ArrayLike, sd: float | None = None, *, source: str = "") -> None:
         numbers, checked = np.array(vertices), as_points(points)
         numbers = np.flatnonzero(numbers) if numbers.dtype == bool else numbers
         if numbers.shape != (len(checked),) or (numbers.size and numbers.dtype.kind not in "iu"):
@@ -171,12 +163,8 @@ class Variables:
 
     values: Mapping[str, float | str]
 
-    def __init__(
-        self, values: Mapping[str, float | str | None] | None = None, /, **named: float | str | None
-    ) -> None:
-        given = {
-            name: value for name, value in {**(values or {}), **named}.items() if value not in (None, "")
-        }
+    def __init__(self, values: Mapping[str, float | str | None] | None = None, /, **named: float | str | None) -> None:
+        given = {name: value for name, value in {**(values or {}), **named}.items() if value not in (None, "")}
         _fill(self, values={n: v.item() if isinstance(v, np.generic) else v for n, v in given.items()})
 
 

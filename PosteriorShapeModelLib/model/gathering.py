@@ -45,9 +45,7 @@ def gather(prior: Prior, evidence: Sequence[Evidence]) -> Gathered:
             raise InputError(
                 f"evidence must be Landmarks, SurfacePoints, CorrespondingPart or Variables, not {type(item).__name__}."
             )
-        if not isinstance(item, Variables) and not len(
-            item.positions if isinstance(item, Landmarks) else item.points
-        ):
+        if not isinstance(item, Variables) and not len(item.positions if isinstance(item, Landmarks) else item.points):
             with about(item.source):
                 raise InputError("there are no placed points.")
     landmarks = [item for item in evidence if isinstance(item, Landmarks)]
@@ -72,9 +70,7 @@ def find_landmark(prior: Prior, name: str) -> Landmark:
     if len(alike) == 1:
         return known[alike[0]]
     if not known:
-        raise InputError(
-            f"the model has no named landmarks, so '{name}' cannot be paired; name some on it first."
-        )
+        raise InputError(f"the model has no named landmarks, so '{name}' cannot be paired; name some on it first.")
     shown = ", ".join(list(known)[:30]) + (", …" if len(known) > 30 else "")
     raise InputError(f"the model has no landmark '{name}'; its landmarks are: {shown}.")
 
@@ -90,9 +86,7 @@ def _landmarks(prior: Prior, items: Sequence[Landmarks]) -> Given:
             names.append(name)
             points.append(position)
             places.append(landmark.place)
-            covariances.append(
-                item.covariances.get(name, (item.sd or size * CLICK_SD_ACROSS_SURFACE) ** 2 * np.eye(3))
-            )
+            covariances.append(item.covariances.get(name, (item.sd or size * CLICK_SD_ACROSS_SURFACE) ** 2 * np.eye(3)))
             scatter.append(max(landmark.scatter_mm, 0 if stated else size * CLICK_SD_ALONG_SURFACE))
     count = len(names)
     return Given(

@@ -39,9 +39,7 @@ class Attempt:
         self.free_pose = not settings.fixed_pose and bool(gathered.paired or gathered.sliding)
         self.update: Update | None = None
         self._noise_guess = prior.mean.size * _EXPECTED_POINT_SD, _BELIEF_IN_EXPECTED_SD
-        self.tracks: list[Track] = [
-            PairedTrack(prior, given, *self._noise_guess) for given in gathered.paired
-        ]
+        self.tracks: list[Track] = [PairedTrack(prior, given, *self._noise_guess) for given in gathered.paired]
         self._variables = self._variable_observations()
         self._allow_strays()
 
@@ -164,9 +162,7 @@ class Attempt:
         if self.free_pose:
             scales = pose_scales(self.prior)
             covariance = self.update.motion_covariance * np.outer(scales, scales)
-            shift, turn = (
-                np.sqrt(np.linalg.eigvalsh(covariance[part, part])[-1]) for part in (slice(3), slice(3, 6))
-            )
+            shift, turn = (np.sqrt(np.linalg.eigvalsh(covariance[part, part])[-1]) for part in (slice(3), slice(3, 6)))
             if turn > _LARGEST_TURN_SD or shift > size:
                 with about(self.tracks[0].given.source):
                     raise InputError(
@@ -183,4 +179,6 @@ def _misfit(track: Track, pose: Rigid) -> str:
             "check that they are of this bone and in the same frame as the landmarks."
         )
     worst = track.given.names[int(track.surprise.argmax())]
-    return f"the landmarks do not fit the model, '{worst}' least of all; check their names and that they are of this bone."
+    return (
+        f"the landmarks do not fit the model, '{worst}' least of all; check their names and that they are of this bone."
+    )

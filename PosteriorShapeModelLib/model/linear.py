@@ -60,9 +60,7 @@ class Observations:
     @classmethod
     def join(cls, parts: Sequence[Observations]) -> Observations:
         values, variances = zip(*((part.values, part.variances) for part in parts), strict=True)
-        return cls(
-            Probes.join([part.probes for part in parts]), np.concatenate(values), np.concatenate(variances)
-        )
+        return cls(Probes.join([part.probes for part in parts]), np.concatenate(values), np.concatenate(variances))
 
 
 class Update:
@@ -90,9 +88,7 @@ class Update:
         values = self._whiten(observations.values[:, None])[:, 0]
         solved = self._root @ (self._leverage.T @ values)
         misfit = values - self._design @ solved
-        self.coefficients = (
-            solved[: seen.shape[1]] if self.span is None else self.span @ solved[: seen.shape[1]]
-        )
+        self.coefficients = solved[: seen.shape[1]] if self.span is None else self.span @ solved[: seen.shape[1]]
         self.motion = solved[seen.shape[1] :]
         self.weights = self._whiten(misfit[:, None], transposed=True)[:, 0]
         self.chi_square = float(misfit @ misfit + solved @ solved)

@@ -144,9 +144,7 @@ class Posterior(ShapeModel):
         factor = np.empty((self._vertex_count, 3, width), self.prior.basis.dtype)
         for run in self._runs():
             for index, axis in enumerate(np.eye(3)):
-                factor[run, index] = self.update.basis_rows(
-                    *self._probe(run, np.tile(axis, (run.stop - run.start, 1)))
-                )
+                factor[run, index] = self.update.basis_rows(*self._probe(run, np.tile(axis, (run.stop - run.start, 1))))
         factor = factor.reshape(3 * self._vertex_count, width)
         turn = principal_turn(factor)
         # Signs follow the prior's modes, so that a slider keeps its sense while a landmark moves.
@@ -171,12 +169,8 @@ class Posterior(ShapeModel):
         if self.window is not None:
             before, window = self.prior.description, self.window
             inside = self.description
-            landmarks = {
-                name: mark for name, mark in before.landmarks.items() if name not in inside.landmarks
-            }
-            landmarks |= {
-                name: replace(m, place=self._in_prior(m.place)) for name, m in description.landmarks.items()
-            }
+            landmarks = {name: mark for name, mark in before.landmarks.items() if name not in inside.landmarks}
+            landmarks |= {name: replace(m, place=self._in_prior(m.place)) for name, m in description.landmarks.items()}
             regions = {name: window[region] for name, region in description.regions.items()}
             description = replace(description, landmarks=landmarks, regions=regions)
         return replace(self, prior=replace(self.prior, description=description))
@@ -192,9 +186,7 @@ class Posterior(ShapeModel):
     ) -> Posterior:
         """The earlier evidence is weighed again with the new, so two steps give what one would."""
         if classic and not self.fit.classic:
-            raise InputError(
-                "the classic posterior starts from a model without evidence, not from a posterior."
-            )
+            raise InputError("the classic posterior starts from a model without evidence, not from a posterior.")
         before = self.settings
         settings = Settings(
             pose or (self.pose if fixed_pose else before.pose),
@@ -209,9 +201,7 @@ class Posterior(ShapeModel):
         """The prior given this evidence instead, starting from here: for points that move, come and go."""
         return self._solved(tuple(map(self._for_prior, evidence)), self.settings, self)
 
-    def _solved(
-        self, evidence: tuple[Evidence, ...], settings: Settings, start: Posterior | None
-    ) -> Posterior:
+    def _solved(self, evidence: tuple[Evidence, ...], settings: Settings, start: Posterior | None) -> Posterior:
         from .conditioning import condition
 
         result = condition(self.prior, evidence, settings, start)
@@ -223,9 +213,7 @@ class Posterior(ShapeModel):
             return CorrespondingPart(self.window[item.vertices], item.points, item.sd, source=item.source)
         if self.window is not None and isinstance(item, Landmarks):
             places = {name: self._in_prior(place) for name, place in item.places.items()}
-            return Landmarks(
-                item.positions, item.sd, covariances=item.covariances, places=places, source=item.source
-            )
+            return Landmarks(item.positions, item.sd, covariances=item.covariances, places=places, source=item.source)
         return item
 
     def marginal(self, region: str | ArrayLike) -> Posterior:
@@ -236,12 +224,6 @@ class Posterior(ShapeModel):
         if shape is not None:
             self._offset(shape)
             unposed = Surface(self.pose.inverse(shape.vertices), shape.triangles)
-            return (self.prior if self.window is None else self.prior.marginal(self.window)).estimate(
-                name, unposed
-            )
-        given = {
-            n: v for item in self.evidence if isinstance(item, Variables) for n, v in item.values.items()
-        }
-        return variables_of(self).estimate(
-            name, self.update.coefficients, self.update.coefficient_root, given
-        )
+            return (self.prior if self.window is None else self.prior.marginal(self.window)).estimate(name, unposed)
+        given = {n: v for item in self.evidence if isinstance(item, Variables) for n, v in item.values.items()}
+        return variables_of(self).estimate(name, self.update.coefficients, self.update.coefficient_root, given)

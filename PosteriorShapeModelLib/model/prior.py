@@ -74,9 +74,7 @@ class Prior(ShapeModel):
     def _turned(self, basis: Floats, turn: Floats) -> Prior:
         """With coefficients α·turn in place of α."""
         scores = None if self.scores is None else self.scores @ turn
-        return replace(
-            self, basis=basis, scores=scores, variables=self.variables and self.variables.turned(turn)
-        )
+        return replace(self, basis=basis, scores=scores, variables=self.variables and self.variables.turned(turn))
 
     @property
     def white_sd(self) -> float:
@@ -208,9 +206,7 @@ def truncated(model: ShapeModel, modes: int) -> Prior:
 
 
 def without_rigid_motion(model: ShapeModel) -> Prior:
-    motions = np.linalg.qr(motion_basis(model.mean.vertices - model.mean.centroid))[0].astype(
-        model.basis.dtype
-    )
+    motions = np.linalg.qr(motion_basis(model.mean.vertices - model.mean.centroid))[0].astype(model.basis.dtype)
     factor = model.basis - motions @ (motions.T @ model.basis)
     description = replace(model.description, calibration=None)
     return Prior.from_factor(model.mean, factor, noise_sd=model.noise_sd, description=description)

@@ -77,7 +77,5 @@ class Sites:
             for start in range(0, len(field), _POINTS_AT_ONCE):
                 batch = slice(start, start + _POINTS_AT_ONCE)
                 phases = (self.positions[batch] @ frequencies).astype(np.float32)
-                field[batch] += amplitudes[batch, None] * (
-                    np.cos(phases) @ weights[0] + np.sin(phases) @ weights[1]
-                )
+                field[batch] += amplitudes[batch, None] * (np.cos(phases) @ weights[0] + np.sin(phases) @ weights[1])
         return field

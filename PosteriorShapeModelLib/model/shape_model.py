@@ -146,9 +146,7 @@ class ShapeModel(ABC):
         answer = self._respond(places, directions)
         return covariance_from(*answer, *answer).astype(np.float64)
 
-    def cross_covariance(
-        self, first: Places, along_first: Floats, second: Places, along_second: Floats
-    ) -> Floats:
+    def cross_covariance(self, first: Places, along_first: Floats, second: Places, along_second: Floats) -> Floats:
         """The covariance of displacements at two sets of places, each along its direction."""
         return covariance_from(*self._respond(first, along_first), *self._respond(second, along_second))
 
@@ -190,14 +188,10 @@ class ShapeModel(ABC):
     def log_density(self, shape: Surface | ArrayLike) -> float:
         """Under probabilistic PCA, N(mean, basis·basisᵀ + noise_sd²·I): distance from the span counts."""
         if self.noise_sd <= 0:
-            raise InputError(
-                "the model has no noise outside its modes, so it has no density; calibrate it first."
-            )
+            raise InputError("the model has no noise outside its modes, so it has no density; calibrate it first.")
         offset, coefficients, noise = self._offset(shape), self.coefficients(shape), self.noise_sd**2
         outside = offset - self.displacement(coefficients).ravel()
-        distance = (
-            outside @ outside / noise + (coefficients**2 * self.variances / (self.variances + noise)).sum()
-        )
+        distance = outside @ outside / noise + (coefficients**2 * self.variances / (self.variances + noise)).sum()
         log_determinant = np.log(self.variances + noise).sum() + (len(offset) - self.rank) * np.log(noise)
         return float(-(distance + log_determinant + len(offset) * np.log(2 * np.pi)) / 2)
 
@@ -225,9 +219,7 @@ class ShapeModel(ABC):
     @property
     def landmarks(self) -> dict[str, Floats]:
         """Where each named landmark lies on the mean."""
-        return {
-            name: self.mean.positions_at(mark.place)[0] for name, mark in self.description.landmarks.items()
-        }
+        return {name: self.mean.positions_at(mark.place)[0] for name, mark in self.description.landmarks.items()}
 
     @property
     def regions(self) -> dict[str, Integers]:

@@ -89,9 +89,7 @@ class Track(ABC):
     def observations(self, pose: Rigid, free_pose: bool, slack_variance: float) -> Observations:
         prior = self.prior
         axes, stated = self._axes(pose)
-        shared = (
-            prior.white_sd**2 + slack_variance + self.free * self.estimated_variance + self.doubt_variances
-        )
+        shared = prior.white_sd**2 + slack_variance + self.free * self.estimated_variance + self.doubt_variances
         variances = stated + np.where(self.matched, shared, (100 * prior.mean.size) ** 2)[:, None]
         owners, directions = np.repeat(np.arange(len(axes)), self.rows_each), axes.reshape(-1, 3)
         probes = prior.probes(self.places[owners], directions)
@@ -109,9 +107,7 @@ class Track(ABC):
         spread = np.linalg.inv(precisions + 1e-12 * np.eye(rows) / self.prior.mean.size**2)
         misses = (spread @ weights[..., None])[..., 0]
         expected = spread - self.doubt_variances[:, None, None] * np.eye(rows)
-        squared = (
-            np.abs(dot_rows(misses, np.linalg.solve(expected, misses[..., None])[..., 0])) * self.matched
-        )
+        squared = np.abs(dot_rows(misses, np.linalg.solve(expected, misses[..., None])[..., 0])) * self.matched
         self.surprise = np.sqrt(squared)
         change = self._estimate_noise(weights, precisions)
         if self.most_strays:
@@ -134,9 +130,7 @@ class Track(ABC):
         before = self.estimated_variance
         squares = before**2 * self.free @ dot_rows(weights, weights)
         freedom = before * self.free @ np.einsum("nii->n", precisions)
-        self.estimated_variance = float(
-            (self.belief * self.expected_sd**2 + squares) / (self.belief + freedom)
-        )
+        self.estimated_variance = float((self.belief * self.expected_sd**2 + squares) / (self.belief + freedom))
         return abs(self.estimated_variance - before) / (before + self.prior.white_sd**2)
 
     @property
@@ -223,9 +217,7 @@ class SlidingTrack(Track):
         after = deformed_vertices(self.prior, update, vertices)[positions].reshape(-1, 3, 3)
         normals_before, normals_after = _normals_of(before), _normals_of(after)
         heights = dot_rows(points - after[:, 0], normals_after)
-        carried = (
-            np.einsum("nk,nkd->nd", plane_weights(points, after), before) + heights[:, None] * normals_before
-        )
+        carried = np.einsum("nk,nkd->nd", plane_weights(points, after), before) + heights[:, None] * normals_before
         found = reference.closest(carried, candidates=3)
         self.places = found.places
         self.normals = unit_rows(reference.normals_at(found.places) + normals_after - normals_before)
@@ -237,9 +229,7 @@ class SlidingTrack(Track):
         self.matched = ~(on_open_edge & (sideways > np.sqrt(reference.triangle_areas[found.triangles]) / 2))
         if self.given.normals is not None:
             theirs = self.given.normals[self.given.chosen] @ pose.rotation
-            self.matched &= (dot_rows(theirs, self.normals) > _LEAST_AGREEMENT_OF_NORMALS) | ~theirs.any(
-                axis=1
-            )
+            self.matched &= (dot_rows(theirs, self.normals) > _LEAST_AGREEMENT_OF_NORMALS) | ~theirs.any(axis=1)
 
 
 def _normals_of(corners: Floats) -> Floats:

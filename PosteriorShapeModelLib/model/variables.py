@@ -124,9 +124,7 @@ class VariableModel:
         mean = self.means[own] + shared @ offsets + loadings @ coefficients
         if not variable.levels:
             noise = self.unexplained[own[0], own[0]] - float((shared @ self.unexplained[rows, own[0]])[0])
-            return Estimate(
-                variable.name, float(mean[0]), math.sqrt(max(noise + ((loadings @ root) ** 2).sum(), 0))
-            )
+            return Estimate(variable.name, float(mean[0]), math.sqrt(max(noise + ((loadings @ root) ** 2).sum(), 0)))
         # The expected indicator is the probability; a linear model can overshoot, and is never sure.
         doubt = 0.0 if own[0] in rows else 0.02
         chances = np.clip(np.append(1 - mean.sum(), mean), doubt, 1)

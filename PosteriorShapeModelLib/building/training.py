@@ -1,0 +1,44 @@
+"""From shapes in correspondence to a calibrated model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..geometry.arrays import Floats
+from ..geometry.surface import Surface
+from ..model.description import Landmark
+from ..model.pca import align_shapes, leave_one_out_noise_sd, pca
+from ..model.prior import Prior
+from ..progress import Progress, silent
+from .calibration import calibrate_by_leaving_out
+
+
+def train_model(
+    shapes: ArrayLike,
+    triangles: ArrayLike,
+    *,
+    landmarks: Mapping[str, Landmark] | None = None,
+    calibrate: bool = True,
+    held_out: Floats | None = None,
+    progress: Progress = silent,
+) -> Prior:
+    """Align n×N×3 shapes rigidly into the first one's pose, take their PCA and calibrate it.
+
+    `held_out` holds the same shapes as they were before a groupwise optimisation, to calibrate on.
+    """
+    stack = np.asarray(shapes, dtype=np.float64)
+    if stack.ndim != 3 or stack.shape[2] != 3 or len(stack) < 2:
+        raise InputError("a model needs at least two shapes, as an array of n×N×3 numbers.")
+    if not np.isfinite(stack).all():
+        raise InputError("a shape has a coordinate that is NaN or infinite.")
+    areas = Surface(stack[0], triangles).vertex_areas
+    model = pca(align_shapes(stack, weights=areas if areas.any() else None), triangles)
+    if not model.rank or np.sqrt(model.variances[0] / len(areas)) < 1e-6 * model.mean.size:
+        raise InputError("the shapes are all the same, so there is no variation to model.")
+    model = replace(model, basis=model.basis.astype(np.float32)).with_description(landmarks=dict(landmarks or {}))
+    if calibrate:
+        return calibrate_by_leaving_out(model, held_out, progress=progress)
+    return replace(model, noise_sd=leave_one_out_noise_sd(model))
