@@ -9,42 +9,51 @@ import numpy as np
 from scipy import sparse
 
 from .arrays import Floats, Mask, dot_rows, unit_rows
+from .connectivity import averaging
 from .surface import Surface
 
 _FARTHEST_SLIDE = 0.47  # of an edge, from its middle; short of a half, so that no triangle vanishes
 _PULL_TO_MIDDLE = 0.01
-_NORMAL_AVERAGINGS = (8, 3)  # in each round; the first starts from steps
+_NORMAL_AVERAGINGS = (6, 2)  # in each round; the first starts from steps
 _STEPS_IN_A_ROUND = 40
+_CURVATURE_AVERAGINGS = 6
+_DRIFT_AVERAGINGS = 30
+_GRAZING = 0.2  # an edge that rises less than this part of a voxel cannot lift the surface
 
 
 def without_steps(stepped: Surface, edges: Floats, fixed: Mask) -> Surface:
     """`edges` (N×3) are the grid edges that have the vertices at their middles; `fixed` ones stay."""
     count = len(stepped.vertices)
-    ends = stepped.triangles.ravel(), np.roll(stepped.triangles, 1, axis=1).ravel()
-    neighbours = sparse.csr_array((np.ones(len(ends[0])), ends), shape=(count, count))
-    average = sparse.diags_array(1 / neighbours.sum(axis=1)) @ neighbours
-    # The rim of a cap is a true corner, so its bend is not counted.
-    counted = ~fixed & (neighbours @ fixed.astype(float) == 0)
+    average = sparse.csr_array(averaging(stepped))
     laplacian = (average - sparse.eye_array(count)).tocsr()
     rows = np.repeat(np.arange(count), np.diff(laplacian.indptr))
+    # The rim of a cap is a true corner, so its bend is not counted.
+    counted = ~fixed & (average @ fixed.astype(float) == 0)
     voxel_size = np.sqrt(dot_rows(edges, edges).mean())
     reach = np.where(fixed, 0, _FARTHEST_SLIDE)
 
+    def spread(values: Floats, times: int) -> Floats:
+        for _ in range(times):
+            values = (values + 3 * (average @ values)) / 4
+        return values
+
     surface, slides = stepped, np.zeros(count)
     for averagings in _NORMAL_AVERAGINGS:
-        normals = surface.normals
-        for _ in range(averagings):
-            normals = normals + average @ normals
-        normals = unit_rows(normals) * counted[:, None] / voxel_size
+        normals = unit_rows(spread(surface.normals, averagings)) * counted[:, None] / voxel_size
         bending = laplacian.copy()
         bending.data *= dot_rows(normals[rows], edges[laplacian.indices])
         bend = dot_rows(normals, laplacian @ stepped.vertices)
-        usual = bend + bending @ slides
-        for _ in range(_K):
-            usual = average @ usual
-        slides = _least_bend(bending, bend - _G * usual * counted, slides, reach)
+        curvature = spread(bend + bending @ slides, _CURVATURE_AVERAGINGS) * counted  # is no step
+        slides = _least_bend(bending, bend - curvature, slides, reach)
         surface = stepped.with_vertices(stepped.vertices + slides[:, None] * edges)
-    return surface
+
+    # The middles are right on average, so whatever a whole neighbourhood has lost is given back.
+    rise = dot_rows(normals, edges)
+    slide_per_rise = rise / (rise**2 + _GRAZING**2)
+    areas = surface.vertex_areas
+    lost = spread(np.column_stack([-slides * rise * areas, slide_per_rise * rise * areas]), _DRIFT_AVERAGINGS)
+    slides = np.clip(slides + slide_per_rise * lost[:, 0] / lost[:, 1].clip(1e-12), -reach, reach)
+    return stepped.with_vertices(stepped.vertices + slides[:, None] * edges)
 
 
 def _least_bend(bending: sparse.csr_array, bend: Floats, slides: Floats, reach: Floats) -> Floats:

@@ -28,11 +28,7 @@ class Volume:
         values, matrix = np.asarray(voxels), np.array(index_to_lps, dtype=np.float64)
         if values.ndim not in (3, 4) or not values.size:
             raise InputError(f"a volume needs three axes of voxels, not the shape {values.shape}.")
-        if (
-            matrix.shape != (4, 4)
-            or not np.isfinite(matrix).all()
-            or np.linalg.matrix_rank(matrix[:3, :3]) < 3
-        ):
+        if matrix.shape != (4, 4) or not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix[:3, :3]) < 3:
             raise InputError("the volume's spacing and directions do not span three dimensions.")
         object.__setattr__(self, "voxels", read_only(values.view()))
         object.__setattr__(self, "index_to_lps", read_only(matrix))
@@ -72,21 +68,26 @@ def surface_of(mask: Volume) -> Surface:
 
     Where the mask meets the volume's border, a flat cap closes the surface.
     """
-    from .unstepping import without_steps
+    from .unstepping import without_steps  # scipy, which reading a mesh should not wait for
 
+    stepped = stepped_surface_of(mask)
+    indices = mask.to_index(stepped.vertices)
+    crossed_axis = np.abs(indices - np.round(indices)).argmax(axis=1)
+    on_cap = ((indices < -0.25) | (indices > np.subtract(mask.shape, 0.75))).any(axis=1)
+    return without_steps(stepped, mask.index_to_lps[:3, :3].T[crossed_axis], on_cap)
+
+
+def stepped_surface_of(mask: Volume) -> Surface:
+    """Closed and outward, with each vertex halfway between a voxel inside and one outside."""
     inside = mask.voxels.astype(bool, copy=False)
     box = bounding_box(inside)
-    stepped = _marching_cubes(np.pad(inside[box], 1))
-    indices = stepped.vertices + [side.start - 1 for side in box]
-    axes = mask.index_to_lps[:3, :3]
-    triangles = stepped.triangles[:, :: 1 if stepped.volume * np.linalg.det(axes) > 0 else -1]
-    crossed_axis = np.abs(indices - np.round(indices)).argmax(axis=1)
-    on_cap = ((indices < 0) | (indices > np.subtract(mask.shape, 1))).any(axis=1)
-    return without_steps(Surface(mask.to_lps(indices), triangles), axes.T[crossed_axis], on_cap)
+    cubes = _marching_cubes(np.pad(inside[box], 1))
+    outward = cubes.volume * np.linalg.det(mask.index_to_lps) > 0
+    vertices = mask.to_lps(cubes.vertices + [side.start - 1 for side in box])
+    return Surface(vertices, cubes.triangles if outward else cubes.triangles[:, ::-1])
 
 
 def _marching_cubes(inside: Mask) -> Surface:
-    """In index units, with each vertex halfway between a voxel inside and one outside."""
     from vtkmodules.util.numpy_support import numpy_to_vtk
     from vtkmodules.vtkCommonDataModel import vtkImageData
     from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
