@@ -32,7 +32,7 @@ def read_points(path: FilePath) -> PointList:
             raise InputError('save the spreadsheet as "CSV UTF-8" first.')
         text = read_text(path)
         if suffix_of(path).endswith(".json") or text.lstrip().startswith(("{", "[")):
-            points = _points_of_json(parse_json(text))
+            points = points_of_json(parse_json(text))
         else:
             points = points_of_sheet(parse_sheet(text))
         if not len(points):
@@ -40,7 +40,7 @@ def read_points(path: FilePath) -> PointList:
         return points
 
 
-def _points_of_json(document: Any) -> PointList:
+def points_of_json(document: Any) -> PointList:
     try:
         if isinstance(document, dict):
             return _points_of_markups(document["markups"])
@@ -89,9 +89,7 @@ def _covariance(landmark: dict[str, Any]) -> Floats | None:
     if not (stated := landmark.get("uncertainty")):
         return None
     complaint = f'the uncertainty of "{landmark["id"]}" needs three deviations and three axes.'
-    axes = _finite(stated["stddevs"], (3,), complaint)[:, None] * _finite(
-        stated["pcvectors"], (3, 3), complaint
-    )
+    axes = _finite(stated["stddevs"], (3,), complaint)[:, None] * _finite(stated["pcvectors"], (3, 3), complaint)
     return axes.T @ axes
 
 
