@@ -1,6 +1,7 @@
 """The entry point. Each command's module has `add_to`, and imports its work only when run."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -23,6 +24,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
     arguments = build_parser().parse_args(argv)
     try:
         return int(arguments.run(arguments) or 0)

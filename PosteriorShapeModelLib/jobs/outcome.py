@@ -1,0 +1,63 @@
+"""A posterior with what goes with it, and the files that every job makes of one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..files.atomic import write_text
+from ..files.surfaces import write_surface
+from ..geometry.arrays import Floats
+from ..geometry.surface import Surface
+from ..model.posterior import Posterior
+from .output_folder import Writer
+from .summaries import posterior_summary
+
+USUAL_FILES = ("mean.vtp", "posterior.h5", "summary.json", "report.html", "scene.mrb")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """point_arrays: for mean.vtp and the scene, besides NormalSD.
+
+    surfaces: by name, further surfaces to show in the scene, such as the patient's own.
+    summary: entries for summary.json, besides those of any posterior.
+    sections: makes the report's own sections, which stand before those of any posterior.
+    """
+
+    title: str
+    posterior: Posterior
+    point_arrays: Mapping[str, Floats] = field(default_factory=dict)
+    surfaces: Mapping[str, Surface] = field(default_factory=dict)
+    summary: Mapping[str, Any] = field(default_factory=dict)
+    sections: Callable[[], Sequence[str]] = tuple
+
+    @property
+    def writers(self) -> dict[str, Writer]:
+        writers = (self._write_mean, self.posterior.save, self._write_summary, self._write_report, self._write_scene)
+        return dict(zip(USUAL_FILES, writers, strict=True))
+
+    @property
+    def whole_summary(self) -> dict[str, Any]:
+        return {**posterior_summary(self.posterior), **self.summary}
+
+    def _write_mean(self, path: Path) -> None:
+        write_surface(path, self.posterior.mean, {"NormalSD": self.posterior.normal_sd, **self.point_arrays})
+
+    def _write_summary(self, path: Path) -> None:
+        text = json.dumps(self.whole_summary, indent=2, ensure_ascii=False, default=lambda value: value.tolist())
+        write_text(path, text + "\n")
+
+    def _write_report(self, path: Path) -> None:
+        from ..report.posterior import posterior_page
+
+        inputs = self.summary.get("inputs", {})
+        write_text(path, posterior_page(self.posterior, self.title, *self.sections(), inputs=inputs))
+
+    def _write_scene(self, path: Path) -> None:
+        from PosteriorShapeModelSlicer.scene_file import write_scene  # the module's own node code
+
+        write_scene(path, self.posterior, point_arrays=self.point_arrays, surfaces=self.surfaces)

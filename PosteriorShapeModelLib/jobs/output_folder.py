@@ -1,0 +1,63 @@
+"""The folder that a job fills: checked before the work, and written all or nothing."""
+
+from __future__ import annotations
+
+import errno
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import InputError
+from ..files.atomic import check_outputs
+from ..files.names import FilePath
+
+Writer = Callable[[Path], None]
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+    names: tuple[str, ...]
+
+    @classmethod
+    def checked(
+        cls, path: FilePath, offered: Sequence[str], only: Sequence[str] | None, inputs: Iterable[FilePath | None]
+    ) -> OutputFolder:
+        """For the `offered` files, or `only` some of them. Nothing is created yet."""
+        folder = Path(path)
+        if unknown := [name for name in only or () if name not in offered]:
+            raise InputError(f"there is no output '{unknown[0]}'; the outputs are: {', '.join(offered)}.")
+        existing = next(parent for parent in (folder.absolute(), *folder.absolute().parents) if parent.exists())
+        if not existing.is_dir():
+            raise InputError(f"{existing}: this is a file, and a folder is needed for the output.")
+        if not os.access(existing, os.W_OK):
+            raise InputError(f"{existing}: this folder cannot be written to.")
+        names = tuple(name for name in offered if not only or name in only)
+        if blocked := [folder / name for name in names if (folder / name).is_dir()]:
+            raise InputError(f"{blocked[0]}: this is a folder, and an output has this name.")
+        check_outputs([folder / name for name in names], inputs)
+        return cls(folder, names)
+
+    def write(self, writers: Mapping[str, Writer]) -> None:
+        """Files replace the earlier ones only once all are whole. A name without a writer is skipped."""
+        created = not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        names = [name for name in self.names if name in writers]
+        try:
+            with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as staging:
+                for name in names:
+                    self._write_one(writers[name], Path(staging) / name)
+                for name in names:
+                    os.replace(Path(staging) / name, self.path / name)
+        finally:
+            if created and not any(self.path.iterdir()):
+                self.path.rmdir()
+
+    def _write_one(self, writer: Writer, staged: Path) -> None:
+        try:
+            writer(staged)
+        except OSError as error:
+            cause = error.strerror or str(error)
+            raise OSError(error.errno or errno.EIO, cause, str(self.path / staged.name)) from error

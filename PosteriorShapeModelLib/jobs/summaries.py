@@ -1,0 +1,85 @@
+"""Models and posteriors as plain values, for summary.json and `psm info`."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from ..model.fit import Residuals
+from ..model.posterior import Posterior
+from ..model.shape_model import ShapeModel
+
+_MOST_POINTS_LISTED = 1000
+
+
+def model_summary(model: ShapeModel) -> dict[str, Any]:
+    prior = model.prior if isinstance(model, Posterior) else model
+    about, scores, residual = model.description, getattr(prior, "scores", None), getattr(prior, "residual", None)
+    summary: dict[str, Any] = {
+        "name": about.name,
+        "kind": "posterior" if isinstance(model, Posterior) else "prior",
+        "synthetic": about.synthetic,
+        "side": about.side,
+        "vertices": len(model.mean.vertices),
+        "triangles": len(model.mean.triangles),
+        "size_mm": model.mean.size,
+        "modes": model.rank,
+        "variances_mm2": model.variances.tolist(),
+        "training_shapes": None if scores is None else len(scores),
+        "noise_sd_mm": model.noise_sd,
+        "calibrated": model.calibrated,
+        "calibration": about.calibration,
+        "residual": None,
+        "landmarks": {name: position.tolist() for name, position in model.landmarks.items()},
+        "regions": {name: len(vertices) for name, vertices in model.regions.items()},
+        "variables": {
+            v.name: list(v.levels) or "number" for v in (model.variables.variables if model.variables else ())
+        },
+        "records": dict(about.records),
+    }
+    if residual:
+        summary["residual"] = {
+            "lengths_mm": residual.lengths_mm.tolist(),
+            "amplitudes_mm": np.sqrt((residual.amplitudes_mm**2).mean(axis=0)).tolist(),
+            "white_sd_mm": residual.white_sd_mm,
+        }
+    return summary
+
+
+def posterior_summary(posterior: Posterior) -> dict[str, Any]:
+    about, fit = posterior.description, posterior.fit
+    return {
+        "version": __version__,
+        "frame": "LPS",
+        "method": "classic" if fit.classic else "default",
+        "calibrated": posterior.calibrated,
+        "synthetic": about.synthetic,
+        "notes": list(fit.notes),
+        "mirrored": posterior.mirrored,
+        "side": about.side,
+        "side_log_odds": fit.side_log_odds,
+        "pose": posterior.pose.matrix.tolist(),
+        "sigma_mm": {kind: own.sd_mm for kind, own in fit.residuals.items()},
+        "normal_sd_mm": {"mean": float(posterior.normal_sd.mean()), "largest": float(posterior.normal_sd.max())},
+        "log_evidence": fit.log_evidence,
+        "residuals": {kind: _residual_summary(own) for kind, own in fit.residuals.items()},
+        "landmarks": {name: position.tolist() for name, position in posterior.landmarks.items()},
+    }
+
+
+def _residual_summary(own: Residuals) -> dict[str, Any]:
+    fitted = own.distances_mm[~own.stray]
+    summary: dict[str, Any] = {
+        "given": len(own.points),
+        "used": int((own.used & ~own.stray).sum()),
+        "stray": int(own.stray.sum()),
+        "sigma_estimated": own.sd_estimated,
+        "rms_mm": float(np.sqrt(np.mean(fitted**2))) if len(fitted) else None,
+    }
+    if len(own.points) <= _MOST_POINTS_LISTED:
+        names = own.names or range(1, len(own.points) + 1)
+        summary["points"] = [
+            {"name": str(name), "distance_mm": float(distance), "stray": bool(stray)}
+            for name, distance, stray in zip(names, own.distances_mm, own.stray, strict=True)
+        ]
+    return summary

@@ -1,0 +1,127 @@
+"""The report of a posterior: the shape, how sure it is, what was given and what can still vary."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..geometry.thinning import spread_subset
+from ..model.fit import Residuals
+from ..model.posterior import Posterior
+from ..model.shape_model import ShapeModel
+from . import html
+from .figures import Scale
+from .pictures import Panel, all_round, picture
+from .rendering import PREDICTED, Layer, balls
+from .views import standard_views
+
+POINT_COLOUR = "#f08c00"
+_MODES_SHOWN = 3
+_MOST_POINTS_DRAWN = 400
+_MOST_POINTS_LISTED = 15
+_KINDS = {"landmarks": "Landmarks", "points": "Points on the surface", "part": "Corresponding vertices"}
+
+
+def posterior_page(posterior: Posterior, title: str, *sections: str, inputs: Mapping[str, object] | None = None) -> str:
+    """A whole page. A job's own `sections` come first."""
+    about = posterior.description
+    subtitle = f"Model: {about.name or 'unnamed'}" + " (synthetic bones, not real anatomy)" * about.synthetic
+    return html.page(
+        title,
+        html.warnings(posterior.fit.notes),
+        *sections,
+        _shape_section(posterior),
+        _evidence_section(posterior),
+        _modes_section(posterior),
+        _method_section(posterior, inputs or {}),
+        subtitle=subtitle,
+    )
+
+
+def _point_layers(posterior: Posterior) -> list[Layer]:
+    layers = []
+    for own in posterior.fit.residuals.values():
+        shown = np.union1d(spread_subset(own.points[:20_000], _MOST_POINTS_DRAWN), np.flatnonzero(own.stray)[:100])
+        radius = posterior.mean.size * (0.026 if own.names else 0.014 if len(shown) < 150 else 0.006)
+        near = shown[own.distances_mm[shown] < posterior.mean.size]
+        for chosen, colour in ((near[~own.stray[near]], POINT_COLOUR), (near[own.stray[near]], PREDICTED)):
+            if len(chosen):
+                layers.append(balls(own.points[chosen], radius, colour))
+    return layers
+
+
+def _shape_section(posterior: Posterior) -> str:
+    sd, mean = posterior.normal_sd, posterior.mean
+    scale = Scale.of(sd, "Standard deviation across the surface (mm)")
+    landmarks = posterior.fit.residuals.get("landmarks")
+    labels = (
+        dict(zip(landmarks.names, landmarks.points, strict=True)) if landmarks and len(landmarks.names) < 30 else {}
+    )
+    drawn = all_round([Layer(mean, scale.colours(sd)), *_point_layers(posterior)], scale=scale, labels=labels)
+    meaning = (
+        "The true surface is expected within 1.96 standard deviations of this one at 95 % of its places, "
+        "for bones like those the model was built from."
+        if posterior.calibrated
+        else "These standard deviations are not calibrated: the true surface is probably farther off than they say."
+    )
+    headline = {
+        "Typical 95 % interval": f"± {1.96 * np.median(sd):.2g} mm",
+        "Widest 95 % interval": f"± {1.96 * sd.max():.3g} mm",
+        "Side": (posterior.description.side or "the model's") + ", mirrored" * posterior.mirrored,
+        "Calibrated": posterior.calibrated,
+    }
+    caption = "The most likely shape, coloured by its uncertainty. Given points are orange, and red if set aside."
+    return html.section("The whole shape", html.facts(headline), html.figure(drawn, caption), meaning)
+
+
+def _evidence_section(posterior: Posterior) -> str:
+    parts = [part for own in posterior.fit.residuals.values() for part in _residual_parts(own)]
+    return html.section("How the given points fit", *parts) if parts else ""
+
+
+def _residual_parts(own: Residuals) -> list[str]:
+    noise = f"noise {own.sd_mm:.2g} mm" + ", estimated" * own.sd_estimated
+    text = f"{_KINDS[own.kind]}: {len(own.points)} given, {(own.used & ~own.stray).sum()} used; {noise}."
+    listed = np.arange(len(own.points))
+    if not own.names:
+        text += f" Half of them lie within {np.median(own.distances_mm):.2g} mm of the result."
+        listed = np.flatnonzero(own.stray)
+        listed = listed[np.argsort(-own.distances_mm[listed])][:_MOST_POINTS_LISTED]
+    rows = [
+        (
+            own.names[index] if own.names else f"Point {index + 1}",
+            own.distances_mm[index],
+            own.surprise[index] if own.used[index] else None,
+            "set aside" if own.stray[index] else "",
+        )
+        for index in listed
+    ]
+    header = ("Name", "Distance from the result (mm)", "Distance from where the others put it (SD)", "")
+    return [text, html.table(header, rows) if rows else ""]
+
+
+def _modes_section(model: ShapeModel) -> str:
+    count = min(_MODES_SHOWN, model.rank)
+    if not count:
+        return ""
+    view, shares = standard_views(model.mean)[0], model.variances / model.variances.sum()
+    shapes = [(index, deviations, model.mode(index, deviations)) for index in range(count) for deviations in (-3, 3)]
+    moves = [((shape.vertices - model.mean.vertices) * model.mean.normals).sum(axis=1) for *_, shape in shapes]
+    scale = Scale.of(np.concatenate(moves), "Outwards from the most likely shape (mm)", signed=True)
+    panels = [
+        Panel([Layer(shape, scale.colours(move))], view, f"Mode {index + 1} ({shares[index]:.0%})\n{deviations:+d} SD")
+        for (index, deviations, shape), move in zip(shapes, moves, strict=True)
+    ]
+    caption = "The largest ways in which shape and pose can still vary, each with its share of the modes' variance."
+    return html.section("What can still vary", html.figure(picture(panels, scale=scale, row_height=420), caption))
+
+
+def _method_section(posterior: Posterior, inputs: Mapping[str, object]) -> str:
+    prior = posterior.prior
+    rows = [(name.capitalize(), str(value)) for name, value in inputs.items() if value]
+    rows += [
+        ("Model size", f"{len(prior.mean.vertices):,} vertices, {prior.rank} modes"),
+        ("Training shapes", "not recorded" if prior.scores is None else str(len(prior.scores))),
+        ("Calibration", prior.description.calibration or "none"),
+        ("Method", "classic (Albrecht et al. 2013)" if posterior.fit.classic else "pose and residual in the posterior"),
+    ]
+    return html.section("Inputs and model", html.table(("", ""), rows))
