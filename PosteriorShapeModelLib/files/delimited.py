@@ -35,6 +35,7 @@ _MISSING = {
 }
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’ ])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
+_NO_DATA = re.compile(r"```\w*|(grand )?total:?|sum:?|mean:?|average:?", re.IGNORECASE)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -51,7 +52,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows that hold something, comments among them, and the character that divided their cells."""
+    """Rows that hold something other than totals, comments among them, and the character that divided their cells."""
 
     rows: list[Row]
     delimiter: str
@@ -123,7 +124,7 @@ def _split(text: str, delimiter: str) -> list[Row]:
             cells = [_clean_cell(cell) for cell in raw]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
+            if cells and not _NO_DATA.fullmatch(cells[0]):
                 rows.append(Row(reader.line_num, tuple(cells)))
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} cannot be read as a row of cells ({error}).") from error

@@ -21,11 +21,12 @@ from vtkmodules.vtkCommonCore import (
 )
 
 from ..errors import InputError
-from ..geometry.arrays import Floats, as_points
+from ..geometry.arrays import Floats, Integers, as_points
 from ..geometry.polydata import from_polydata, to_polydata
 from ..geometry.surface import Surface
 from .frames import signs_to_lps
-from .mesh_checks import check_legacy_vtk, check_ply, check_vtp
+from .mesh_checks import check_legacy_vtk, check_vtp
+from .ply import parse_ply
 
 _HEADER = "PosteriorShapeModel output. SPACE=LPS"
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
@@ -33,9 +34,7 @@ _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("sp
 
 def _in_lps(surface: Surface, header: bytes) -> Surface:
     """As in Slicer, a mesh is LPS unless its header says otherwise."""
-    return (
-        surface.with_vertices(surface.vertices * signs_to_lps("RAS")) if b"SPACE=RAS" in header else surface
-    )
+    return surface.with_vertices(surface.vertices * signs_to_lps("RAS")) if b"SPACE=RAS" in header else surface
 
 
 @contextmanager
@@ -63,9 +62,7 @@ def _from_vtk(polydata: Any) -> Surface:
     """Checks the vertex numbers first, because VTK's filters crash on one that is out of range."""
     for cells in (polydata.GetPolys(), polydata.GetStrips()):
         low, high = cells.GetConnectivityArray().GetRange()
-        if not cells.IsValid() or (
-            cells.GetNumberOfCells() and (low < 0 or high >= polydata.GetNumberOfPoints())
-        ):
+        if not cells.IsValid() or (cells.GetNumberOfCells() and (low < 0 or high >= polydata.GetNumberOfPoints())):
             raise InputError("the file is damaged: a face uses a vertex that it does not have.")
     return from_polydata(polydata)
 
@@ -120,26 +117,18 @@ def decode_obj(content: bytes) -> Surface:
     numbers = _numbers(corners, np.int64)
     numbers = np.where(numbers < 0, numbers + np.repeat(vertices_so_far, sizes), numbers - 1)
     unit = re.search(rb"where 1 unit = *(\d+\.?\d*) *mm", comments, re.IGNORECASE)  # Mimics writes this
-    polydata = to_polydata(Surface(_numbers(vertices, float) * (unit and float(unit[1]) or 1), []))
-    polydata.GetPolys().SetData(
-        *(numpy_to_vtkIdTypeArray(a, deep=True) for a in (np.r_[0, sizes.cumsum()], numbers))
-    )
-    return _in_lps(_from_vtk(polydata), comments)
+    millimetres = float(unit[1]) if unit else 1.0
+    return _in_lps(_from_faces(_numbers(vertices, float) * (millimetres or 1.0), sizes, numbers), comments)
 
 
 def decode_ply(content: bytes) -> Surface:
-    from vtkmodules.vtkIOCore import vtkMemoryResourceStream
-    from vtkmodules.vtkIOPLY import vtkPLYReader
+    return _in_lps(_from_faces(*parse_ply(content)), content.partition(b"end_header")[0])
 
-    check_ply(content)
-    reader, stream = vtkPLYReader(), vtkMemoryResourceStream()
-    stream.SetBuffer(content, len(content))
-    reader.SetStream(stream)
-    reader.ReadFromInputStreamOn()
-    reader.SetDuplicatePointsForFaceTexture(False)
-    with _refusing_complaints():
-        reader.Update()
-    return _in_lps(_from_vtk(reader.GetOutput()), content.partition(b"end_header")[0])
+
+def _from_faces(vertices: Floats, sizes: Integers, corners: Integers) -> Surface:
+    polydata = to_polydata(Surface(vertices, []))
+    polydata.GetPolys().SetData(*(numpy_to_vtkIdTypeArray(a, deep=True) for a in (np.r_[0, sizes.cumsum()], corners)))
+    return _from_vtk(polydata)
 
 
 def decode_legacy_vtk(content: bytes) -> Surface:

@@ -65,7 +65,10 @@ def _points_of_markups(markups: list[dict[str, Any]]) -> PointList:
             raise InputError(f'the unit "{unit}" is not one of {", ".join(MILLIMETRES_IN)}.')
         scale = MILLIMETRES_IN[unit] * signs_to_lps(markup.get("coordinateSystem", "LPS"))
         for point in markup.get("controlPoints") or []:
-            if point.get("positionStatus", "defined") == "defined" and "position" in point:
+            status = point.get("positionStatus", "defined")
+            if status not in ("defined", "undefined", "preview", "missing"):
+                raise InputError(f'the point "{point.get("label")}" has the unknown positionStatus "{status}".')
+            if status == "defined" and "position" in point:
                 names.append(str(point.get("label") or ""))
                 points.append(_position(point["position"], names[-1] or len(names)) * scale)
     return PointList(names, points)

@@ -9,6 +9,7 @@ from ..geometry.surface import Surface
 from ..geometry.volume import surface_of
 from .atomic import write_bytes
 from .images import IMAGE_SUFFIXES
+from .mesh_checks import check_last_line
 from .meshes import DECODERS, ENCODERS
 from .names import FilePath, suffix_of
 from .reading import checked_size
@@ -32,11 +33,11 @@ def read_surface(path: FilePath, *, segment: SegmentChoice = None) -> Surface:
             return surface_of(read_mask(path, segment=segment))
         if suffix not in DECODERS:
             raise InputError(f"a surface must be one of {', '.join(SURFACE_SUFFIXES)}.")
-        surface = DECODERS[suffix](Path(path).read_bytes())
+        content = Path(path).read_bytes()
+        surface = DECODERS[suffix](content)
         if not len(surface.triangles):
-            raise InputError(
-                f"the file holds {len(surface.vertices):,} points but no triangles, so it is no surface."
-            )
+            raise InputError(f"the file holds {len(surface.vertices):,} points but no triangles, so it is no surface.")
+        check_last_line(content, surface)
         return surface
 
 
