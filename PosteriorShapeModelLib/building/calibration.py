@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..model.pca import leave_one_out_noise_sd
 from ..model.prior import Prior
 from ..model.residual import ResidualProcess, Sites
 from ..progress import Progress, silent
+from .calibration_fit import Trial, fit_residual
 from .relatives import related_groups
 
 RELATIVE_LENGTHS = np.array([2.0, 0.7, 0.28, 0.12, 0.05])
@@ -26,18 +27,6 @@ _MOST_TRIALS = 32
 _FEWEST_TRIALS = 12
 _SPREAD_SITES = 170
 _CLOSE_SITES = 70
-_MOST_STEPS = 25
-_TYPICAL_AMPLITUDE_PER_LENGTH = 0.04
-
-
-@dataclass(frozen=True, eq=False)
-class _Trial:
-    """One unseen shape's offsets along its normals at some vertices, and what the model explains of them."""
-
-    vertices: Integers
-    normals: Floats
-    offsets: Floats
-    explained: Floats
 
 
 def calibrate(model: Prior, unseen: Floats | None = None, *, progress: Progress = silent) -> Prior:
@@ -125,24 +114,21 @@ def _sites(mean: Surface, shape: Floats, rng: np.random.Generator) -> tuple[Inte
     return vertices, mean.with_vertices(shape).normals[vertices]
 
 
-def _trial(mean: Surface, vertices: Integers, normals: Floats, offsets: Floats, modes: Floats) -> _Trial:
+def _trial(mean: Surface, vertices: Integers, normals: Floats, offsets: Floats, modes: Floats) -> Trial:
     # The pose is unknown: any prior much wider than the shapes' own variation will do.
     pose = motion_along(mean.vertices[vertices] - mean.centroid, normals) * np.repeat([mean.size, 1.0], 3)
-    factor = np.hstack([modes, pose])
-    return _Trial(vertices, normals, dot_rows(offsets, normals), factor @ factor.T)
+    return Trial(vertices, normals, dot_rows(offsets, normals), modes, pose)
 
 
 def _with_residual(
-    model: Prior, trials: list[_Trial], misses: Floats, people: int, how: str, progress: Progress
+    model: Prior, trials: list[Trial], misses: Floats, people: int, how: str, progress: Progress
 ) -> Prior:
     mean = model.mean
-    lengths = RELATIVE_LENGTHS * mean.size
-    shapes_of_amplitude = _profile(mean, misses, people)[:, None] ** PROFILE_POWERS
-    variances = _most_likely_variances(
-        trials, Sites(mean.vertices - mean.centroid, shapes_of_amplitude, lengths), people, progress
-    )
+    profiles = _profile(mean, misses, people)[:, None] ** PROFILE_POWERS
+    sites = Sites(mean.vertices - mean.centroid, profiles, RELATIVE_LENGTHS * mean.size)
+    variances, coefficient_sd = fit_residual(trials, sites, people, progress)
     white_sd = float(np.sqrt(variances[-1] + _chord_variance(mean)))
-    residual = ResidualProcess(lengths, shapes_of_amplitude * np.sqrt(variances[:-1]), white_sd)
+    residual = ResidualProcess(sites.lengths, profiles * np.sqrt(variances[:-1]), white_sd, coefficient_sd)
     return replace(model, residual=residual, description=replace(model.description, calibration=how))
 
 
@@ -163,38 +149,3 @@ def _chord_variance(mean: Surface) -> float:
     first, second = mean.edges.T
     bulges = dot_rows(mean.normals[first] - mean.normals[second], mean.vertices[first] - mean.vertices[second]) / 8
     return float(np.mean(bulges**2) / 2)
-
-
-def _most_likely_variances(trials: list[_Trial], sites: Sites, people: int, progress: Progress) -> Floats:
-    """The variance at each length and of the white noise that make the trials likeliest.
-
-    Average-information Newton steps on their logarithms. A weak prior, which matters below about
-    five shapes, keeps a variance from vanishing because a few shapes happened to agree.
-    """
-    from scipy.linalg import cho_factor, cho_solve
-
-    terms = []
-    for trial in trials:
-        own, alike = sites[trial.vertices], trial.normals @ trial.normals.T
-        singles = (Sites(own.positions, own.amplitudes[:, [j]], own.lengths[[j]]) for j in range(len(own.lengths)))
-        terms.append(np.array([*(one.kernel(one) * alike for one in singles), np.eye(len(alike))]))
-    typical = (_TYPICAL_AMPLITUDE_PER_LENGTH * np.append(sites.lengths, sites.lengths[-1] / 2)) ** 2
-    belief = 4 / (people - 1) ** 2 * len(trials) / min(people - 1, len(trials))
-    variances = typical / 4
-    for step in range(_MOST_STEPS):
-        gradient = belief * (typical / variances - 1)
-        curvature = np.diag(belief * typical / variances + 1e-3)
-        for trial, own_terms in zip(trials, terms, strict=True):
-            factor = cho_factor(trial.explained + np.tensordot(variances, own_terms, 1), check_finite=False)
-            inverse = cho_solve(factor, np.eye(len(trial.offsets)), check_finite=False)
-            weights = inverse @ trial.offsets
-            pulls = variances[:, None] * (own_terms @ weights)
-            gradient += pulls @ weights - variances * np.tensordot(own_terms, inverse, 2)
-            curvature += pulls @ inverse @ pulls.T
-        change = np.clip(np.linalg.solve(curvature + np.diag(np.abs(gradient)) / 2, gradient), -1.5, 1.5)
-        variances = variances * np.exp(change)
-        if np.abs(change).max() < 0.03:
-            break
-        progress("Calibrating", step, _MOST_STEPS)
-    progress("Calibrating", _MOST_STEPS, _MOST_STEPS)
-    return variances

@@ -106,7 +106,7 @@ def _of_prior(prior: Prior) -> dict[str, Any]:
         **_fields(prior.mean, "vertices triangles"),
         **_fields(prior, "basis noise_sd scores"),
         **_fields(about, "name side synthetic calibration"),
-        "residual": prior.residual and _fields(prior.residual, "lengths_mm amplitudes_mm white_sd_mm"),
+        "residual": prior.residual and _fields(prior.residual, "lengths_mm amplitudes_mm white_sd_mm coefficient_sd"),
         "landmarks": _of_named_places({name: landmark.place for name, landmark in about.landmarks.items()}),
         "landmark_scatter_mm": [landmark.scatter_mm for landmark in about.landmarks.values()],
         # Users' names are values, never keys: a key becomes part of a path in the file.
@@ -200,7 +200,7 @@ def _posterior(prior: Prior, tree: dict[str, Any]) -> Posterior:
     start = tree["settings"].pop("pose")
     return Posterior(
         prior,
-        Update(Observations(probes, tree["values"], tree["variances"])),
+        Update(Observations(probes, tree["values"], tree["variances"]), prior.coefficient_sd),
         Rigid.from_matrix(tree["pose"]),
         tuple(map(_evidence, tree["evidence"])),
         Settings(None if start is None else Rigid.from_matrix(start), **tree["settings"]),

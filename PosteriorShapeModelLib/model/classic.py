@@ -85,7 +85,7 @@ def _solve(prior: Prior, givens: list[Given], places: list[Places], pose: Rigid,
     variances, axes = np.linalg.eigh(pose.rotation.T @ np.concatenate(noises) @ pose.rotation)
     owners, directions = np.repeat(np.arange(len(points)), 3), axes.transpose(0, 2, 1).reshape(-1, 3)
     values = (offsets[owners] * directions).sum(axis=1)
-    update = Update(Observations(model.probes(everywhere[owners], directions), values, variances.ravel()))
+    update = Update(Observations(model.probes(everywhere[owners], directions), values, variances.ravel()), 1.0)
     fit = Fit({}, (_NOTE,), update.log_evidence, classic=True)
     posterior = Posterior(model, update, pose, (), Settings(pose, fixed_pose=True, robust=False), fit)
     for given, own, noise in zip(givens, places, noises, strict=True):

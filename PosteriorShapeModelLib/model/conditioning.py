@@ -51,16 +51,16 @@ def _continued(prior: Prior, gathered: Gathered, settings: Settings, start: Post
     Paired points alone are solved afresh: it is as quick, and the answer then has no history.
     """
     odds = start.fit.side_log_odds
-    if not gathered.sliding or "points" not in start.fit.residuals or (odds is not None and odds < _ODDS_BEYOND_DOUBT):
+    if not gathered.sliding or not start.fit.residuals or (odds is not None and odds < _ODDS_BEYOND_DOUBT):
         return None
     if not gathered.paired and settings.pose is None and not settings.fixed_pose:
         return None
     attempt = Attempt(prior, gathered, settings, start.pose)
     with suppress(InputError):
-        attempt.add_points(start)
+        distance = attempt.add_points(start)
         farthest = max(np.median(track.distances(start.pose)) for track in attempt.tracks)
         if farthest < _FARTHEST_WARM_START * prior.mean.size:
-            attempt.settle(ROUGH)
+            attempt.settle(ROUGH, slack_mm=0.0 if "points" in start.fit.residuals else distance)
             attempt.check()
             return attempt
     return None
@@ -110,7 +110,7 @@ def starting_poses(prior: Prior, gathered: Gathered, settings: Settings) -> list
         given = gathered.paired[0] if gathered.paired else gathered.sliding
         with about(given.source if given else ""):
             raise InputError(
-                f"{count} landmark{'s' * (count != 1)} cannot fix the pose; give at least three that are not on one line."
+                f"{count} landmark{'s' * (count != 1)} cannot fix the pose; give three or more, not on one line."
             )
     ours = np.concatenate(
         [prior.mean.positions_at(given.places[given.chosen]) for given in gathered.paired if given.places]
@@ -172,6 +172,6 @@ def _notes(attempt: Attempt, residuals: dict[str, Residuals], odds: float | None
             notes.append(f"{own.stray.sum()} of {len(own.stray)} points do not fit and were set aside.")
         if track.widened and own.sd_mm > 1.5 * track.given.stated_sd > 0:
             notes.append(
-                f"The {noun} fit worse than an SD of {track.given.stated_sd:.2g} mm allows; {own.sd_mm:.2g} mm was used."
+                f"The {noun} are less precise than {track.given.stated_sd:.2g} mm; {own.sd_mm:.2g} mm was used."
             )
     return notes

@@ -17,11 +17,12 @@ from .evidence import CorrespondingPart, Evidence, Landmarks, SurfacePoints, Var
 from .prior import Prior
 from .tracks import Given
 
-MOST_ROWS = 900
-"""Denser evidence is thinned to this many numbers of each kind: the cost grows with their cube."""
+MOST_POINTS_FITTED = 900
+"""Denser evidence is thinned: the cost grows with the cube of the numbers observed."""
+_MOST_VERTICES = 200
 
-# Lengths as shares of the model's size; for a femur, 1/150 is about a millimetre.
-CLICK_SD_ACROSS_SURFACE = 1 / 150
+# Lengths as shares of the model's size; for a femur, 1/75 is about 2 mm.
+CLICK_SD_ACROSS_SURFACE = 1 / 200
 CLICK_SD_ALONG_SURFACE = 1 / 75
 LEAST_SPACING = 1 / 100
 _PLAUSIBLE_SCALE = 2.2
@@ -87,7 +88,7 @@ def _landmarks(prior: Prior, items: Sequence[Landmarks]) -> Given:
             points.append(position)
             places.append(landmark.place)
             covariances.append(item.covariances.get(name, (item.sd or size * CLICK_SD_ACROSS_SURFACE) ** 2 * np.eye(3)))
-            scatter.append(max(landmark.scatter_mm, 0 if stated else size * CLICK_SD_ALONG_SURFACE))
+            scatter.append(landmark.scatter_mm or (0 if stated else size * CLICK_SD_ALONG_SURFACE))
     count = len(names)
     return Given(
         "landmarks", tuple(names), np.array(points), np.arange(count), np.array(covariances),
@@ -102,11 +103,13 @@ def _parts(prior: Prior, items: Sequence[CorrespondingPart]) -> Given:
     vertices = np.concatenate([item.vertices for item in items])
     sds = np.concatenate([np.full(len(item.points), item.sd or 0.0) for item in items])
     chosen = np.arange(len(vertices))
-    if len(vertices) > MOST_ROWS // 3:
-        chosen = np.sort(spread_subset(prior.mean.vertices[vertices], MOST_ROWS // 3))
+    if len(vertices) > _MOST_VERTICES:
+        chosen = np.sort(spread_subset(prior.mean.vertices[vertices], _MOST_VERTICES))
+    # Correspondence is least sure along the surface, where the residual process was not measured.
+    scatter = (sds == 0) * (prior.noise_sd if prior.residual else 0.0)
     return Given(
         "part", (), np.concatenate([item.points for item in items]), chosen, sds[:, None, None] ** 2 * np.eye(3),
-        (sds == 0).astype(float), np.zeros(len(sds)), _sources(items), Places.at_vertices(vertices),
+        (sds == 0).astype(float), scatter, _sources(items), Places.at_vertices(vertices),
     )  # fmt: skip
 
 
@@ -137,7 +140,7 @@ def _thinned(points: Floats, spacing: float) -> Integers:
     """
     compared = _every_kth(len(points), _MOST_POINTS_COMPARED)
     spaced = np.sort(compared[spread_subset(points[compared], len(compared), spacing)])
-    return spaced[_every_kth(len(spaced), MOST_ROWS)]
+    return spaced[_every_kth(len(spaced), MOST_POINTS_FITTED)]
 
 
 def _every_kth(count: int, most: int) -> Integers:

@@ -132,7 +132,7 @@ class Attempt:
             track.observations(self.pose, self.free_pose, slack_mm**2 * isinstance(track, SlidingTrack))
             for track in self.tracks
         ]
-        self.update = Update(Observations.join([*parts, self._variables]))
+        self.update = Update(Observations.join([*parts, self._variables]), self.prior.coefficient_sd)
         return self.update
 
     def _fold_motion_into_pose(self, update: Update) -> float:

@@ -69,8 +69,8 @@ class Update:
     The six pose columns are scaled by the caller so that their wide prior is standard normal too.
     """
 
-    def __init__(self, observations: Observations) -> None:
-        self.observations = observations
+    def __init__(self, observations: Observations, coefficient_sd: float) -> None:
+        self.observations, self._coefficient_sd = observations, coefficient_sd
         probes = observations.probes
         count, rank = probes.loadings.shape
         self.has_residual = bool(len(probes.sites.lengths))
@@ -80,7 +80,7 @@ class Update:
             self._whitener = _inverse_root(probes.kernel(probes) + np.diag(observations.variances))
         else:
             self._whitener = observations.variances**-0.5
-        self._design = self._whiten(np.hstack([seen, probes.motions]))
+        self._design = self._whiten(np.hstack([coefficient_sd * seen, probes.motions]))
         # QR keeps the precision that forming designᵀ·design would lose beside the wide pose prior.
         upper = np.linalg.qr(np.vstack([self._design, np.eye(self._design.shape[1])]), mode="r")
         self._root = np.linalg.inv(upper)
@@ -88,7 +88,8 @@ class Update:
         values = self._whiten(observations.values[:, None])[:, 0]
         solved = self._root @ (self._leverage.T @ values)
         misfit = values - self._design @ solved
-        self.coefficients = solved[: seen.shape[1]] if self.span is None else self.span @ solved[: seen.shape[1]]
+        of_modes = coefficient_sd * solved[: seen.shape[1]]
+        self.coefficients = of_modes if self.span is None else self.span @ of_modes
         self.motion = solved[seen.shape[1] :]
         self.weights = self._whiten(misfit[:, None], transposed=True)[:, 0]
         self.chi_square = float(misfit @ misfit + solved @ solved)
@@ -131,10 +132,10 @@ class Update:
     def factors(self, probes: Probes, between_sites: Floats | None = None) -> Factors:
         dtype = probes.loadings.dtype
         added, taken = [], []
-        seen = probes.loadings
+        seen = self._coefficient_sd * probes.loadings
         if self.span is not None:
-            seen = probes.loadings @ self.span.astype(dtype)
-            added.append(probes.loadings)
+            added.append(seen)
+            seen = seen @ self.span.astype(dtype)
             taken.append(seen)
         root = self._root.astype(dtype)
         spread = seen @ root[: seen.shape[1]] + probes.motions.astype(dtype) @ root[seen.shape[1] :]
@@ -156,7 +157,7 @@ class Update:
     def coefficient_root(self) -> Floats:
         """Its product with its transpose is the coefficients' covariance; columns as in `basis_rows`."""
         seen = self._root[: len(self._root) - len(self.motion)]
-        return np.hstack([seen if self.span is None else self.span @ seen, self.unseen])
+        return self._coefficient_sd * np.hstack([seen if self.span is None else self.span @ seen, self.unseen])
 
     @property
     def motion_covariance(self) -> Floats:
@@ -165,7 +166,7 @@ class Update:
 
     def basis_rows(self, probes: Probes, between_sites: Floats | None = None) -> Floats:
         """The probes' response to independent unit normals that make up the coefficients and the pose."""
-        unseen = probes.loadings @ self.unseen.astype(probes.loadings.dtype)
+        unseen = probes.loadings @ (self._coefficient_sd * self.unseen).astype(probes.loadings.dtype)
         return np.hstack([self.factors(probes, between_sites)[0][-1], unseen])
 
 

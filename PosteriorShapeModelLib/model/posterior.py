@@ -151,6 +151,9 @@ class Posterior(ShapeModel):
         turn = with_fixed_signs(turn, by=self.update.coefficient_root @ turn)
         return read_only(factor @ turn.astype(factor.dtype))
 
+    def _sample_smooth(self, rng: np.random.Generator) -> Floats:
+        return self.displacement(rng.standard_normal(self.rank)) + self._sample_residual(rng)
+
     def _sample_residual(self, rng: np.random.Generator) -> Floats:
         """Draw from the prior's residual and take away what its own observation would have shown."""
         if not self.update.has_residual:

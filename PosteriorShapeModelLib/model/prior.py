@@ -81,6 +81,10 @@ class Prior(ShapeModel):
         return self.noise_sd if self.residual is None else self.residual.white_sd_mm
 
     @property
+    def coefficient_sd(self) -> float:
+        return 1.0 if self.residual is None else self.residual.coefficient_sd
+
+    @property
     def training_shapes(self) -> Floats:
         """n×N×3, aligned as they were for the PCA."""
         if self.scores is None:
@@ -117,14 +121,14 @@ class Prior(ShapeModel):
 
     def _respond(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:
         probes = self.probes(where, directions)
-        return probes, ([probes.loadings], [])
+        return probes, ([self.coefficient_sd * probes.loadings], [])
 
     @property
     def _numbers_per_vertex(self) -> int:
         return self.rank
 
-    def _sample_residual(self, rng: np.random.Generator) -> Floats:
-        return self.vertex_sites.sample(rng)
+    def _sample_smooth(self, rng: np.random.Generator) -> Floats:
+        return self.displacement(rng.normal(0, self.coefficient_sd, self.rank)) + self.vertex_sites.sample(rng)
 
     def _described(self, description: Description) -> Self:
         return replace(self, description=description)

@@ -20,11 +20,14 @@ class ResidualProcess:
     """Each coordinate varies with covariance Σⱼ aⱼ(x)·aⱼ(y)·exp(−|x−y|²/lⱼ²), plus white noise.
 
     `lengths_mm` holds the J lengths l, `amplitudes_mm` (N×J) holds a at each vertex of the mean.
+    The process can do part of what the modes do, so beside it their coefficients have the standard
+    deviation `coefficient_sd` in place of one.
     """
 
     lengths_mm: Floats
     amplitudes_mm: Floats
     white_sd_mm: float
+    coefficient_sd: float = 1.0
 
     def restricted_to(self, kept: Integers) -> ResidualProcess:
         return replace(self, amplitudes_mm=self.amplitudes_mm[kept])

@@ -63,7 +63,7 @@ class ShapeModel(ABC):
     def _numbers_per_vertex(self) -> int: ...
 
     @abstractmethod
-    def _sample_residual(self, rng: np.random.Generator) -> Floats: ...
+    def _sample_smooth(self, rng: np.random.Generator) -> Floats: ...
 
     @abstractmethod
     def _described(self, description: Description) -> Self: ...
@@ -175,7 +175,7 @@ class ShapeModel(ABC):
 
     def sample(self, rng: np.random.Generator) -> Surface:
         """A random shape with the model's whole covariance, residual and pose included."""
-        smooth = self.displacement(rng.standard_normal(self.rank)) + self._sample_residual(rng)
+        smooth = self._sample_smooth(rng)
         return self.mean.displaced(smooth + rng.normal(0, self.white_sd, smooth.shape))
 
     def coefficients(self, shape: Surface | ArrayLike) -> Floats:

@@ -19,6 +19,7 @@ _SURPRISING = {1: 10.83, 3: 16.27}  # chi-square that one good point in a thousa
 _MOST_DOUBT = 9.0  # a stray point's variance is at most e⁹ times its own
 _LEAST_AGREEMENT_OF_NORMALS = 0.3
 _MATCHING_STEPS_AT_START = 3
+_FEW_POINTS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +113,7 @@ class Track(ABC):
         change = self._estimate_noise(weights, precisions)
         if self.most_strays:
             # A stray point makes its neighbours look bad too, so only the worst are doubted each time.
-            gate = squared[self.doubt == 0].max(initial=0) / (2 if rows == 1 else 1.01)
+            gate = squared[self.doubt == 0].max(initial=0) / (2 if count > _FEW_POINTS else 1.01)
             doubt = np.where((self.doubt > 0) | (squared >= gate), doubt_from(squared, rows), 0)
             doubt = (1 - damping) * doubt + damping * self.doubt
             change = max(change, float(np.abs(np.exp(-doubt) - np.exp(-self.doubt)).max()))
