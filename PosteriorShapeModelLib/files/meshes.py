@@ -28,13 +28,17 @@ from .frames import signs_to_lps
 from .mesh_checks import check_legacy_vtk, check_vtp
 from .ply import parse_ply
 
+Decoded = tuple[Surface, bytes]
+"""A surface in the file's own coordinates, and the header that may name their frame."""
+
 _HEADER = "PosteriorShapeModel output. SPACE=LPS"
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
 
-def _in_lps(surface: Surface, header: bytes) -> Surface:
-    """As in Slicer, a mesh is LPS unless its header says otherwise."""
-    return surface.with_vertices(surface.vertices * signs_to_lps("RAS")) if b"SPACE=RAS" in header else surface
+def in_lps(surface: Surface, header: bytes, unmarked: str) -> Surface:
+    """What a decoder gave, by the mark in its header or else taken to be in the frame `unmarked`."""
+    signs = signs_to_lps(next((frame for frame in ("RAS", "LPS") if f"SPACE={frame}".encode() in header), unmarked))
+    return surface.with_vertices(surface.vertices * signs) if signs.min() < 0 else surface
 
 
 @contextmanager
@@ -67,7 +71,7 @@ def _from_vtk(polydata: Any) -> Surface:
     return from_polydata(polydata)
 
 
-def decode_stl(content: bytes) -> Surface:
+def decode_stl(content: bytes) -> Decoded:
     """Equal corners become one vertex, numbered in order of appearance as in Slicer."""
     claimed, (held, spare) = int.from_bytes(content[80:84], "little"), divmod(len(content) - 84, 50)
     if content.lstrip()[:5].lower() == b"solid" and b"\0" not in content[80:1000]:
@@ -87,7 +91,7 @@ def decode_stl(content: bytes) -> Surface:
     _, first, which = np.unique(corners.view("V24").ravel(), return_index=True, return_inverse=True)
     triangles = first.argsort().argsort()[which].reshape(-1, 3)
     proper = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-    return _in_lps(Surface(corners[np.sort(first)], triangles[proper]), header)
+    return Surface(corners[np.sort(first)], triangles[proper]), header
 
 
 def _numbers(words: list[Any], kind: type) -> Floats:
@@ -97,7 +101,7 @@ def _numbers(words: list[Any], kind: type) -> Floats:
         raise InputError("the file is cut short or damaged: a vertex or face lacks a number.") from error
 
 
-def decode_obj(content: bytes) -> Surface:
+def decode_obj(content: bytes) -> Decoded:
     """Not through VTK, whose reader repeats and reorders vertices that have several normals."""
     vertices: list[list[bytes]] = []
     corners: list[bytes] = []
@@ -118,11 +122,11 @@ def decode_obj(content: bytes) -> Surface:
     numbers = np.where(numbers < 0, numbers + np.repeat(vertices_so_far, sizes), numbers - 1)
     unit = re.search(rb"where 1 unit = *(\d+\.?\d*) *mm", comments, re.IGNORECASE)  # Mimics writes this
     millimetres = float(unit[1]) if unit else 1.0
-    return _in_lps(_from_faces(_numbers(vertices, float) * (millimetres or 1.0), sizes, numbers), comments)
+    return _from_faces(_numbers(vertices, float) * (millimetres or 1.0), sizes, numbers), comments
 
 
-def decode_ply(content: bytes) -> Surface:
-    return _in_lps(_from_faces(*parse_ply(content)), content.partition(b"end_header")[0])
+def decode_ply(content: bytes) -> Decoded:
+    return _from_faces(*parse_ply(content)), content.partition(b"end_header")[0]
 
 
 def _from_faces(vertices: Floats, sizes: Integers, corners: Integers) -> Surface:
@@ -131,7 +135,7 @@ def _from_faces(vertices: Floats, sizes: Integers, corners: Integers) -> Surface
     return _from_vtk(polydata)
 
 
-def decode_legacy_vtk(content: bytes) -> Surface:
+def decode_legacy_vtk(content: bytes) -> Decoded:
     from vtkmodules.vtkIOLegacy import vtkPolyDataReader, vtkUnstructuredGridReader
 
     check_legacy_vtk(content)
@@ -152,10 +156,10 @@ def decode_legacy_vtk(content: bytes) -> Surface:
         outside.MergingOff()
         outside.Update()
         mesh = outside.GetOutput()
-    return _in_lps(_from_vtk(mesh), content[: kind.start()])
+    return _from_vtk(mesh), content[: kind.start()]
 
 
-def decode_vtp(content: bytes) -> Surface:
+def decode_vtp(content: bytes) -> Decoded:
     from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
     check_vtp(content)
@@ -166,7 +170,7 @@ def decode_vtp(content: bytes) -> Surface:
         reader.Update()
     space = vtkStringArray.SafeDownCast(reader.GetOutput().GetFieldData().GetAbstractArray("SPACE"))
     frame = space.GetValue(0) if space and space.GetNumberOfValues() else ""
-    return _in_lps(_from_vtk(reader.GetOutput()), b"SPACE=" + _as_bytes(frame))
+    return _from_vtk(reader.GetOutput()), b"SPACE=" + _as_bytes(frame)
 
 
 def encode_stl(surface: Surface) -> bytes:
@@ -223,7 +227,7 @@ def _write_to_memory(writer: Any, polydata: Any) -> None:
         raise RuntimeError(f"{writer.GetClassName()} failed.")
 
 
-DECODERS: dict[str, Callable[[bytes], Surface]] = {
+DECODERS: dict[str, Callable[[bytes], Decoded]] = {
     ".stl": decode_stl,
     ".ply": decode_ply,
     ".vtk": decode_legacy_vtk,

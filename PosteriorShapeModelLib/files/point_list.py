@@ -29,9 +29,7 @@ class PointList:
     ) -> None:
         object.__setattr__(self, "names", tuple(map(clean_name, names)))
         object.__setattr__(self, "points", as_points(points))
-        object.__setattr__(
-            self, "covariances", (None,) * len(names) if covariances is None else tuple(covariances)
-        )
+        object.__setattr__(self, "covariances", (None,) * len(names) if covariances is None else tuple(covariances))
         if not len(self.names) == len(self.points) == len(self.covariances):
             raise InputError("there must be as many names and covariances as points.")
 

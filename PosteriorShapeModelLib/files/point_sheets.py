@@ -27,7 +27,7 @@ class _Layout:
     placed: int | None = None
 
 
-def points_of_sheet(sheet: Sheet) -> PointList:
+def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
     comments = [row for row in sheet.rows if _is_comment(row)]
     rows = [row for row in sheet.rows if not _is_comment(row)]
     notes = "\n".join(" ".join(row.cells) for row in comments)
@@ -38,9 +38,7 @@ def points_of_sheet(sheet: Sheet) -> PointList:
             _Layout((1, 2, 3), _FCSV_LABEL),
             [row for row in rows if row[_FCSV_STATUS] in ("", "2")],
         )
-        if short := [
-            row for row in rows if len(row.cells) < _FCSV_LABEL and len(rows[0].cells) >= _FCSV_LABEL
-        ]:
+        if short := [row for row in rows if len(row.cells) < _FCSV_LABEL and len(rows[0].cells) >= _FCSV_LABEL]:
             raise InputError(f"line {short[0].line} is cut short.")
     elif re.search(r"Fiducial List file|columns = label", notes):  # Slicer 3 knew only RAS
         layout, frame = _Layout((1, 2, 3), 0), "RAS"
@@ -53,14 +51,12 @@ def points_of_sheet(sheet: Sheet) -> PointList:
     rows = [row for row in rows if _is_placed(row, layout)]
     points = np.reshape([[sheet.number(row, column) for column in layout.axes] for row in rows], (-1, 3))
     names = ["" if layout.name is None else row[layout.name] for row in rows]
-    return PointList(names, points * layout.millimetres * signs_to_lps(layout.frame or frame or "LPS"))
+    return PointList(names, points * layout.millimetres * signs_to_lps(layout.frame or frame or unmarked))
 
 
 def _is_comment(row: Row) -> bool:
     """ "#1" may be a point's name, and "#" a column's title."""
-    return row[0].startswith("#") and not (
-        re.fullmatch(r"#\d+", row[0]) or _layout_of_header(row) and row[0] == "#"
-    )
+    return row[0].startswith("#") and not (re.fullmatch(r"#\d+", row[0]) or _layout_of_header(row) and row[0] == "#")
 
 
 def _is_placed(row: Row, layout: _Layout) -> bool:
@@ -83,9 +79,7 @@ def _layout_and_rows(sheet: Sheet, rows: list[Row]) -> tuple[_Layout, list[Row],
             _check_against_header(header, body)
             return layout, body, above
     # A first point with a mistyped number must not pass for a title.
-    while (
-        start and _numbers_in(rows[start - 1]) == 2 and len(rows[start - 1].cells) <= len(rows[start].cells)
-    ):
+    while start and _numbers_in(rows[start - 1]) == 2 and len(rows[start - 1].cells) <= len(rows[start].cells):
         start -= 1
     return _layout_without_header(rows[start:]), rows[start:], above
 
@@ -120,10 +114,7 @@ def _layout_of_header(header: Row) -> _Layout | None:
                 axes,
                 name if name is not None or not unnamed else unnamed[-1 if len(unnamed) < 3 else 0],
                 frame or next((word.upper() for word in words[axes[0]] if word in ("ras", "lps")), None),
-                tuple(
-                    next((MILLIMETRES_IN[w] for w in words[axis] if w in MILLIMETRES_IN), 1.0)
-                    for axis in axes
-                ),
+                tuple(next((MILLIMETRES_IN[w] for w in words[axis] if w in MILLIMETRES_IN), 1.0) for axis in axes),
                 titles.index("defined") if "defined" in titles else None,
             )
     return None
@@ -138,9 +129,7 @@ def _check_against_header(header: Row, rows: list[Row]) -> None:
     for column, title in enumerate(header.cells):
         kind = "".join(_words_of(title)).removesuffix("id")
         if kind in _CASE_TITLES and len({row[column] for row in rows} - {""}) > 1:
-            raise InputError(
-                f'the column "{title}" has several values; keep the points of one bone in a file.'
-            )
+            raise InputError(f'the column "{title}" has several values; keep the points of one bone in a file.')
 
 
 def _layout_without_header(rows: list[Row]) -> _Layout:
@@ -151,14 +140,10 @@ def _layout_without_header(rows: list[Row]) -> _Layout:
     if len(used) == 3:
         return _Layout(tuple(used))
     if len(used) == 4:
-        numbered = all(row[used[0]].isdecimal() for row in full) and len(
-            {row[used[0]] for row in full}
-        ) == len(full)
+        numbered = all(row[used[0]].isdecimal() for row in full) and len({row[used[0]] for row in full}) == len(full)
         if used[0] not in numeric or (numbered and used[3] in numeric):
             return _Layout(tuple(used[1:]), used[0])
         if used[3] not in numeric:
             return _Layout(tuple(used[:3]), used[3])
     widest = max(rows, key=lambda row: len(row.cells))
-    raise InputError(
-        f'line {widest.line} has {width} cells; add a header such as "name,x,y,z" to say which is which.'
-    )
+    raise InputError(f'line {widest.line} has {width} cells; add a header such as "name,x,y,z" to say which is which.')

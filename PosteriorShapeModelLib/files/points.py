@@ -25,29 +25,33 @@ _MARKUPS_SCHEMA = (
 )
 
 
-def read_points(path: FilePath) -> PointList:
-    """The placed points of a file, in LPS millimetres. The content decides the format."""
+def read_points(path: FilePath, *, frame: str = "LPS") -> PointList:
+    """The placed points of a file, in LPS millimetres. The content decides the format.
+
+    `frame` is that of a file that does not say.
+    """
     with blaming(path):
         if suffix_of(path) in (".xlsx", ".xls", ".ods"):
             raise InputError('save the spreadsheet as "CSV UTF-8" first.')
         text = read_text(path)
         if suffix_of(path).endswith(".json") or text.lstrip().startswith(("{", "[")):
-            points = points_of_json(parse_json(text))
+            points = points_of_json(parse_json(text), frame)
         else:
-            points = points_of_sheet(parse_sheet(text))
+            points = points_of_sheet(parse_sheet(text), frame)
         if not len(points):
             raise InputError("the file holds no placed point.")
         return points
 
 
-def points_of_json(document: Any) -> PointList:
+def points_of_json(document: Any, frame: str) -> PointList:
+    signs = signs_to_lps(frame)
     try:
         if isinstance(document, dict):
             return _points_of_markups(document["markups"])
         return PointList(
             [str(landmark["id"]) for landmark in document],
-            [_position(landmark["coordinates"], landmark["id"]) for landmark in document],
-            [_covariance(landmark) for landmark in document],
+            [_position(landmark["coordinates"], landmark["id"]) * signs for landmark in document],
+            [_covariance(landmark, signs) for landmark in document],
         )
     except (KeyError, TypeError, AttributeError, IndexError) as error:
         lack = f" (it lacks {error})" if isinstance(error, KeyError) else ""
@@ -88,12 +92,12 @@ def _position(values: Any, name: object) -> Floats:
     return _finite(values, (3,), f'the point "{name}" needs three coordinates, none NaN or infinite.')
 
 
-def _covariance(landmark: dict[str, Any]) -> Floats | None:
+def _covariance(landmark: dict[str, Any], signs: Floats) -> Floats | None:
     if not (stated := landmark.get("uncertainty")):
         return None
     complaint = f'the uncertainty of "{landmark["id"]}" needs three deviations and three axes.'
     axes = _finite(stated["stddevs"], (3,), complaint)[:, None] * _finite(stated["pcvectors"], (3, 3), complaint)
-    return axes.T @ axes
+    return (axes * signs).T @ (axes * signs)
 
 
 def write_points(path: FilePath, points: PointList | Mapping[str, ArrayLike]) -> None:

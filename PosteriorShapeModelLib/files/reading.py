@@ -38,8 +38,6 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"the file is cut short or is not valid JSON ({error.msg}, line {error.lineno})."
-        ) from error
+        raise InputError(f"the file is cut short or is not valid JSON ({error.msg}, line {error.lineno}).") from error
     except (RecursionError, ValueError) as error:
         raise InputError("the JSON is nested too deeply or holds an absurd number.") from error

@@ -42,8 +42,8 @@ def read_statismo(path: FilePath, *, frame: str = "LPS", landmarks: Mapping[str,
         if "metadata/landmarks/json" in file:  # as in the Basel face models
             from .points import points_of_json
 
-            stored = points_of_json(parse_json(text_of(file["metadata/landmarks/json"][()])))
-            named = dict(zip(stored.names, stored.points * signs, strict=True))
+            stored = points_of_json(parse_json(text_of(file["metadata/landmarks/json"][()])), frame)
+            named = dict(zip(stored.names, stored.points, strict=True))
         marks = {}
         if named or landmarks:
             reference = model.mean.with_vertices(_reference(group).vertices * signs)
@@ -98,7 +98,7 @@ def _reference(group: Any) -> Surface:
         from .meshes import decode_legacy_vtk
 
         stored = group["representer/reference"]
-        return decode_legacy_vtk(numbers_at(group, stored.name).astype(np.uint8).tobytes())
+        return decode_legacy_vtk(numbers_at(group, stored.name).astype(np.uint8).tobytes())[0]
     points, cells = numbers_at(group, "representer/points"), numbers_at(group, "representer/cells")
     if points.shape[:-1] != (3,):
         raise InputError("the model's points are not three-dimensional.")

@@ -10,7 +10,7 @@ from ..geometry.volume import surface_of
 from .atomic import write_bytes
 from .images import IMAGE_SUFFIXES
 from .mesh_checks import check_last_line
-from .meshes import DECODERS, ENCODERS
+from .meshes import DECODERS, ENCODERS, in_lps
 from .names import FilePath, suffix_of
 from .reading import checked_size
 from .segmentations import SegmentChoice, read_mask
@@ -20,11 +20,12 @@ SURFACE_SUFFIXES = (*MESH_SUFFIXES, *IMAGE_SUFFIXES)
 _MOST_BYTES = 2e9
 
 
-def read_surface(path: FilePath, *, segment: SegmentChoice = None) -> Surface:
+def read_surface(path: FilePath, *, segment: SegmentChoice = None, frame: str = "LPS") -> Surface:
     """A mesh with its vertices in the file's order, or the smooth surface of a segmentation; in LPS.
 
     `segment` chooses among a segmentation's structures (see `read_mask`). A mesh is one structure
-    and ignores it, so that one choice serves a folder of both.
+    and ignores it, so that one choice serves a folder of both. `frame` is that of a mesh
+    whose file does not say; Slicer takes such a mesh as LPS.
     """
     suffix = suffix_of(path)
     with blaming(path):
@@ -34,7 +35,7 @@ def read_surface(path: FilePath, *, segment: SegmentChoice = None) -> Surface:
         if suffix not in DECODERS:
             raise InputError(f"a surface must be one of {', '.join(SURFACE_SUFFIXES)}.")
         content = Path(path).read_bytes()
-        surface = DECODERS[suffix](content)
+        surface = in_lps(*DECODERS[suffix](content), frame)
         if not len(surface.triangles):
             raise InputError(f"the file holds {len(surface.vertices):,} points but no triangles, so it is no surface.")
         check_last_line(content, surface)

@@ -40,16 +40,12 @@ class Table:
             found = [index for index, key in enumerate(keys) if key == _loose(wanted)]
             wanted = re.sub(r"(^|[ _.-]+)[^ _.-]*$", "", wanted, count=1)
         if len(found) > 1:
-            raise InputError(
-                f'the rows {" and ".join(self.ids[index] for index in found)} both fit "{stem}".'
-            )
+            raise InputError(f'the rows {" and ".join(self.ids[index] for index in found)} both fit "{stem}".')
         return {title: values[found[0]] for title, values in self.columns.items()} if found else None
 
 
 def _loose(name: str) -> str:
-    return (stem_of(name.replace("\\", "/")) if _SCAN_FILE.fullmatch(name) else name).casefold().lstrip(
-        "0"
-    ) or "0"
+    return (stem_of(name.replace("\\", "/")) if _SCAN_FILE.fullmatch(name) else name).casefold().lstrip("0") or "0"
 
 
 def read_table(path: FilePath) -> Table:
@@ -66,15 +62,11 @@ def read_table(path: FilePath) -> Table:
             key = next(column for column in range(len(header.cells)) if any(row[column] for row in rows))
         for row in rows:
             if len(row.cells) > len(header.cells):
-                raise InputError(
-                    f"line {row.line} has more cells than the header; is a decimal comma unquoted?"
-                )
+                raise InputError(f"line {row.line} has more cells than the header; is a decimal comma unquoted?")
             if not row[key]:
                 raise InputError(f'line {row.line} has no id in the column "{header[key]}".')
         _refuse_repeats((row[key] for row in rows), "id")
-        columns = {
-            title: _column(sheet, rows, column, title) for column, title in titles.items() if column != key
-        }
+        columns = {title: _column(sheet, rows, column, title) for column, title in titles.items() if column != key}
         return Table(tuple(row[key] for row in rows), columns)
 
 
@@ -83,16 +75,12 @@ def _header_and_rows(sheet: Sheet) -> tuple[Row, list[Row]]:
     rows = [row for row in sheet.rows if not row[0].startswith("# ")]
     filled = [sum(map(bool, row.cells)) for row in rows]
     usual = sorted(filled)[len(filled) // 2] if rows else 0
-    start = next(
-        (index for index, count in enumerate(filled) if count >= max(usual - 1, 2, usual * 0.7)), len(rows)
-    )
+    start = next((index for index, count in enumerate(filled) if count >= max(usual - 1, 2, usual * 0.7)), len(rows))
     if start >= len(rows) - 1:
         raise InputError("a table needs a header and a row for each subject, with an id and a variable.")
     header = rows[start]
     if sum(map(is_number, header.cells)) > sum(map(is_number, rows[start + 1].cells)) / 2:
-        raise InputError(
-            f"line {header.line} holds numbers; the table needs a header that names its columns."
-        )
+        raise InputError(f"line {header.line} holds numbers; the table needs a header that names its columns.")
     return header, [row for row in rows[start + 1 :] if row.cells != header.cells]
 
 

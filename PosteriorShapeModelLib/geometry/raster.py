@@ -26,9 +26,7 @@ def covered_pixels(corners: Floats, shape: tuple[int, int]) -> Iterator[tuple[In
     for batch in np.split(drawn, np.flatnonzero(np.diff(batch_numbers)) + 1):
         sizes = counts[batch]
         owner = np.repeat(batch, sizes)
-        row, column = np.divmod(
-            np.arange(len(owner)) - np.repeat(sizes.cumsum() - sizes, sizes), widths[owner]
-        )
+        row, column = np.divmod(np.arange(len(owner)) - np.repeat(sizes.cumsum() - sizes, sizes), widths[owner])
         row += low[owner, 0]
         column += low[owner, 1]
         x, y, area = row - a[owner, 0], column - a[owner, 1], doubled_area[owner]
