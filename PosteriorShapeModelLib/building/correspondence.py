@@ -1,0 +1,207 @@
+"""From raw scans to shapes in correspondence."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.arrays import Floats
+from ..geometry.rigid import Rigid, fit_rigid
+from ..geometry.surface import Surface
+from ..progress import Progress, silent
+from . import resuming
+from .corresponded import Correspondence, LeftOut, ScanLandmarks, Scans, named
+from .groupwise import PROBES, best_slides, description_length
+from .landmark_transfer import carry_landmarks
+from .matching import extent
+from .reference import FIRST_PASS_SCANS, unbiased_template
+from .scan_fit import ScanFit, fit_scan, landmarks_of, sided, slide
+from .scans import Scan, by_typicality, check_same_unit, prepare, repeats
+from .screening import bad_fits, common_part
+from .template import Template, make_template
+from .workers import Workers
+
+DEFAULT_VERTICES = 5000
+_VERTEX_LIMITS = (200, 200_000)
+_FEWEST_FOR_GROUPWISE = 5
+_UNSURE_SIDE_RATIO = 1.1
+
+
+def find_correspondence(
+    scans: Scans,
+    *,
+    landmarks: ScanLandmarks | None = None,
+    reference: Surface | None = None,
+    vertices: int = DEFAULT_VERTICES,
+    groupwise: bool = False,
+    cache: resuming.Cache | None = None,
+    sources: Mapping[str, str] | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Correspondence:
+    """Fit one mesh to surfaces of any meshing, pose and side, on all cores (or on `workers`).
+
+    A `reference` gives the result its side, pose and topology, and its very mesh if it has `vertices`
+    vertices. `cache` lets a later call skip the scans fitted in this one. `sources` maps scans'
+    names, and "" for the reference, to what error messages should call them.
+    """
+    if not _VERTEX_LIMITS[0] <= vertices <= _VERTEX_LIMITS[1]:
+        raise InputError(f"the number of vertices must be from {_VERTEX_LIMITS[0]} to {_VERTEX_LIMITS[1]:,}.")
+    surfaces, picks = named(scans, landmarks)
+    cache, sources = {} if cache is None else cache, {"": "the reference", **(sources or {})}
+    with TemporaryDirectory(prefix="psm-") as folder, Workers(workers) as pool:
+        start = pool.one(prepare, "", sources[""], reference, None, Path(folder, "start.npz")) if reference else None
+        checked: list[Scan] = []
+        for scan in pool.each(
+            partial(prepare, name, sources.get(name, name), surfaces[name], picks.get(name), Path(folder, f"{n}.npz"))
+            for n, name in enumerate(surfaces)
+        ):
+            checked.append(scan)
+            progress("Checking scans", len(checked), len(surfaces))
+        check_same_unit({scan.source: np.exp(scan.proportions[0]) for scan in (*checked, start) if scan})
+        left_out = {name: LeftOut(f"it is the same surface as {first}") for name, first in repeats(checked).items()}
+        distinct = _enough(checked, left_out)
+
+        template, has_sides = _template(distinct, start, vertices, cache, pool, progress)
+        fits = _fit_all(template, has_sides, distinct, cache, pool, progress)
+        for name, reason in bad_fits(template.surface, fits).items():
+            fit = fits.pop(name)
+            left_out[name] = LeftOut(
+                reason, template.surface.with_vertices(fit.vertices).transformed(sided(fit.mirrored))
+            )
+        kept = _enough(checked, left_out)
+        template, fits, notes = _cropped(template, fits, pool)
+        notes += _notes_on(kept, fits, template.surface, has_sides)
+
+        pairwise = lengths = None
+        if groupwise and len(kept) >= _FEWEST_FOR_GROUPWISE:
+            pairwise = np.array([fit.vertices for fit in fits.values()])
+            fits, lengths = _optimised(template, kept, fits, pool, progress)
+
+    shapes = {name: fit.vertices for name, fit in fits.items()}
+    carried = carry_landmarks(
+        template.surface, shapes, {scan.name: landmarks_of(scan, fits[scan.name].mirrored) for scan in kept}
+    )
+    found = Correspondence(
+        names=tuple(fits),
+        shapes=np.array(list(shapes.values())),
+        template=template.surface,
+        mirrored=tuple(name for name, fit in fits.items() if fit.mirrored),
+        landmarks=carried.landmarks,
+        landmark_distances=carried.distances,
+        distances=np.array([fit.distances[:2] for fit in fits.values()]),
+        left_out=left_out,
+        notes=(*notes, *carried.notes),
+        pairwise=pairwise,
+        description_lengths=lengths,
+    )
+    return found if reference else found.on_usual_side()
+
+
+def _enough(scans: Sequence[Scan], left_out: Mapping[str, LeftOut]) -> list[Scan]:
+    """The scans that remain, if they can still stand for the set."""
+    kept = [scan for scan in scans if scan.name not in left_out]
+    unfit = sum(out.fit is not None for out in left_out.values())
+    if len(kept) < max(2, unfit):
+        first = next(scan for scan in scans if scan.name in left_out)
+        raise InputError(
+            f"{first.source}: {left_out[first.name].reason}, and only {len(kept)} of the {len(scans)} scans can be "
+            "used; a model needs different scans of one kind of object."
+        )
+    return kept
+
+
+def _template(
+    scans: Sequence[Scan], start: Scan | None, vertices: int, cache: resuming.Cache, pool: Workers, progress: Progress
+) -> tuple[Template, bool]:
+    key = resuming.template_key(vertices, start)
+    if stored := resuming.stored_template(cache, key, scans):
+        return stored
+    ranked = by_typicality(scans)
+    # The least typical scans are the likeliest to be removed, which would make a kept template useless.
+    chosen = ranked[: max(FIRST_PASS_SCANS, 2 * len(ranked) // 3)]
+    chosen = chosen[:: len(chosen) // FIRST_PASS_SCANS or 1][:FIRST_PASS_SCANS]
+    own_mesh = mesh if start and len((mesh := start.load()).vertices) == vertices else None
+    template, has_sides = unbiased_template(start or ranked[0], own_mesh, chosen, vertices, pool, progress)
+    resuming.store_template(cache, key, template, has_sides, chosen)
+    return template, has_sides
+
+
+def _fit_all(
+    template: Template, has_sides: bool, scans: Sequence[Scan], cache: resuming.Cache, pool: Workers, progress: Progress
+) -> dict[str, ScanFit]:
+    keys = {scan.name: resuming.fit_key(template, scan) for scan in scans}
+    fits = {name: resuming.fit_from_arrays(stored) for name, key in keys.items() if (stored := cache.get(key))}
+    new = [scan for scan in scans if scan.name not in fits]
+    for done, fit in enumerate(pool.each(partial(fit_scan, template, scan, has_sides) for scan in new)):
+        fits[new[done].name] = fit
+        cache[keys[new[done].name]] = resuming.fit_to_arrays(fit)
+        progress("Registering", done + 1, len(new))
+    return {name: fits[name] for name in keys}
+
+
+def _cropped(
+    template: Template, fits: dict[str, ScanFit], pool: Workers
+) -> tuple[Template, dict[str, ScanFit], list[str]]:
+    kept = common_part(template.surface, fits)
+    if len(kept) == len(template.surface.vertices):
+        return template, fits, []
+    fits = {name: replace(fit, vertices=fit.vertices[kept], covered=fit.covered[kept]) for name, fit in fits.items()}
+    note = "The scans end at different places, so the model covers the part that nearly all of them have."
+    return pool.one(make_template, template.surface.subset(kept)), fits, [note]
+
+
+def _notes_on(scans: Sequence[Scan], fits: Mapping[str, ScanFit], template: Surface, has_sides: bool) -> list[str]:
+    missing = {name: template.vertex_areas @ ~fit.covered / template.area for name, fit in fits.items()}
+    lists = {
+        "Flat ends were taken for cuts, not anatomy, in": [scan.name for scan in scans if scan.capped],
+        "Missing surface was filled in from the template in": [
+            f"{name} ({share:.0%})" for name, share in missing.items() if share > 0.02
+        ],
+        "Left and right fit almost equally well, so check the side of": [
+            name for name, fit in fits.items() if has_sides and fit.side_ratio < _UNSURE_SIDE_RATIO
+        ],
+    }
+    return [f"{opening} {', '.join(names)}." for opening, names in lists.items() if names]
+
+
+def _optimised(
+    template: Template, scans: Sequence[Scan], fits: Mapping[str, ScanFit], pool: Workers, progress: Progress
+) -> tuple[dict[str, ScanFit], tuple[float, float]]:
+    stage, mean, probes = "Optimising together", template.surface, template.probes[:PROBES]
+    progress(stage, 0, len(scans))
+
+    def poses(some: Mapping[str, ScanFit]) -> dict[str, Rigid]:
+        return {name: fit_rigid(fit.vertices[probes], mean.vertices[probes]) for name, fit in some.items()}
+
+    def aligned(some: Mapping[str, ScanFit]) -> Floats:
+        return np.array([pose(some[name].vertices[probes]) for name, pose in poses(some).items()]) / extent(mean)
+
+    def shape(name: str) -> Surface:
+        return mean.with_vertices(fits[name].vertices)
+
+    before, posed = aligned(fits), poses(fits)
+    normals = np.array([pose.rotate(shape(name).normals[probes]) for name, pose in posed.items()])
+    slides = pool.one(best_slides, before, normals, template.basis[probes])
+    calls = (
+        partial(
+            slide,
+            shape(scan.name),
+            fits[scan.name],
+            scan,
+            template.basis,
+            extent(mean) * posed[scan.name].inverse.rotate(own),
+        )
+        for scan, own in zip(scans, slides, strict=True)
+    )
+    slid: dict[str, ScanFit] = {}
+    for name, fit in zip(fits, pool.each(calls), strict=True):
+        slid[name] = fit
+        progress(stage, len(slid), len(scans))
+    return slid, (description_length(before), description_length(aligned(slid)))

@@ -1,0 +1,148 @@
+"""From a mesh as scanners and segmentation tools leave it to a manifold that faces outwards."""
+
+import numpy as np
+
+from ..errors import InputError
+from .arrays import Integers, Mask, dot_rows, norm_rows
+from .connectivity import groups, sides, sum_by, twin_sides, with_triangles
+from .surface import Surface
+
+_LONGEST_HOLE_RIM = 0.25  # of the square root of the area
+_SMALLEST_CAP = 0.002  # of the area
+
+
+def clean(surface: Surface, *, smallest_piece: float = 0.15) -> Surface:
+    """Join loose triangles, turn them outwards, and drop islands and cavities.
+
+    An island is a piece with less than `smallest_piece` of the largest one's area.
+    """
+    surface = _welded(surface)
+    if surface.area > 0:
+        surface = _without_crowded_edges(surface)
+    if surface.area <= 0:
+        raise InputError("the surface has no triangles with any area.")
+    return _main_pieces(_unpinched(_oriented(surface)), smallest_piece)
+
+
+def _welded(surface: Surface) -> Surface:
+    """Equal points become one; triangles that repeat a corner or another triangle go."""
+    first, renamed = _distinct_rows(surface.vertices)
+    triangles = first[renamed][surface.triangles]
+    triangles = triangles[(triangles != triangles[:, [1, 2, 0]]).all(axis=1)]
+    return with_triangles(surface, triangles[np.sort(_distinct_rows(np.sort(triangles, axis=1))[0])])
+
+
+def _distinct_rows(rows: np.ndarray) -> tuple[Integers, Integers]:
+    """The index and inverse of `np.unique(axis=0)`, which takes five times as long."""
+    order = np.lexsort(rows.T)
+    new = np.ones(len(rows), dtype=bool)
+    new[1:] = np.diff(rows[order], axis=0).any(axis=1)
+    inverse = np.empty(len(rows), dtype=np.int64)
+    inverse[order] = np.cumsum(new) - 1
+    return order[new], inverse
+
+
+def _without_crowded_edges(surface: Surface) -> Surface:
+    """Remove the triangles on edges that more than two share, which leaves small holes."""
+    start, end, _ = sides(surface.triangles)
+    count = len(surface.vertices)
+    crowded = surface.edges[surface.edge_uses > 2] @ [count, 1]
+    on_crowded = np.isin(np.minimum(start, end) * count + np.maximum(start, end), crowded)
+    return with_triangles(surface, surface.triangles[~on_crowded.reshape(-1, 3).any(axis=1)])
+
+
+def _oriented(surface: Surface) -> Surface:
+    """Make neighbours agree, by finding the sheets among both faces of every triangle."""
+    count, start = len(surface.triangles), surface.triangles.ravel()
+    twins = twin_sides(surface.triangles)
+    side = np.flatnonzero(twins >= 0)
+    disagree = start[side] == start[twins[side]]
+    here, there = side // 3, twins[side] // 3
+    sheets = groups(
+        2 * count,
+        np.concatenate([here, here + count]),
+        np.concatenate([there + count * disagree, there + count * ~disagree]),
+    )
+    outward = dot_rows(surface.vertices[surface.triangles[:, 0]] - surface.centroid, surface.area_vectors)
+    volumes = np.bincount(sheets, np.concatenate([outward, -outward]))
+    turn = volumes[sheets[:count]] < volumes[sheets[count:]]
+    triangles = np.where(turn[:, None], surface.triangles[:, ::-1], surface.triangles)
+    # A one-sided piece has no consistent orientation: cut it where neighbours still disagree.
+    torn = here[disagree != (turn[here] != turn[there])]
+    return with_triangles(surface, np.delete(triangles, torn, axis=0))
+
+
+def _main_pieces(surface: Surface, smallest: float) -> Surface:
+    piece_of = groups(len(surface.vertices), *sides(surface.triangles)[:2])
+    areas = np.bincount(piece_of, surface.vertex_areas)
+    kept = areas >= smallest * areas.max()
+    if kept.sum() > 1:
+        largest = surface.subset(piece_of == areas.argmax())
+        for piece in np.setdiff1d(np.flatnonzero(kept), areas.argmax()):
+            points = surface.vertices[piece_of == piece]
+            points = points[:: len(points) // 200 + 1]
+            beyond_rim = largest.boundary[largest.closest(points).places.nearest_vertices]
+            kept[piece] = np.mean((largest.signed_distances(points) < 0) & ~beyond_rim) < 0.8
+    return surface.subset(kept[piece_of])
+
+
+def _unpinched(surface: Surface) -> Surface:
+    """Give each fan of triangles that meet only in a point a vertex of its own."""
+    twins = twin_sides(surface.triangles)
+    side = np.flatnonzero(twins >= 0)
+    fans = groups(len(twins), side, twins[side] - twins[side] % 3 + (twins[side] + 1) % 3)
+    if fans.max() + 1 == len(surface.vertices):
+        return surface
+    vertices = np.empty((fans.max() + 1, 3))
+    vertices[fans] = surface.vertices[surface.triangles.ravel()]
+    return Surface(vertices, fans.reshape(-1, 3))
+
+
+def holes_filled(surface: Surface) -> Surface:
+    """Close the small openings of a clean surface with fans; cut ends stay open."""
+    if not surface.boundary.any():
+        return surface
+    on_rim, points = twin_sides(surface.triangles) < 0, surface.vertices
+    start, end, _ = (corners[on_rim] for corners in sides(surface.triangles))
+    hole_of = np.unique(groups(len(points), start, end)[start], return_inverse=True)[1]
+    rims = np.bincount(hole_of, norm_rows(points[end] - points[start]))
+    centres = sum_by(hole_of, points[start], len(rims)) / np.bincount(hole_of)[:, None]
+    small = rims[hole_of] < _LONGEST_HOLE_RIM * np.sqrt(surface.area)
+    triangles = np.vstack([surface.triangles, np.column_stack([end, start, len(points) + hole_of])[small]])
+    return with_triangles(Surface(np.vstack([points, centres]), triangles), triangles)
+
+
+def without_caps(surface: Surface) -> Surface:
+    """Open the flat ends where a scan's field of view cut the object, since they are no anatomy."""
+    for _ in range(6):
+        cap = _cap(surface)
+        if cap is None:
+            break
+        surface = clean(with_triangles(surface, surface.triangles[~cap]))
+    return surface
+
+
+def _cap(surface: Surface) -> Mask | None:
+    """The triangles at a plane that nothing passes, and that the walls meet steeply."""
+    normals, areas = surface.triangle_normals, surface.triangle_areas
+    twins = twin_sides(surface.triangles)
+    side = np.flatnonzero(twins > np.arange(len(twins)))
+    here, there = side // 3, twins[side] // 3
+    level = dot_rows(normals[here], normals[there]) > np.cos(np.radians(2))
+    patch_of = groups(len(areas), here[level], there[level])
+    facing = sum_by(patch_of, surface.area_vectors, patch_of.max() + 1)
+    flat_areas = norm_rows(facing)
+    flat = (flat_areas > _SMALLEST_CAP * surface.area) & (flat_areas > 0.998 * np.bincount(patch_of, areas))
+    for patch in np.flatnonzero(flat):
+        axis, radius = facing[patch] / flat_areas[patch], np.sqrt(flat_areas[patch] / np.pi)
+        heights = (surface.vertices @ axis)[surface.triangles]
+        depths = np.average(heights.mean(axis=1), weights=areas * (patch_of == patch)) - heights
+        if depths.min() < -0.1 * radius:
+            continue
+        # What faces along the axis above a depth adds up to the cross-section at that depth.
+        rim, section, below = (
+            (surface.area_vectors @ axis)[depths.mean(axis=1) < share * radius].sum() for share in (0.2, 1, 2)
+        )
+        if flat_areas[patch] > 0.5 * rim and section < 1.4 * rim and 0.5 * rim < below < 2 * rim:
+            return depths.min(axis=1) < 0.15 * radius
+    return None

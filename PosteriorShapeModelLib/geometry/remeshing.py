@@ -1,0 +1,173 @@
+"""Remeshing to a given number of vertices, by splitting, collapsing and flipping edges.
+
+After Botsch and Kobbelt, "A remeshing approach to multiresolution modeling" (2004), with edits that
+do not touch each other done at once. No edit changes the topology.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .arrays import Floats, Integers, Mask, dot_rows, norm_rows, unit_rows
+from .connectivity import adjacency, averaging, sides, sum_by, twin_sides, with_triangles
+from .surface import Surface
+
+_PASSES = 6
+_MOST_ROUNDS = 60
+_FINEST_EDGE = 0.45  # of the edge length on flat parts
+
+_Edit = Callable[[Surface, Floats, float, int], tuple[Surface, Floats]]
+
+
+def remesh(surface: Surface, vertex_count: int) -> Surface:
+    """Well-shaped triangles on a clean manifold surface, about half as long where it bends most.
+
+    The count is exact, unless it is too small to carry the surface's handles and thin parts.
+    """
+    wanted = _wanted_lengths(surface, vertex_count)
+    mesh, lengths = surface, wanted
+    for done in range(_PASSES):
+        if done:
+            wanted = wanted * np.sqrt(len(mesh.vertices) / vertex_count)
+            lengths = surface.closest(mesh.vertices, 2).places.interpolate(wanted)
+        mesh, lengths = _repeat(_split, mesh, lengths, 1.4)
+        mesh, lengths = _repeat(_collapse, mesh, lengths, 0.7)
+        if done >= _PASSES - 2:
+            mesh, lengths = _repeat(_collapse, mesh, lengths, np.inf, vertex_count)
+            mesh, lengths = _repeat(_split, mesh, lengths, 0.0, vertex_count)
+        for _ in range(3):
+            mesh = _relax(_flip(_flip(mesh)), lengths)
+        mesh = mesh.with_vertices(surface.closest(mesh.vertices).points)
+    return _flip(mesh)
+
+
+def _wanted_lengths(surface: Surface, vertex_count: int) -> Floats:
+    """An edge length for each vertex that evens out the gap between the chords and the surface."""
+    smooth = averaging(surface)
+    rounds = int(np.clip(len(surface.vertices) / vertex_count, 1, 30))
+    normals = surface.normals
+    for _ in range(rounds):
+        normals = unit_rows(smooth @ normals)
+    a, b = surface.edges.T
+    changes = [norm_rows(values[a] - values[b]) ** 2 for values in (normals, surface.vertices)]
+    sums = sum_by(surface.edges.ravel(), np.repeat(np.column_stack(changes), 2, axis=0), len(normals))
+    for _ in range(2 * rounds):
+        sums = smooth @ sums
+    bend = np.sqrt(sums[:, 0] / np.maximum(sums[:, 1], 1e-300))
+    usual = np.average(bend, weights=surface.vertex_areas) + 1e-3 / surface.size
+    lengths = np.clip(np.sqrt(0.6 * usual / np.maximum(bend, 1e-300)), _FINEST_EDGE, 1)
+    return lengths * np.sqrt((surface.vertex_areas / lengths**2).sum() / (np.sqrt(0.75) * vertex_count))
+
+
+def _repeat(
+    edit: _Edit, mesh: Surface, lengths: Floats, limit: float, stop_at: int | None = None
+) -> tuple[Surface, Floats]:
+    """Edit until hardly an edge is past the limit, or until there are `stop_at` vertices."""
+    for _ in range(_MOST_ROUNDS):
+        before = len(mesh.vertices)
+        most = 3 * before if stop_at is None else (stop_at - before) * (1 if edit is _split else -1)
+        if most <= 0:
+            break
+        mesh, lengths = edit(mesh, lengths, limit, most)
+        if abs(len(mesh.vertices) - before) <= (0.003 * before if stop_at is None else 0):
+            break
+    return mesh, lengths
+
+
+def _relative_lengths(mesh: Surface, lengths: Floats, a: Integers, b: Integers) -> Floats:
+    return 2 * norm_rows(mesh.vertices[a] - mesh.vertices[b]) / (lengths[a] + lengths[b])
+
+
+def _apart(touched: Integers, count: int, reach: Integers | None = None) -> Mask:
+    """Of edits in order of urgency, each a row of what it touches, those with no earlier rival.
+
+    With `reach`, pairs of neighbours, edits that touch neighbours are rivals too.
+    """
+    rank = np.arange(len(touched))
+    earliest = np.full(count, len(touched))
+    np.minimum.at(earliest, touched.ravel(), np.repeat(rank, touched.shape[1]))
+    if reach is not None:
+        np.minimum.at(earliest, reach.ravel(), earliest[reach[:, ::-1].ravel()])
+    return (earliest[touched] == rank[:, None]).all(axis=1)
+
+
+def _split(mesh: Surface, lengths: Floats, limit: float, most: int) -> tuple[Surface, Floats]:
+    start, end, across = sides(mesh.triangles)
+    twins, relative = twin_sides(mesh.triangles), _relative_lengths(mesh, lengths, start, end)
+    long = np.flatnonzero((relative > limit) & (twins < np.arange(len(twins))))
+    long = long[np.argsort(-relative[long], kind="stable")][:most]
+    pairs = np.column_stack([long, np.where(twins[long] < 0, long, twins[long])])
+    long = long[_apart(pairs // 3, len(mesh.triangles))]
+    middles = len(lengths) + np.arange(len(long))
+    inner = twins[long] >= 0
+    cut, middles = np.concatenate([long, twins[long][inner]]), np.concatenate([middles, middles[inner]])
+    triangles = mesh.triangles.copy()
+    triangles[cut // 3] = np.column_stack([start[cut], middles, across[cut]])
+    triangles = np.vstack([triangles, np.column_stack([middles, end[cut], across[cut]])])
+    vertices, lengths = (
+        np.concatenate([values, (values[start[long]] + values[end[long]]) / 2]) for values in (mesh.vertices, lengths)
+    )
+    return Surface(vertices, triangles), lengths
+
+
+def _collapse(mesh: Surface, lengths: Floats, limit: float, most: int) -> tuple[Surface, Floats]:
+    count = len(lengths)
+    relative = _relative_lengths(mesh, lengths, *mesh.edges.T)
+    allowed = (relative < limit) & ((mesh.edge_uses == 1) | ~mesh.boundary[mesh.edges].all(axis=1))
+    short = np.flatnonzero(allowed)
+    # The ends may share no neighbour but those across the edge, or the surface would be pinched.
+    ring = adjacency(mesh)
+    shared = np.diff(ring[mesh.edges[short, 0]].multiply(ring[mesh.edges[short, 1]]).indptr)
+    valences = np.diff(ring.indptr)[mesh.edges[short]].sum(axis=1)
+    short = short[(shared == mesh.edge_uses[short]) & (valences > 2 + 2 * shared)]
+    # Shuffled a little, so that neither a regular grid nor a refused edge holds up its neighbours.
+    urgency = relative[short] * np.random.default_rng(count).uniform(1, 1.5, len(short))
+    ends = mesh.edges[short[np.argsort(urgency, kind="stable")]][: 4 * most + 20]
+    ends = ends[_apart(ends, count, mesh.edges)]
+    pull = 1 + 1e6 * mesh.boundary[ends][..., None]
+    middles = (mesh.vertices[ends] * pull).sum(axis=1) / pull.sum(axis=1)
+
+    moved, edit_of = mesh.vertices.copy(), np.full(count, -1)
+    moved[ends], edit_of[ends] = middles[:, None], np.arange(len(ends))[:, None]
+    edits = edit_of[mesh.triangles]
+    bent = (edits >= 0).sum(axis=1) == 1
+    turned = dot_rows(Surface(moved, mesh.triangles[bent]).triangle_normals, mesh.triangle_normals[bent]) < 0.2
+    accepted = np.setdiff1d(np.arange(len(ends)), edits[bent][turned].max(axis=1))[:most]
+
+    moved, renamed = mesh.vertices.copy(), np.arange(count)
+    moved[ends[accepted, 0]], renamed[ends[accepted, 1]] = middles[accepted], ends[accepted, 0]
+    triangles = renamed[mesh.triangles]
+    triangles = triangles[(triangles != triangles[:, [1, 2, 0]]).all(axis=1)]
+    used = np.bincount(triangles.ravel(), minlength=count) > 0
+    return with_triangles(mesh.with_vertices(moved), triangles), lengths[used]
+
+
+def _flip(mesh: Surface) -> Surface:
+    """One round towards the Delaunay triangulation."""
+    start, end, across = sides(mesh.triangles)
+    twins, points = twin_sides(mesh.triangles), mesh.vertices
+    cosines = dot_rows(unit_rows(points[start] - points[across]), unit_rows(points[end] - points[across]))
+    excess = -cosines - cosines[twins]
+    chosen = np.flatnonzero((twins > np.arange(len(twins))) & (excess > 0.02))
+    chosen = chosen[np.argsort(-excess[chosen], kind="stable")]
+    quads = np.column_stack([start[chosen], end[chosen], across[chosen], across[twins[chosen]]])
+    halves = quads[:, [0, 3, 2]], quads[:, [3, 1, 2]]
+    first, second = (Surface(points, half).triangle_normals for half in halves)
+    before = dot_rows(mesh.triangle_normals[chosen // 3], mesh.triangle_normals[twins[chosen] // 3])
+    exists = np.isin(quads[:, 2] * len(points) + quads[:, 3], start * len(points) + end)
+    exists |= np.isin(quads[:, 3] * len(points) + quads[:, 2], start * len(points) + end)
+    good = np.flatnonzero(~exists & (dot_rows(first, second) > np.minimum(before, 0.5)))
+    good = good[_apart(quads[good], len(points))]
+    triangles = mesh.triangles.copy()
+    triangles[chosen[good] // 3], triangles[twins[chosen[good]] // 3] = halves[0][good], halves[1][good]
+    return Surface(points, triangles)
+
+
+def _relax(mesh: Surface, lengths: Floats) -> Surface:
+    """Slide each inner vertex towards the centre of its triangles, weighted by the wanted density."""
+    weights = mesh.triangle_areas / lengths[mesh.triangles].mean(axis=1) ** 3 + 1e-300
+    moments = np.column_stack([mesh.vertices[mesh.triangles].mean(axis=1), np.ones(len(weights))])
+    sums = sum_by(mesh.triangles.ravel(), np.repeat(moments * weights[:, None], 3, axis=0), len(lengths))
+    steps = sums[:, :3] / sums[:, 3:] - mesh.vertices
+    steps -= mesh.normals * dot_rows(steps, mesh.normals)[:, None]
+    return mesh.with_vertices(mesh.vertices + steps * ~mesh.boundary[:, None])
