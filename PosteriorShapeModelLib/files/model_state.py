@@ -150,7 +150,7 @@ def _of_evidence(item: Evidence) -> dict[str, Any]:
     if isinstance(item, Variables):
         return {"kind": "variables", "values": list(item.values.items())}
     if isinstance(item, SurfacePoints):
-        return {"kind": "points", **_fields(item, "points sd weights normals source")}
+        return {"kind": "points", **_fields(item, "points sd weights normals region source")}
     if isinstance(item, CorrespondingPart):
         return {"kind": "part", **_fields(item, "vertices points sd source")}
     return {

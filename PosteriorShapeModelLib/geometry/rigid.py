@@ -22,9 +22,7 @@ class Rigid:
         angle = float(np.linalg.norm(rotation_vector))
         x, y, z = rotation_vector
         cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-        rotation = (
-            np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
-        )
+        rotation = np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
         return cls(rotation, centre - rotation @ centre + shift)
 
     @classmethod
@@ -66,9 +64,7 @@ class Rigid:
         return Rigid(self.rotation @ first.rotation, self(first.translation))
 
 
-def fit_rigid(
-    source: Floats, target: Floats, weights: Floats | None = None, *, mirror: bool = False
-) -> Rigid:
+def fit_rigid(source: Floats, target: Floats, weights: Floats | None = None, *, mirror: bool = False) -> Rigid:
     """The motion that takes paired points closest to their targets in least squares (Kabsch)."""
     weights = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
     source_centre, target_centre = weights @ source, weights @ target
@@ -84,7 +80,8 @@ def motion_along(offsets: Floats, directions: Floats) -> Floats:
 
     `offsets` are the points relative to the centre of the turn.
     """
-    return np.concatenate([directions, np.cross(offsets, directions)], axis=-1)
+    (x, y, z), (u, v, w) = offsets.T, directions.T
+    return np.array([u, v, w, y * w - z * v, z * u - x * w, x * v - y * u]).T
 
 
 def motion_basis(offsets: Floats) -> Floats:

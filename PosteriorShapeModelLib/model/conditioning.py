@@ -19,6 +19,7 @@ from .iteration import EXACT, ROUGH, Attempt
 from .posterior import Posterior
 from .prior import Prior
 from .tracks import Track
+from .variables import variables_of
 
 # Natural logarithms of odds between the two sides.
 _ODDS_TO_MIRROR = 2.0
@@ -70,9 +71,13 @@ def _from_scratch(prior: Prior, gathered: Gathered, settings: Settings) -> tuple
     attempts = [Attempt(prior, gathered, settings, pose) for pose in starting_poses(prior, gathered, settings)]
     compared, odds = len(attempts) == 2, _ODDS_BEYOND_DOUBT
     if not gathered.sliding or _paired_count(gathered) >= 3:
+        if compared:
+            misfits = [attempt.first_misfit() for attempt in attempts]
+            if min(misfits) < 6 * _paired_count(gathered) < max(misfits) - 4 * _ODDS_BEYOND_DOUBT:
+                attempts = [attempts[int(np.argmin(misfits))]]
         for attempt in attempts:
             attempt.settle(ROUGH)
-        if compared and abs(gap := attempts[1].log_evidence - attempts[0].log_evidence) > _ODDS_BEYOND_DOUBT:
+        if len(attempts) == 2 and abs(gap := attempts[1].log_evidence - attempts[0].log_evidence) > _ODDS_BEYOND_DOUBT:
             attempts, odds = [attempts[gap > 0]], abs(gap)
     finished, errors = [], []
     for attempt in attempts:
@@ -145,15 +150,25 @@ def _residuals(track: Track, posterior: Posterior) -> Residuals:
     distances[chosen], surprise[chosen] = track.distances(posterior.pose), track.surprise
     used[chosen], stray[chosen] = track.matched, track.stray
     return Residuals(
-        given.kind, given.names, given.points, Places(corners, weights), distances, surprise, used, stray,
-        track.sd, bool(track.free.any()),
-    )  # fmt: skip
+        given.kind,
+        given.names,
+        given.points,
+        Places(corners, weights),
+        distances,
+        surprise,
+        used,
+        stray,
+        track.sd,
+        bool(track.free.any()),
+    )
 
 
 def _notes(attempt: Attempt, residuals: dict[str, Residuals], odds: float | None) -> list[str]:
     description, notes = attempt.prior.description, []
     if description.calibration is None:
         notes.append("The model is not calibrated, so the uncertainty is probably too narrow.")
+    elif attempt.update and attempt.update.is_unusual:
+        notes.append("This shape is unlike those the model was built from, so the uncertainty may be too narrow.")
     taken = (description.mirrored() if attempt.pose.mirrored else description).side
     if odds is not None and odds < _ODDS_WITHOUT_A_NOTE:
         fallback = "the mirror image of the model" if attempt.pose.mirrored else "the model's own side"
@@ -163,6 +178,9 @@ def _notes(attempt: Attempt, residuals: dict[str, Residuals], odds: float | None
         )
     elif attempt.pose.mirrored:
         notes.append(f"The model was mirrored{f' to fit a {taken} bone' if taken else ''}.")
+    for name in attempt.gathered.variables:
+        if not variables_of(attempt.prior).find(name)[0].informative:
+            notes.append(f"The training shapes showed no link to {name}, so it changes nothing.")
     for track in attempt.tracks:
         own, noun = residuals[track.given.kind], "landmarks" if track.given.names else "points"
         if own.names and own.stray.any():

@@ -95,12 +95,14 @@ class SurfacePoints:
     sd: their precision; None estimates it from the points.
     weights: one for each point, dividing its variance; 0 leaves the point out.
     normals: outward directions, if known; a point cannot then match a place that faces away.
+    region: the name of the region or structure that they lie on, if they may match nothing else.
     """
 
     points: Floats
     sd: float | None
     weights: Floats
     normals: Floats | None
+    region: str | None
     source: str
 
     def __init__(
@@ -110,6 +112,7 @@ class SurfacePoints:
         *,
         weights: ArrayLike | None = None,
         normals: ArrayLike | None = None,
+        region: str | None = None,
         source: str = "",
     ) -> None:
         checked = as_points(points)
@@ -127,6 +130,7 @@ class SurfacePoints:
             sd=_checked_sd(sd),
             weights=read_only(shares),
             normals=directions,
+            region=region,
             source=source,
         )
 

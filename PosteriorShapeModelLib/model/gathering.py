@@ -15,6 +15,7 @@ from ..geometry.thinning import spread_subset
 from .description import Landmark
 from .evidence import CorrespondingPart, Evidence, Landmarks, SurfacePoints, Variables
 from .prior import Prior
+from .shape_model import ShapeModel
 from .tracks import Given
 
 MOST_POINTS_FITTED = 900
@@ -64,9 +65,9 @@ def _sources(items: Sequence[Landmarks | SurfacePoints | CorrespondingPart]) -> 
     return ", ".join(dict.fromkeys(item.source for item in items if item.source))
 
 
-def find_landmark(prior: Prior, name: str) -> Landmark:
+def find_landmark(model: ShapeModel, name: str) -> Landmark:
     """By its exact name or, failing that, in any letter case."""
-    known = prior.description.landmarks
+    known = model.description.landmarks
     alike = [name] if name in known else [own for own in known if own.casefold() == name.strip().casefold()]
     if len(alike) == 1:
         return known[alike[0]]
@@ -91,9 +92,16 @@ def _landmarks(prior: Prior, items: Sequence[Landmarks]) -> Given:
             scatter.append(landmark.scatter_mm or (0 if stated else size * CLICK_SD_ALONG_SURFACE))
     count = len(names)
     return Given(
-        "landmarks", tuple(names), np.array(points), np.arange(count), np.array(covariances),
-        np.zeros(count), np.array(scatter), _sources(items), Places.join(places),
-    )  # fmt: skip
+        "landmarks",
+        tuple(names),
+        np.array(points),
+        np.arange(count),
+        np.array(covariances),
+        np.zeros(count),
+        np.array(scatter),
+        _sources(items),
+        Places.join(places),
+    )
 
 
 def _parts(prior: Prior, items: Sequence[CorrespondingPart]) -> Given:
@@ -108,9 +116,16 @@ def _parts(prior: Prior, items: Sequence[CorrespondingPart]) -> Given:
     # Correspondence is least sure along the surface, where the residual process was not measured.
     scatter = (sds == 0) * (prior.noise_sd if prior.residual else 0.0)
     return Given(
-        "part", (), np.concatenate([item.points for item in items]), chosen, sds[:, None, None] ** 2 * np.eye(3),
-        (sds == 0).astype(float), scatter, _sources(items), Places.at_vertices(vertices),
-    )  # fmt: skip
+        "part",
+        (),
+        np.concatenate([item.points for item in items]),
+        chosen,
+        sds[:, None, None] ** 2 * np.eye(3),
+        (sds == 0).astype(float),
+        scatter,
+        _sources(items),
+        Places.at_vertices(vertices),
+    )
 
 
 def _points(prior: Prior, items: Sequence[SurfacePoints]) -> Given | None:
@@ -127,10 +142,20 @@ def _points(prior: Prior, items: Sequence[SurfacePoints]) -> Given | None:
         normals = np.concatenate(
             [np.zeros_like(item.points) if item.normals is None else item.normals for item in items]
         )
+    regions = tuple(dict.fromkeys(item.region for item in items))
     return Given(
-        "points", (), points, weighted[_thinned(points[weighted], prior.mean.size * LEAST_SPACING)],
-        (sds**2 / weights)[:, None, None], (sds == 0) / weights, np.zeros(len(sds)), _sources(items), normals=normals,
-    )  # fmt: skip
+        kind="points",
+        names=(),
+        points=points,
+        chosen=weighted[_thinned(points[weighted], prior.mean.size * LEAST_SPACING)],
+        covariances=(sds**2 / weights)[:, None, None],
+        free=(sds == 0) / weights,
+        scatter=np.zeros(len(sds)),
+        source=_sources(items),
+        normals=normals,
+        regions=regions,
+        region_of_point=np.repeat([regions.index(item.region) for item in items], [len(item.points) for item in items]),
+    )
 
 
 def _thinned(points: Floats, spacing: float) -> Integers:

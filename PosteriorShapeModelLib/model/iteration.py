@@ -13,13 +13,13 @@ from .gathering import Gathered, about
 from .linear import Observations, Probes, Update
 from .posterior import Posterior, pose_scales
 from .prior import Prior
-from .tracks import PairedTrack, SlidingTrack, Track, doubt_from
+from .tracks import PairedTrack, SlidingTrack, Track
 from .variables import variables_of
 
 # Lengths as shares of the model's size.
 ROUGH = 2e-4
-EXACT = 1e-9
-_EXPECTED_POINT_SD = 1 / 300
+EXACT = 1e-6
+EXPECTED_POINT_SD = 1 / 300
 _FARTHEST_START = 0.2
 _MOST_SD = {"landmarks": 0.06, "part": 0.06, "points": 0.03}
 
@@ -38,7 +38,7 @@ class Attempt:
         self.prior, self.gathered, self.settings, self.pose = prior, gathered, settings, pose
         self.free_pose = not settings.fixed_pose and bool(gathered.paired or gathered.sliding)
         self.update: Update | None = None
-        self._noise_guess = prior.mean.size * _EXPECTED_POINT_SD, _BELIEF_IN_EXPECTED_SD
+        self._noise_guess = prior.mean.size * EXPECTED_POINT_SD, _BELIEF_IN_EXPECTED_SD
         self.tracks: list[Track] = [PairedTrack(prior, given, *self._noise_guess) for given in gathered.paired]
         self._variables = self._variable_observations()
         self._allow_strays()
@@ -67,13 +67,15 @@ class Attempt:
         assert given is not None
         self.update = start.update if start else self.update
         track = SlidingTrack(self.prior, given, *self._noise_guess)
-        track.start(self.update, self.pose)
+        before = start.fit.residuals if start else {}
+        track.start(self.update, self.pose, before.get("points"))
         for other in self.tracks:
             other.follow(self.update, self.pose)
         self.tracks.append(track)
         self._allow_strays()
-        if start:
-            self._recall(start)
+        for own in self.tracks:
+            if own.given.kind in before:
+                own.recall(before[own.given.kind], self.pose)
         distance = float(np.median(track.distances(self.pose)))
         if len(track.points) > 3 and distance > _FARTHEST_START * self.prior.mean.size:
             with about(given.source):
@@ -82,19 +84,6 @@ class Attempt:
                     "and in the frame of the landmarks (LPS and RAS are easily mixed up)."
                 )
         return distance
-
-    def _recall(self, start: Posterior) -> None:
-        """Points that were stray stay so at first, which saves finding them again."""
-        for track in self.tracks:
-            before = start.fit.residuals.get(track.given.kind)
-            if before is None or not track.most_strays:
-                continue
-            strays = np.flatnonzero(before.stray & before.used)
-            known = {before.points[index].tobytes(): before.surprise[index] for index in strays}
-            track.surprise = np.array([known.get(point.tobytes(), 0.0) for point in track.points])
-            track.set_doubt(doubt_from(track.surprise**2, track.rows_each), track.distances(self.pose) ** 2)
-            if track.free.all():
-                track.estimated_variance = before.sd_mm**2 / float(np.median(track.free))
 
     def settle(self, tolerance: float, slack_mm: float = 0.0) -> None:
         """Iterate, then widen any noise that the evidence contradicts.
@@ -111,7 +100,7 @@ class Attempt:
     def _iterate(self, tolerance: float, slack_mm: float) -> None:
         size = self.prior.mean.size
         for step in range(_MOST_STEPS):
-            slack_mm = slack_mm if slack_mm > size * _EXPECTED_POINT_SD / 2 else 0.0
+            slack_mm = slack_mm if slack_mm > size * EXPECTED_POINT_SD / 2 else 0.0
             update = self._condition(slack_mm)
             before = [self.pose(track.estimates) for track in self.tracks]
             moved = self._fold_motion_into_pose(update)
@@ -143,6 +132,10 @@ class Attempt:
         motion = motion * _LARGEST_TURN / max(turn, _LARGEST_TURN)
         self.pose = self.pose @ Rigid.about(self.prior.mean.centroid, motion[3:], motion[:3])
         return float(np.linalg.norm(motion[:3])) / 4 + turn * self.prior.mean.size / 4
+
+    def first_misfit(self) -> float:
+        """The chi-square at the starting pose: enough to rule out a side that is far off."""
+        return self._condition(0.0).chi_square
 
     @property
     def log_evidence(self) -> float:

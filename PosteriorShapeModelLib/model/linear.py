@@ -97,6 +97,12 @@ class Update:
         half_log_determinant = np.log(np.abs(np.diag(upper))).sum() - np.log(scales).sum()
         self.log_evidence = float(-(self.chi_square + count * np.log(2 * np.pi)) / 2 - half_log_determinant)
 
+    @property
+    def is_unusual(self) -> bool:
+        """Whether the coefficients are larger than those of all but one in a thousand of the prior's shapes."""
+        freedom = max(float((self._leverage**2).sum()) - len(self.motion), 1.0)
+        return bool(self.coefficients @ self.coefficients > self._coefficient_sd**2 * rare_chi_square(freedom))
+
     def _whiten(self, columns: Floats, transposed: bool = False) -> Floats:
         if not self.has_residual:
             return self._whitener[:, None] * columns
@@ -170,9 +176,14 @@ class Update:
         return np.hstack([self.factors(probes, between_sites)[0][-1], unseen])
 
 
+def rare_chi_square(freedom: float) -> float:
+    """What chance exceeds once in a thousand (Wilson and Hilferty's approximation)."""
+    return float(freedom * (1 - 2 / (9 * freedom) + 3.09 * np.sqrt(2 / (9 * freedom))) ** 3)
+
+
 def variances_from(probes: Probes, factors: Factors) -> Floats:
     total = probes.sites.variances * dot_rows(probes.directions, probes.directions)
-    added, taken = (sum(dot_rows(block, block) for block in blocks) for blocks in factors)
+    added, taken = (sum(np.vecdot(block, block) for block in blocks) for blocks in factors)
     return np.maximum(total + added - taken, 0)  # rounding can take a pinned place just below zero
 
 

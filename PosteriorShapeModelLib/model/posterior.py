@@ -102,7 +102,7 @@ class Posterior(ShapeModel):
         if key in self._kept_kernels:
             return self._kept_kernels[key]
         observed = self.update.observations.probes.sites
-        kernel = self.prior.vertex_sites[where].kernel(observed, self.prior.basis.dtype)
+        kernel = self.prior.vertex_sites.kernel(observed, self.prior.basis.dtype, where)
         if key and len(self.prior.mean.vertices) * kernel.shape[1] <= _MOST_KERNEL_VALUES_KEPT:
             self._kept_kernels[key] = kernel
         return kernel

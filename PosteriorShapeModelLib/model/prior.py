@@ -104,6 +104,16 @@ class Prior(ShapeModel):
         """The basis as N×3×rank."""
         return self.basis.reshape(len(self.mean.vertices), 3, self.rank)
 
+    @cached_property
+    def _region_surfaces(self) -> dict[str, Surface]:
+        return {}
+
+    def surface_of(self, region: str) -> Surface:
+        """A named region of the mean. It is kept, with its search tree."""
+        if region not in self._region_surfaces:
+            self._region_surfaces[region] = self.mean.subset(self.vertices_of(region))
+        return self._region_surfaces[region]
+
     def probes(self, where: Places | slice | Integers, directions: Floats) -> Probes:
         """Displacements along the directions, with no pose. Those of places are in double precision."""
         all_sites = self.vertex_sites
@@ -116,7 +126,7 @@ class Prior(ShapeModel):
             rows = where.interpolate(self.vertex_basis)
         else:
             sites, rows = all_sites[where], self.vertex_basis[where]
-        loadings = (directions.astype(rows.dtype)[:, None] @ rows)[:, 0]
+        loadings = np.einsum("nd,ndr->nr", directions.astype(rows.dtype), rows)
         return Probes(sites, directions, loadings, np.zeros((len(directions), 0)))
 
     def _respond(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,6 +13,7 @@ from ..geometry.arrays import Floats, Integers, dot_rows
 
 _FREQUENCIES_PER_LENGTH = 128
 _POINTS_AT_ONCE = 8192
+_ALL = slice(None)
 _LEAST_EXPONENT = -40.0  # far enough to be nothing, near enough to avoid slow denormal numbers
 
 
@@ -49,27 +51,36 @@ class Sites:
     def __getitem__(self, chosen: slice | Integers) -> Sites:
         return Sites(self.positions[chosen], self.amplitudes[chosen], self.lengths)
 
-    @property
+    @cached_property
     def variances(self) -> Floats:
         return dot_rows(self.amplitudes, self.amplitudes)
 
-    def kernel(self, other: Sites, dtype: DTypeLike = np.float64) -> Floats:
-        """The covariance of one coordinate here with the same coordinate at the other sites."""
-        total = np.zeros((len(self.positions), len(other.positions)), dtype)
+    def kernel(self, other: Sites, dtype: DTypeLike = np.float64, only: slice | Integers = _ALL) -> Floats:
+        """The covariance of one coordinate here (or at `only` some of these sites) with that at the others."""
+        ours, (theirs, columns) = self._lifted[:, :, only].astype(dtype), other._distinct
+        total = np.zeros((ours.shape[2], theirs.shape[2]), dtype)
         term = np.empty_like(total)
-        for left, right in zip(self._lifted(dtype), other._lifted(dtype), strict=True):
-            np.matmul(left.T, right[[0, 1, 2, 4, 3]], out=term)
-            total += np.exp(np.maximum(term, _LEAST_EXPONENT, out=term), out=term)
-        return total
+        for left, right in zip(ours, theirs.astype(dtype), strict=True):
+            np.matmul(left.T, right, out=term)
+            total += np.exp(term.clip(_LEAST_EXPONENT, -_LEAST_EXPONENT, out=term), out=term)
+        return total if columns is None else total.take(columns, axis=1)
 
-    def _lifted(self, dtype: DTypeLike) -> Floats:
+    @cached_property
+    def _lifted(self) -> Floats:
         """J×5×n, such that one matrix product gives a term's whole exponent, amplitudes included."""
-        lifted = np.ones((len(self.lengths), 5, len(self.positions)), dtype)
+        lifted = np.ones((len(self.lengths), 5, len(self.positions)))
         inverse = 1 / self.lengths[:, None]
         lifted[:, :3] = np.sqrt(2) * inverse[:, None] * self.positions.T
         logs = np.log(np.maximum(self.amplitudes.T, 1e-15))
         lifted[:, 3] = logs - dot_rows(self.positions, self.positions) * inverse**2
         return lifted
+
+    @cached_property
+    def _distinct(self) -> tuple[Floats, Integers | None]:
+        """The other factor of that product. A landmark's three rows share a site, so it is taken once."""
+        factor, is_new = self._lifted[:, [0, 1, 2, 4, 3]], np.ones(len(self.positions), dtype=bool)
+        is_new[1:] = (factor[:, :, 1:] != factor[:, :, :-1]).any(axis=(0, 1))
+        return (factor, None) if is_new.sum() >= 0.7 * len(is_new) else (factor[:, :, is_new], np.cumsum(is_new) - 1)
 
     def sample(self, rng: np.random.Generator) -> Floats:
         """n×3 displacements, as a sum of random waves whose covariance is the kernel."""

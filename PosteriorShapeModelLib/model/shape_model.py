@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .prior import Prior
     from .variables import Estimate, VariableModel
 
-_NUMBERS_IN_A_BATCH = 250_000  # a batch's temporaries stay in the processor's cache
+_NUMBERS_IN_A_BATCH = 150_000  # a batch's temporaries stay in the processor's cache
 
 
 class ShapeModel(ABC):

@@ -11,7 +11,8 @@ from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows, unit_
 from ..geometry.closest import plane_weights
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, motion_along
-from .linear import Observations, Update
+from .fit import Residuals
+from .linear import Observations, Update, rare_chi_square
 from .posterior import pose_scales
 from .prior import Prior
 
@@ -40,6 +41,8 @@ class Given:
     source: str
     places: Places | None = None
     normals: Floats | None = None
+    regions: tuple[str | None, ...] = (None,)
+    region_of_point: Integers | None = None
 
     @property
     def stated_sd(self) -> float:
@@ -51,9 +54,9 @@ def deformed_vertices(prior: Prior, update: Update | None, vertices: Integers) -
     positions = prior.mean.vertices[vertices]
     if update is None:
         return positions
-    positions = positions + prior.vertex_basis[vertices] @ update.coefficients
+    positions = positions + prior.vertex_basis[vertices].astype(np.float64) @ update.coefficients
     if update.has_residual:
-        kernel = prior.vertex_sites[vertices].kernel(update.observations.probes.sites)
+        kernel = prior.vertex_sites.kernel(update.observations.probes.sites, only=vertices)
         positions += update.residual_displacement(kernel)
     return positions
 
@@ -140,12 +143,11 @@ class Track(ABC):
 
     @property
     def contradicts_its_noise(self) -> bool:
-        """Too many strays, or misses that chance gives less than once in a thousand (Wilson–Hilferty)."""
+        """Too many strays, or misses that chance gives less than once in a thousand."""
         kept = self.matched & ~self.stray
         if self.stray.sum() > self.most_strays:
             return True
-        freedom = max(int(kept.sum()), 1) * self.rows_each
-        limit = freedom * (1 - 2 / (9 * freedom) + 3.09 * np.sqrt(2 / (9 * freedom))) ** 3
+        limit = rare_chi_square(max(int(kept.sum()), 1) * self.rows_each)
         return not self.free.all() and bool((self.surprise[kept] ** 2).sum() > limit)
 
     def widen(self) -> None:
@@ -160,6 +162,19 @@ class Track(ABC):
     @property
     def sd(self) -> float:
         return float(np.sqrt(self.given.stated_sd**2 + np.median(self.free) * self.estimated_variance))
+
+    def numbers_in(self, before: Residuals) -> Integers:
+        """Where each point stands among those used in an earlier fit, or −1."""
+        known = {before.points[index].tobytes(): index for index in np.flatnonzero(before.used)}
+        return np.array([known.get(point.tobytes(), -1) for point in self.points])
+
+    def recall(self, before: Residuals, pose: Rigid) -> None:
+        """Points that were doubted stay so at first, which saves finding them again."""
+        if self.most_strays:
+            self.surprise = np.append(before.surprise, 0)[self.numbers_in(before)]
+            self.set_doubt(doubt_from(self.surprise**2, self.rows_each), self.distances(pose) ** 2)
+        if self.free.all() and before.sd_estimated:
+            self.estimated_variance = before.sd_mm**2 / float(np.median(self.free))
 
     def distances(self, pose: Rigid) -> Floats:
         return norm_rows(pose.inverse(self.points) - self.estimates)
@@ -203,10 +218,30 @@ class SlidingTrack(Track):
 
     rows_each = 1
 
-    def start(self, update: Update | None, pose: Rigid) -> None:
-        self.places = self.prior.mean.closest(pose.inverse(self.points), candidates=1).places
-        for _ in range(_MATCHING_STEPS_AT_START if update else 1):
+    def start(self, update: Update | None, pose: Rigid, before: Residuals | None) -> None:
+        """Points that were matched `before` start from their places."""
+        self.places = self._closest(pose.inverse(self.points), candidates=1)[0]
+        earlier = self.numbers_in(before) if before else np.full(len(self.points), -1)
+        if before:
+            known = earlier >= 0
+            self.places.corners[known] = before.places.corners[earlier[known]]
+            self.places.weights[known] = before.places.weights[earlier[known]]
+        for _ in range(1 if update is None or np.mean(earlier >= 0) > 0.9 else _MATCHING_STEPS_AT_START):
             self.follow(update, pose)
+
+    def _closest(self, points: Floats, candidates: int) -> tuple[Places, Mask]:
+        """The places on the prior's mean, each within its point's region, and which are on an open edge."""
+        corners, weights = np.empty((len(points), 3), dtype=np.int64), np.empty((len(points), 3))
+        on_open_edge = np.empty(len(points), dtype=bool)
+        owners = self.given.region_of_point
+        for number, region in enumerate(self.given.regions):
+            own = slice(None) if owners is None else owners[self.given.chosen] == number
+            surface = self.prior.mean if region is None else self.prior.surface_of(region)
+            found = surface.closest(points[own], candidates).places
+            corners[own] = found.corners if region is None else self.prior.vertices_of(region)[found.corners]
+            weights[own] = found.weights
+            on_open_edge[own] = (surface.boundary[found.corners] | (found.weights < 1e-9)).all(axis=1)
+        return Places(corners, weights), on_open_edge
 
     def _axes(self, pose: Rigid) -> tuple[Floats, Floats]:
         return self.normals[:, None], self.given.covariances[self.given.chosen, 0]
@@ -219,15 +254,13 @@ class SlidingTrack(Track):
         normals_before, normals_after = _normals_of(before), _normals_of(after)
         heights = dot_rows(points - after[:, 0], normals_after)
         carried = np.einsum("nk,nkd->nd", plane_weights(points, after), before) + heights[:, None] * normals_before
-        found = reference.closest(carried, candidates=3)
-        self.places = found.places
-        self.normals = unit_rows(reference.normals_at(found.places) + normals_after - normals_before)
-        self.estimates = points - found.distances[:, None] * unit_rows(
-            carried - found.points + heights[:, None] * (normals_after - normals_before)
-        )
-        on_open_edge = (reference.boundary[found.places.corners] | (found.places.weights < 1e-9)).all(axis=1)
-        sideways = norm_rows(np.cross(points - self.estimates, self.normals))
-        self.matched = ~(on_open_edge & (sideways > np.sqrt(reference.triangle_areas[found.triangles]) / 2))
+        self.places, on_open_edge = self._closest(carried, candidates=3)
+        turn, offsets = normals_after - normals_before, carried - reference.positions_at(self.places)
+        self.normals = unit_rows(reference.normals_at(self.places) + turn)
+        self.estimates = points - norm_rows(offsets)[:, None] * unit_rows(offsets + heights[:, None] * turn)
+        # Past an open edge the model has nothing to say; a point there would only seem to fit.
+        sideways = dot_rows(offsets, offsets) - dot_rows(points - self.estimates, self.normals) ** 2
+        self.matched = ~(on_open_edge & (sideways > reference.area / len(reference.triangles) / 4))
         if self.given.normals is not None:
             theirs = self.given.normals[self.given.chosen] @ pose.rotation
             self.matched &= (dot_rows(theirs, self.normals) > _LEAST_AGREEMENT_OF_NORMALS) | ~theirs.any(axis=1)
