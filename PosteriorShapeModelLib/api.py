@@ -4,6 +4,7 @@ from .building.calibration import calibrate
 from .building.example import example
 from .building.synthetic import synthetic_femora
 from .building.training import train_model
+from .building.variables import with_variables
 from .errors import InputError
 from .files.models import load_model
 from .files.points import read_points, write_points
@@ -17,10 +18,14 @@ from .model.pca import align_shapes, pca, probabilistic_pca
 from .model.posterior import Posterior
 from .model.prior import Prior
 from .model.shape_model import ShapeModel
+from .planning.digitising import Digitising
+from .planning.measurements import measure_angle, measure_distance, measure_sphere
+from .planning.next_point import expected_error, suggest_next_point
 
 __all__ = [
     "Case",
     "CorrespondingPart",
+    "Digitising",
     "InputError",
     "Landmarks",
     "Places",
@@ -35,14 +40,20 @@ __all__ = [
     "calibrate",
     "complete_files",
     "example",
+    "expected_error",
     "load_model",
+    "measure_angle",
+    "measure_distance",
+    "measure_sphere",
     "pca",
     "probabilistic_pca",
     "read_landmarks",
     "read_points",
     "read_surface",
+    "suggest_next_point",
     "synthetic_femora",
     "train_model",
+    "with_variables",
     "write_points",
     "write_surface",
 ]

@@ -1,0 +1,72 @@
+"""Points that come one at a time from a tracked pointer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..geometry.arrays import Floats, Mask, as_points, norm_rows
+from ..model.evidence import Evidence, SurfacePoints
+from ..model.gathering import LEAST_SPACING
+from ..model.posterior import Posterior
+
+_SWEEP_STEP = 2 * LEAST_SPACING
+
+
+@dataclass(frozen=True, eq=False)
+class Digitising:
+    """A posterior and the points touched so far. Each change gives a new value, fitted from this one."""
+
+    posterior: Posterior
+    touched: SurfacePoints
+    _before: tuple[Evidence, ...]
+
+    @classmethod
+    def start(cls, posterior: Posterior, sd: float | None = None) -> Digitising:
+        """From a posterior that has its pose, as from three landmarks. `sd` is the pointer's precision."""
+        if not posterior.fit.residuals and not posterior.settings.fixed_pose:
+            raise InputError("digitising starts from the pose; condition on three landmarks first.")
+        if posterior.window is not None:
+            raise InputError("digitising needs the whole posterior, or one of a model that was cropped first.")
+        return cls(posterior, SurfacePoints([], sd), posterior.evidence)
+
+    def __len__(self) -> int:
+        return len(self.touched.points)
+
+    @property
+    def stray(self) -> Mask:
+        """Which of the points do not fit, and were set aside."""
+        residuals = self.posterior.fit.residuals.get("points")
+        if residuals is None or not self.touched.weights.any():
+            return np.zeros(len(self), dtype=bool)
+        return residuals.stray[len(residuals.stray) - len(self) :]
+
+    def with_points(self, points: ArrayLike, weights: ArrayLike = 1.0) -> Digitising:
+        """With one more point, or several."""
+        new = as_points(points)
+        shares = np.asarray(weights, dtype=float)
+        shares = np.full(len(new), shares) if shares.ndim == 0 else shares
+        return self._with(np.vstack([self.touched.points, new]), np.append(self.touched.weights, shares))
+
+    def swept_to(self, position: ArrayLike) -> Digitising:
+        """With the pointer's position, unless it is too close to an earlier point to tell anything new."""
+        return self.with_points(position) if is_news(self.posterior, self.touched.points, position) else self
+
+    def without_point(self, index: int = -1) -> Digitising:
+        if not -len(self) <= index < len(self):
+            raise InputError(f"there is no point {index} to remove: {len(self)} were touched.")
+        return self._with(np.delete(self.touched.points, index, axis=0), np.delete(self.touched.weights, index))
+
+    def _with(self, points: Floats, weights: Floats) -> Digitising:
+        touched = SurfacePoints(points, self.touched.sd, weights=weights)
+        posterior = self.posterior.with_evidence(*self._before, *[touched] * bool(len(points)))
+        return replace(self, posterior=posterior, touched=touched)
+
+
+def is_news(posterior: Posterior, earlier: Floats, position: ArrayLike) -> bool:
+    """Whether a sweep has moved far enough from all the earlier points to record another."""
+    gap = norm_rows(earlier - as_points(position, "the position")).min(initial=np.inf)
+    return bool(gap >= _SWEEP_STEP * posterior.prior.mean.size)

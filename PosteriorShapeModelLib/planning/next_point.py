@@ -1,0 +1,121 @@
+"""Where to touch the bone next, and when to stop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.arrays import Floats
+from ..geometry.places import Places
+from ..model.iteration import EXPECTED_POINT_SD
+from ..model.posterior import Posterior
+from ..model.shape_model import ShapeModel
+from .spreading import Region, spread_over
+
+_MEAN_ERROR_PER_SD = np.sqrt(2 / np.pi)
+_CANDIDATES = 350
+_TARGETS = 350
+MOST_POINTS_AHEAD = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestion:
+    """The places that most reduce the target's error, in the order to touch them.
+
+    vertices, positions: those places on the posterior mean; the first is the best next point.
+    expected_errors_mm: the target's expected mean distance from the true surface, now and after each.
+    """
+
+    vertices: Floats
+    positions: Floats
+    normal: Floats
+    expected_errors_mm: Floats
+    tolerance_mm: float | None
+    calibrated: bool
+
+    @property
+    def position(self) -> Floats:
+        return self.positions[0]
+
+    @property
+    def expected_error_mm(self) -> float:
+        return float(self.expected_errors_mm[0])
+
+    @property
+    def points_needed(self) -> int | None:
+        """How many more reach the tolerance; None without one, or if the points looked ahead do not."""
+        enough = np.flatnonzero(self.expected_errors_mm <= (self.tolerance_mm or 0))
+        return int(enough[0]) if len(enough) else None
+
+    @property
+    def tolerance_reached(self) -> bool:
+        """Never with a model that is not calibrated: its expected error is no reason to stop."""
+        return self.calibrated and self.points_needed == 0
+
+    @property
+    def advice(self) -> str:
+        now, needed = f"The expected error is {self.expected_error_mm:.2f} mm", self.points_needed
+        if not self.calibrated:
+            return f"{now} by a model that is not calibrated, so it cannot tell when to stop."
+        if self.tolerance_mm is None:
+            return f"{now}, and {self.expected_errors_mm[1]:.2f} mm after the next point."
+        tolerance = f"the tolerance of {self.tolerance_mm:g} mm"
+        if needed is None:
+            ahead = len(self.positions)
+            return f"{now}; {ahead} more points would give {self.expected_errors_mm[-1]:.2f} mm, short of {tolerance}."
+        if needed == 0:
+            return f"{now}: {tolerance} is reached."
+        return f"{now}; about {needed} more point{'s' * (needed > 1)} should reach {tolerance}."
+
+
+def expected_error(model: ShapeModel, target: Region = None) -> float:
+    """The expected mean distance in mm of the target region from the true surface."""
+    chosen = slice(None) if target is None else model.vertices_of(target)
+    return float(_MEAN_ERROR_PER_SD * np.average(model.normal_sd[chosen], weights=model.mean.vertex_areas[chosen]))
+
+
+def suggest_next_point(
+    model: ShapeModel,
+    *,
+    reachable: Region = None,
+    target: Region = None,
+    sd: float | None = None,
+    tolerance_mm: float | None = None,
+    ahead: int = 50,
+) -> Suggestion:
+    """Among the `reachable` places, for the sake of the `target`, looking `ahead` so many points.
+
+    sd: the pointer's precision; by default that of the points so far.
+    """
+    if not 1 <= ahead <= MOST_POINTS_AHEAD:
+        raise InputError(f"the number of points to look ahead must be from 1 to {MOST_POINTS_AHEAD}.")
+    if not all(value is None or 0 < value < np.inf for value in (sd, tolerance_mm)):
+        raise InputError("the precision and the tolerance must be positive numbers of millimetres.")
+    so_far = model.fit.residuals.get("points") if isinstance(model, Posterior) else None
+    noise = (sd or (so_far.sd_mm if so_far else EXPECTED_POINT_SD * model.mean.size)) ** 2 + model.white_sd**2
+    candidates = spread_over(model, reachable, _CANDIDATES)
+    vertices = np.concatenate([candidates, spread_over(model, target, _TARGETS)])
+    places, normals, count = Places.at_vertices(vertices), model.mean.normals[vertices], len(candidates)
+    covariance = model.cross_covariance(places, normals, places[:count], normals[:count]).astype(np.float32)
+    variances = model.normal_sd[vertices[count:]] ** 2
+    chosen, errors = [], [np.sqrt(variances).mean()]
+    for _ in range(ahead):
+        # A small fall in variance lowers the mean error by itself over twice the SD.
+        gains = (variances**-0.5).astype(np.float32) @ covariance[count:] ** 2 / (covariance.diagonal() + noise)
+        best = int(gains.argmax())
+        shift = covariance[:, best] / np.float32(np.sqrt(covariance[best, best] + noise))
+        covariance -= shift[:, None] * shift[:count]
+        variances = np.maximum(variances - shift[count:] ** 2, 1e-12)
+        chosen.append(candidates[best])
+        errors.append(np.sqrt(variances).mean())
+    expected = np.array(errors) * expected_error(model, target) / errors[0]
+    return Suggestion(
+        np.array(chosen),
+        model.mean.vertices[chosen],
+        model.mean.normals[chosen[0]],
+        expected,
+        tolerance_mm,
+        model.calibrated,
+    )
