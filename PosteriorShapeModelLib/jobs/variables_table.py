@@ -1,0 +1,63 @@
+"""`psm build --variables`: the rows of a table, paired with the training scans."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from ..building.variables import FEWEST_PEOPLE, Cell, with_variables
+from ..errors import InputError, blaming
+from ..files.names import FilePath
+from ..files.tables import Table, read_table
+from ..model.prior import Prior
+
+
+@dataclass(frozen=True, eq=False)
+class ScanVariables:
+    """By scan, its row of the table; None if it has none."""
+
+    path: FilePath
+    titles: tuple[str, ...]
+    rows: dict[str, dict[str, Cell] | None]
+
+    @classmethod
+    def read(cls, path: FilePath, scans: Iterable[str]) -> ScanVariables:
+        """Quick, so that a table that does not fit is refused before the long work."""
+        table = read_table(path)
+        with blaming(path):
+            rows = {scan: _row(table, scan) for scan in scans}
+            if (found := sum(row is not None for row in rows.values())) < FEWEST_PEOPLE:
+                raise InputError(
+                    f"{found} scans have a row here, and {FEWEST_PEOPLE} are needed; rows pair with scans by name "
+                    f"(the first id is '{table.ids[0]}', the first scan '{next(iter(rows))}')."
+                )
+        return cls(path, tuple(table.columns), rows)
+
+    def linked_to(self, model: Prior) -> Prior:
+        scans = [scan["name"] for scan in model.description.records["build"]["scans"]]
+        rows = [self.rows[scan] or {} for scan in scans]
+        columns = {title: [row.get(title) for row in rows] for title in self.titles}
+        # Scans that share one row of the table are one person's.
+        people = [row.get(_ID, scan) for scan, row in zip(scans, rows, strict=True)]
+        with blaming(self.path):
+            return with_variables(model, columns, people=people)
+
+    def notes(self, model: Prior) -> list[str]:
+        """What the user should know of the linked model's variables."""
+        left_out = model.description.records["variables"]["left_out"]
+        notes = [f"The column '{title}' is not used: it {reason}." for title, reason in left_out.items()]
+        if unlinked := [v.name for v in (model.variables.variables if model.variables else ()) if not v.informative]:
+            notes.append(f"These scans show no link between shape and {', '.join(unlinked)}.")
+        if missing := [scan for scan, row in self.rows.items() if row is None]:
+            notes.append(f"{self.path} has no row for {', '.join(missing)}.")
+        return notes
+
+
+_ID = ""  # no column has an empty title
+
+
+def _row(table: Table, scan: str) -> dict[str, Cell] | None:
+    """With one folder for each patient, the folder may be what the table names."""
+    with_ids = Table(table.ids, {**table.columns, _ID: table.ids})
+    return next(filter(None, map(with_ids.row_for, (scan, *reversed(PurePosixPath(scan).parts)))), None)
