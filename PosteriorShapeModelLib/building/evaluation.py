@@ -7,15 +7,16 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..errors import InputError
 from ..geometry.arrays import Floats, Integers, dot_rows
 from ..geometry.rigid import fit_rigid
 from ..geometry.surface import Surface
 from ..model.prior import Prior
+from ..model.relatives import related_groups
 from ..model.shape_model import ShapeModel
 from ..progress import Progress, silent
-from .relatives import related_groups
 from .training_record import scan_records, training_names
 from .trials import Completion, Task, try_completions
 
@@ -106,27 +107,29 @@ def evaluate(model: ShapeModel, tasks: Sequence[Task] | None = None, *, progress
         task.known_part(model)
     shapes, names = model.training_shapes, training_names(model)
     groups = related_groups(shapes, model.mean)
-    chosen = np.unique(np.arange(MOST_SHAPES_TESTED) * len(shapes) // MOST_SHAPES_TESTED)
-    tested = {int(index): _as_unseen(model, shapes, index) for index in chosen}
+    unseen = _as_unseen(model, shapes)
+    tested = np.unique(np.arange(MOST_SHAPES_TESTED) * len(shapes) // MOST_SHAPES_TESTED)
     can_leave_out = groups.max() + 1 >= _FEWEST_GROUPS
     return Evaluation(
         _compactness(model),
-        _generalisation(model, tested, groups, progress) if can_leave_out else None,
+        _generalisation(model, unseen, tested, groups, progress) if can_leave_out else None,
         _specificity(model, shapes, progress),
         _landmark_distances(model),
-        try_completions(model, tasks, tested, groups, names, progress) if can_leave_out and tasks else [],
+        try_completions(model, tasks, unseen, tested, groups, names, progress) if can_leave_out and tasks else [],
         names,
         model.scores.tolist(),
         _notes(model, groups, len(tested)),
     )
 
 
-def _as_unseen(model: Prior, shapes: Floats, index: int) -> Surface:
-    """As it was before any groupwise optimisation made it look like the others."""
+def _as_unseen(model: Prior, shapes: Floats) -> Floats:
+    """The training shapes as they were before any groupwise optimisation made them look alike."""
     before = model.description.arrays.get("held_out")
     if before is None or before.shape != shapes.shape:
-        return model.mean.with_vertices(shapes[index])
-    return model.mean.with_vertices(fit_rigid(before[index], shapes[index])(before[index]))
+        return shapes
+    misfits = [np.abs(fit_rigid(before[0], shapes[0], mirror=m)(before[0]) - shapes[0]).sum() for m in (False, True)]
+    mirror = bool(misfits[1] < misfits[0])  # the model may have been mirrored since
+    return np.array([fit_rigid(own, shape, mirror=mirror)(own) for own, shape in zip(before, shapes, strict=True)])
 
 
 def _notes(model: Prior, groups: Integers, tested: int) -> list[str]:
@@ -134,7 +137,7 @@ def _notes(model: Prior, groups: Integers, tested: int) -> list[str]:
     candidates = {
         "The model is not calibrated, so its intervals are probably too narrow.": not model.calibrated,
         f"Leaving shapes out needs at least {_FEWEST_GROUPS} unrelated ones.": people < _FEWEST_GROUPS,
-        f"The {count} shapes fall into {people} groups of very similar ones, such as one person's two sides; "
+        f"The {count} shapes fall into {people} groups of similar ones, as one person's two sides would; "
         "each group was left out as a whole.": people < count,
         f"{tested} of the {count} training shapes were left out in turn.": tested < count,
         f"The model keeps {model.rank} modes of {count} shapes. The shapes were rebuilt from those, without their "
@@ -169,14 +172,14 @@ def _compactness(model: Prior) -> Curve:
     return Curve(list(range(1, model.rank + 1)), shares.tolist(), errors.tolist())
 
 
-def _generalisation(model: Prior, tested: dict[int, Surface], groups: Integers, progress: Progress) -> Curve:
+def _generalisation(model: Prior, unseen: Floats, tested: Integers, groups: Integers, progress: Progress) -> Curve:
     assert model.scores is not None
     sds, vertices = np.sqrt(model.variances), _measured(model.mean)
     training, directions = model.scores * sds, model.vertex_basis[vertices] / sds
     modes = _mode_counts(min(model.rank, len(groups) - int(np.bincount(groups).max()) - 1))
     errors = []
-    for done, (index, truth) in enumerate(tested.items(), 1):
-        others = training[groups != groups[index]]
+    for done, index in enumerate(tested, 1):
+        truth, others = model.mean.with_vertices(unseen[index]), training[groups != groups[index]]
         centre = others.mean(axis=0)
         axes = np.linalg.svd(others - centre, full_matrices=False)[2]
         steps = (axes @ (model.coefficients(truth) * sds - centre))[:, None] * axes
@@ -191,9 +194,9 @@ def _specificity(model: Prior, shapes: Floats, progress: Progress) -> Curve:
     """Offsets along the normals shortlist each sample's nearest shapes; true distances then decide."""
     vertices, modes = _measured(model.mean), _mode_counts(model.rank)[1:]
     mean, normals = model.mean.vertices[vertices], model.mean.normals[vertices]
-    draws = np.random.default_rng(0).standard_normal((_SAMPLES, 1, model.rank)) * (
-        np.arange(model.rank) < modes[:, None]
-    )
+    # One draw from each equal share of every mode's bell curve steadies the mean of so few samples.
+    shares = np.tile((np.arange(_SAMPLES) + 0.5)[:, None, None] / _SAMPLES, (1, 1, model.rank))
+    draws = ndtri(np.random.default_rng(0).permuted(shares, axis=0)) * (np.arange(model.rank) < modes[:, None])
     samples = mean + np.tensordot(draws.reshape(-1, model.rank), model.vertex_basis[vertices], (1, 2))
     heights = dot_rows(shapes[:, vertices] - mean, normals)
     rough = np.array([np.abs(heights - height).mean(axis=1) for height in dot_rows(samples - mean, normals)])

@@ -11,8 +11,8 @@ from ..errors import InputError
 from ..geometry.arrays import Floats, Integers
 from ..geometry.connectivity import groups as joined_groups
 from ..model.prior import Prior
+from ..model.relatives import related_groups
 from ..model.variables import Variable, VariableModel
-from .relatives import related_groups
 
 Cell = float | str | None
 
