@@ -1,0 +1,154 @@
+"""The logic: from the scene's state to the posterior, and from the posterior to the nodes.
+
+This file runs when Slicer starts, so it imports the library and the parts only once a logic is made.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from PosteriorShapeModelLib.errors import InputError
+
+from .discovery import modules_in, subclass_in
+from .state import State
+
+if TYPE_CHECKING:
+    from PosteriorShapeModelLib.model.evidence import Evidence
+    from PosteriorShapeModelLib.model.posterior import Posterior
+    from PosteriorShapeModelLib.model.shape_model import ShapeModel
+
+    from .part import Part
+
+
+class Logic:
+    """Each part is an attribute, named as its file in `parts`: `logic.evidence`, `logic.result`, …
+
+    model: the open model, or None.
+    posterior: the model given the evidence; None without evidence, or while there is a `problem`.
+    problem: why the input cannot be used, in one sentence, or None.
+    listeners: called after every change.
+    """
+
+    def __init__(self, scene: Any) -> None:
+        from .part import Part
+        from .watching import Watcher
+
+        self.scene, self.state = scene, State(scene)
+        self.model: ShapeModel | None = None
+        self.posterior: Posterior | None = None
+        self.problem: str | None = None
+        self.listeners: list[Callable[[], None]] = []
+        self._display_problems: list[str] = []
+        self._holds, self._due, self._afresh = 0, False, False
+        package = f"{__package__}.parts"
+        parts = [subclass_in(f"{package}.{name}", Part)(self, name) for name in modules_in(package)]
+        self.parts = sorted(parts, key=lambda part: part.order)
+        vars(self).update({part.name: part for part in parts})
+        self._watcher = Watcher(self)
+        self.update()
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    @property
+    def shown(self) -> ShapeModel | None:
+        """What the result node shows: the posterior, or else the model by itself."""
+        return self.posterior or self.model
+
+    @property
+    def notes(self) -> list[str]:
+        """What to read before trusting the result."""
+        fitted = self.posterior.fit.notes if self.posterior else ()
+        return [*fitted, *(note for part in self.parts for note in part.notes()), *self._display_problems]
+
+    def need_model(self) -> ShapeModel:
+        if self.model is None:
+            raise InputError(self.problem or "open a model first.")
+        return self.model
+
+    def need_posterior(self) -> Posterior:
+        self.need_model()
+        if self.posterior is None:
+            raise InputError(self.problem or "nothing is known of the patient yet; give landmarks or points first.")
+        return self.posterior
+
+    def complete(self, landmarks: Any = None, points: Any = None) -> Posterior:
+        """Take these point lists as the evidence. The result follows them from then on."""
+        with self.paused():
+            self.evidence.landmarks, self.evidence.points = landmarks, points
+        return self.need_posterior()
+
+    def gathered_evidence(self) -> list[Evidence]:
+        return [item for part in self.parts for item in part.evidence()]
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Make several changes, and update once at the end."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            if self._due:
+                self.update()
+
+    def update(self, *, afresh: bool = False) -> None:
+        """Fields and watched nodes call this themselves. `afresh` does not start from the last posterior."""
+        self._due, self._afresh = True, self._afresh or afresh
+        if self._holds or self.scene.IsBatchProcessing():
+            return
+        self._holds += 1
+        try:
+            if self._afresh:
+                self.fitting.forget()
+            self._watcher.follow_inputs()
+            self._solve()
+        finally:
+            try:
+                self._show()  # also after a fault, so that no earlier result passes for the present one
+            finally:
+                self._holds -= 1
+                self._due = self._afresh = False
+                self.notify()
+
+    def notify(self) -> None:
+        for listener in list(self.listeners):
+            listener()
+
+    def _solve(self) -> None:
+        self.model = self.posterior = None
+        self.problem = self.state.refusal
+        if self.problem:
+            return
+        try:
+            self.model = self.models.stored()
+            if self.model is not None:
+                self.posterior = _first_posterior(self.parts, self.gathered_evidence())
+        except InputError as error:
+            self.problem = str(error)
+
+    def _show(self) -> None:
+        self._display_problems = []
+        for part in () if self.state.refusal else self.parts:
+            try:
+                part.show()
+            except InputError as error:
+                self._display_problems.append(str(error))
+
+    def forget(self) -> None:
+        self.model = self.posterior = self.problem = None
+        for part in self.parts:
+            part.forget()
+
+    def close(self) -> None:
+        """Stop following the scene. Its nodes and state stay."""
+        self._watcher.close()
+        self.listeners.clear()
+        self.forget()
+
+
+def _first_posterior(parts: Sequence[Part], evidence: Sequence[Evidence]) -> Posterior | None:
+    return next(filter(None, (part.posterior(evidence) for part in parts)), None)

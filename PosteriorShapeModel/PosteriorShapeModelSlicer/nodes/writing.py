@@ -1,0 +1,157 @@
+"""From the library's values, in LPS, into nodes that exist already."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from numbers import Real
+
+import numpy as np
+import slicer
+from numpy.typing import ArrayLike
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkStringArray
+from vtkmodules.vtkCommonDataModel import vtkPolyData, vtkTable
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
+from vtkmodules.vtkFiltersCore import vtkGlyph3D, vtkTriangleMeshPointNormals
+from vtkmodules.vtkFiltersSources import vtkArrowSource
+
+from PosteriorShapeModelLib.geometry.arrays import Floats, Integers, norm_rows
+from PosteriorShapeModelLib.geometry.polydata import to_polydata
+from PosteriorShapeModelLib.geometry.surface import Surface
+from PosteriorShapeModelLib.geometry.volume import Volume
+
+from .frame import FLIP, FLIP_MATRIX, Node, flipped
+from .reading import CLOSED_SURFACE, LABELMAP
+
+ARROW_LENGTH = "Displacement"
+
+
+@contextmanager
+def modifying(node: Node) -> Iterator[Node]:
+    """The node's observers hear of the changes once, at the end."""
+    before = node.StartModify()
+    try:
+        yield node
+    finally:
+        node.EndModify(before)
+
+
+def put_surface(model: Node, surface: Surface, point_arrays: Mapping[str, Floats] | None = None) -> None:
+    """The node then has these point arrays and no others. Its mesh is reused if the triangles are the same."""
+    mesh = model.GetPolyData()
+    if not _has_triangles(mesh, surface.triangles) or mesh.GetNumberOfPoints() != len(surface.vertices):
+        mesh = to_polydata(surface)
+    data = mesh.GetPointData()
+    data.Initialize()
+    for name, values in (point_arrays or {}).items():
+        array = numpy_to_vtk(values.astype(np.uint8) if values.dtype == bool else values, deep=True)
+        array.SetName(name)
+        data.AddArray(array)
+    _place(mesh, surface.vertices)
+    model.SetAndObserveTransformNodeID(None)
+    model.SetAndObservePolyData(mesh)
+
+
+def move_vertices(model: Node, vertices: Floats) -> None:
+    """The quick way, after `put_surface`: triangles and point arrays stay."""
+    _place(model.GetPolyData(), vertices)
+
+
+def _has_triangles(mesh: vtkPolyData | None, triangles: Integers) -> bool:
+    if mesh is None or mesh.GetNumberOfPolys() != len(triangles):
+        return False
+    return np.array_equal(vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()), triangles.ravel())
+
+
+def _place(mesh: vtkPolyData, vertices: Floats) -> None:
+    points = vtk_to_numpy(mesh.GetPoints().GetData())
+    for axis, sign in enumerate(FLIP):  # a column at a time is several times as fast as broadcasting
+        np.multiply(vertices[:, axis], sign, out=points[:, axis])
+    mesh.GetPoints().Modified()
+    bare, normals = vtkPolyData(), vtkTriangleMeshPointNormals()
+    bare.CopyStructure(mesh)  # the filter would pass on the normals that the mesh has
+    normals.SetInputData(bare)
+    normals.Update()
+    mesh.GetPointData().SetNormals(normals.GetOutput().GetPointData().GetNormals())
+    mesh.Modified()
+
+
+def put_arrows(model: Node, starts: Floats, vectors: Floats, magnification: float = 1.0) -> None:
+    """The point array `ARROW_LENGTH` holds their true lengths."""
+    seeds = to_polydata(Surface(flipped(starts), []), {"Vector": flipped(vectors), ARROW_LENGTH: norm_rows(vectors)})
+    seeds.GetPointData().SetActiveVectors("Vector")
+    arrow, glyphs = vtkArrowSource(), vtkGlyph3D()
+    arrow.SetShaftRadius(0.04)
+    arrow.SetTipRadius(0.11)
+    glyphs.SetSourceConnection(arrow.GetOutputPort())
+    glyphs.SetInputData(seeds)
+    glyphs.SetScaleModeToScaleByVector()
+    glyphs.SetScaleFactor(magnification)
+    glyphs.Update()
+    model.SetAndObservePolyData(glyphs.GetOutput())
+
+
+def put_points(markups: Node, points: ArrayLike, labels: Sequence[str] | None = None) -> None:
+    positions = flipped(np.reshape(points, (-1, 3)))
+    with modifying(markups):
+        if markups.GetNumberOfControlPoints() != len(positions):
+            markups.RemoveAllControlPoints()
+        for index, position in enumerate(positions):
+            if index == markups.GetNumberOfControlPoints():
+                markups.AddControlPoint(*position)
+            markups.SetNthControlPointPositionWorld(index, *position)
+            markups.SetNthControlPointLabel(index, labels[index] if labels else str(index + 1))
+
+
+def put_table(table: Node, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns of numbers become numeric, so that Slicer can plot them; None is an empty cell."""
+    content, listed = vtkTable(), list(rows)
+    for index, title in enumerate(header):
+        cells = [row[index] for row in listed]
+        if cells and all(isinstance(cell, Real) for cell in cells):
+            column = numpy_to_vtk(np.array(cells, dtype=np.float64), deep=True)
+        else:
+            column = vtkStringArray()
+            for cell in cells:
+                column.InsertNextValue("" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell))
+        column.SetName(title)
+        content.AddColumn(column)
+    with modifying(table):
+        table.SetAndObserveTable(content)
+        table.SetUseColumnTitleAsColumnHeader(True)
+        table.SetLocked(True)
+
+
+def put_segments(segmentation: Node, shapes: Mapping[str, Surface] | Mapping[str, Volume]) -> None:
+    """Closed surfaces, or masks on one grid, by name. They take the place of the node's segments."""
+    segments = segmentation.GetSegmentation()
+    colours = {
+        (segment := segments.GetNthSegment(index)).GetName(): segment.GetColor()
+        for index in range(segments.GetNumberOfSegments())
+    }
+    with modifying(segmentation):
+        segments.RemoveAllSegments()
+        segmentation.SetAndObserveTransformNodeID(None)
+        for name, shape in shapes.items():
+            if isinstance(shape, Volume):
+                kind, data = LABELMAP, _labelmap(shape)
+                converter = slicer.vtkSegmentationConverter
+                geometry = converter.SerializeImageGeometry(data)
+                segments.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
+            else:
+                kind, data = CLOSED_SURFACE, to_polydata(shape.with_vertices(flipped(shape.vertices)))
+            segments.SetSourceRepresentationName(kind)
+            segment = slicer.vtkSegment()
+            segment.SetName(name)
+            if name in colours:
+                segment.SetColor(colours[name])
+            segment.AddRepresentation(kind, data)
+            segments.AddSegment(segment, name)
+
+
+def _labelmap(mask: Volume) -> Node:
+    image, to_ras = slicer.vtkOrientedImageData(), vtkMatrix4x4()
+    to_ras.DeepCopy((FLIP_MATRIX @ mask.index_to_lps).ravel().tolist())
+    image.SetDimensions(*mask.shape)
+    image.SetImageToWorldMatrix(to_ras)
+    image.GetPointData().SetScalars(numpy_to_vtk((mask.voxels != 0).ravel(order="F").view(np.uint8), deep=True))
+    return image

@@ -1,0 +1,99 @@
+"""Sliders along the modes."""
+
+from __future__ import annotations
+
+import math
+import time
+from functools import partial
+
+import ctk
+import numpy as np
+
+from ...parts.modes import SLIDERS, USUAL_SD, WIDEST_SD
+from ..dialogs import errors_shown
+from ..form import Form, Widget
+from ..section import Section
+
+_SLIDERS_IN_SIGHT = 5
+_FRAME_MS, _SWING_SECONDS = 33, 4.0
+_CALM_MS = 250
+
+
+class ModesSection(Section):
+    title, order = "What can still vary", 50
+
+    def build(self) -> None:
+        self._touched, self._swing_start, self._labelled = 0, 0.0, None
+        self.sliders = [self._slider(self, index) for index in range(_SLIDERS_IN_SIGHT)]
+        *_, self._animate = self.buttons({"Reset": self._reset, "Random sample": self._sample, "Animate": self._toggle})
+        self._animate.toolTip = "Swing the mode that was moved last."
+        self.check_box("Arrows from the most likely shape", "modes.arrows")
+        self.check_box(f"Widen to ± {WIDEST_SD} SD", "modes.wide")
+        self._more = self.fold("More modes")
+        self.sliders += [self._slider(self._more, index) for index in range(_SLIDERS_IN_SIGHT, SLIDERS)]
+        self._frames = self.panel.timer(_FRAME_MS, self._next_frame)
+        # A posterior's modes are slow to find, so their shares wait until a dragged point has come to rest.
+        self._calm = self.panel.timer(_CALM_MS, self._label, single_shot=True)
+
+    def _slider(self, form: Form, index: int) -> Widget:
+        slider = ctk.ctkSliderWidget()
+        slider.decimals, slider.singleStep, slider.pageStep, slider.suffix = 2, 0.01, 1.0, " SD"
+        slider.minimum, slider.maximum = -USUAL_SD, USUAL_SD
+        self.connect(slider, "valueChanged(double)", partial(self._moved, index))
+        return form.row(f"Mode {index + 1}", slider, "In standard deviations. The share is of the modes' variance.")
+
+    def _moved(self, index: int) -> None:
+        self._touched = index
+        self.rest()
+        self.logic.modes.set_mode(index, self.sliders[index].value)
+
+    def refresh(self) -> None:
+        values = np.pad(np.array(self.logic.modes.coefficients, dtype=float), (0, SLIDERS))
+        reach = WIDEST_SD if self.logic.modes.wide or np.abs(values).max() > USUAL_SD else USUAL_SD
+        for slider, value in zip(self.sliders, values, strict=False):
+            if slider.maximum != reach:
+                slider.minimum, slider.maximum = -reach, reach
+            if abs(slider.value - value) > 0.005:
+                slider.value = float(value)
+        self._animate.text = "Stop" if self._frames.active else "Animate"
+        if self.logic.shown is not self._labelled:
+            self._calm.start()
+
+    def _label(self) -> None:
+        self._labelled = self.logic.shown
+        shares = self.logic.modes.shares() if self._labelled else []
+        for index, slider in enumerate(self.sliders):
+            share = f" ({100 * shares[index]:.1f} %)" if index < len(shares) else ""
+            slider.enabled = bool(share)
+            (self if index < _SLIDERS_IN_SIGHT else self._more).relabel(slider, f"Mode {index + 1}{share}")
+
+    def _reset(self) -> None:
+        self.rest()
+        self.logic.modes.reset()
+
+    def _sample(self) -> None:
+        self.rest()
+        self.logic.modes.sample(np.random.default_rng())
+
+    def _toggle(self) -> None:
+        if self._frames.active:
+            self.rest()
+            self.logic.modes.set_mode(self._touched, 0.0)
+        else:
+            self._swing_start = time.monotonic()
+            self._frames.start()
+
+    def _next_frame(self) -> None:
+        turn = math.tau * (time.monotonic() - self._swing_start) / _SWING_SECONDS
+        with errors_shown():
+            try:
+                self.logic.modes.set_mode(
+                    self._touched, (WIDEST_SD if self.logic.modes.wide else USUAL_SD) * math.sin(turn)
+                )
+            except Exception:
+                self.rest()
+                raise
+
+    def rest(self) -> None:
+        self._frames.stop()
+        self.panel.schedule_refresh()

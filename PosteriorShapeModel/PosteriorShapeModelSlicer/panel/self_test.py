@@ -1,0 +1,45 @@
+"""The panel, checked on the widgets of whichever Slicer runs it."""
+
+from unittest import TestCase
+
+import slicer
+
+from .panel import Panel
+
+
+def check_panel(test: TestCase, panel: Panel) -> None:
+    """Every section must build, and refresh when open: without a model, with a result, and while guiding."""
+    logic = panel.logic
+    forms = [form for section in panel.sections.values() for form in (section, *section.folds)]
+    closed = [form for form in forms if not form.is_open]
+
+    def check() -> None:
+        slicer.app.processEvents()
+        panel.refresh()
+        test.assertEqual(panel.faults, {})
+
+    try:
+        for form in closed:
+            form.box.collapsed = False
+        check()
+        logic.models.load_example()
+        check()
+        landmarks, selector = logic.evidence.landmarks, panel.sections["evidence"].landmark_selector
+        test.assertIs(selector.currentNode(), landmarks)
+        selector.setCurrentNode(None)
+        test.assertIsNone(logic.posterior)
+        selector.setCurrentNode(landmarks)
+        test.assertIsNotNone(logic.posterior)
+        panel.sections["modes"].sliders[0].value = 1.5
+        test.assertEqual(logic.modes.coefficients, [1.5])
+        logic.modes.reset()
+        landmarks.UnsetNthControlPointPosition(0)
+        logic.guide.start()
+        check()
+        test.assertEqual(logic.guide.next_name, landmarks.GetNthControlPointLabel(0))
+        logic.guide.skip()
+        test.assertFalse(logic.guide.active)
+        check()
+    finally:
+        for form in closed:
+            form.box.collapsed = True

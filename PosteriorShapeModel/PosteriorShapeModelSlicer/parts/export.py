@@ -1,0 +1,86 @@
+"""The result as nodes and files of the user's own. It is always the most likely shape, wherever the sliders stand."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.files.atomic import check_outputs
+from PosteriorShapeModelLib.files.names import FilePath, suffix_of
+from PosteriorShapeModelLib.files.surfaces import write_surface
+from PosteriorShapeModelLib.files.tables import write_table
+from PosteriorShapeModelLib.geometry.volume import rasterise
+from PosteriorShapeModelLib.jobs.outcome import Outcome
+
+from ..nodes.frame import Node, flipped
+from ..nodes.reading import volume_of
+from ..nodes.views import nodes_of
+from ..nodes.writing import put_segments, put_table
+from ..part import Input, Part
+
+_TABLE_HEADER = ("Name", "R", "A", "S", "Distance from the result (mm)", "Surprise (SD)", "Set aside")
+
+
+class Export(Part):
+    """grid: the volume on whose voxels the segmentation is made; without one it is a closed surface."""
+
+    grid = Input("vtkMRMLScalarVolumeNode", refits=False, watched=False)
+
+    def segmentation(self) -> Node:
+        """A new segmentation node."""
+        mean, name = self.logic.need_posterior().mean, "Completed shape"
+        if mean.boundary.any():
+            raise InputError("the model's surface is open, so it encloses no segment; export it as a mesh.")
+        mask = rasterise(mean, volume_of(self.grid)) if self.grid else None
+        if mask and not mask.voxels.any():
+            raise InputError(f"{self.grid.GetName()}: the shape lies outside this volume.")
+        node = self._new("vtkMRMLSegmentationNode", f"{name} segmentation")
+        node.CreateDefaultDisplayNodes()
+        put_segments(node, {name: mask} if mask else {name: mean})
+        return node
+
+    def table(self) -> Node:
+        """A new table node of the given points and how they fit, in the scene's RAS."""
+        rows, node = self._rows(), self._new("vtkMRMLTableNode", "Residuals")
+        put_table(node, _TABLE_HEADER, rows)
+        return node
+
+    def save_table(self, path: FilePath) -> None:
+        write_table(self._checked(path), _TABLE_HEADER, self._rows())
+
+    def save_mesh(self, path: FilePath) -> None:
+        """In LPS, as Slicer writes meshes. .vtp and .vtk keep the point arrays."""
+        arrays = self.logic.result.arrays() if suffix_of(path) in (".vtp", ".vtk") else None
+        write_surface(self._checked(path), self.logic.need_posterior().mean, arrays)
+
+    def save_posterior(self, path: FilePath) -> None:
+        self.logic.need_posterior().save(self._checked(path))
+
+    def save_report(self, path: FilePath) -> None:
+        self.outcome().writers["report.html"](self._checked(path))
+
+    def outcome(self) -> Outcome:
+        """The result with every part's additions, as the command line's jobs have it."""
+        posterior, evidence = self.logic.need_posterior(), self.logic.evidence
+        nodes = {"landmarks": evidence.landmarks, "points": evidence.points}
+        inputs = {kind: node.GetName() for kind, node in nodes.items() if node}
+        outcome = Outcome("Completed shape", posterior, self.logic.result.arrays(), summary={"inputs": inputs})
+        for part in self.logic.parts:
+            outcome = part.exported(outcome)
+        return outcome
+
+    def _rows(self) -> list[tuple[object, ...]]:
+        self.logic.need_posterior()
+        return [
+            (row.name, *flipped(row.position).tolist(), row.distance_mm, row.surprise, "yes" if row.stray else "no")
+            for row in self.logic.evidence.residuals()
+        ]
+
+    def _new(self, kind: str, name: str) -> Node:
+        return self.logic.scene.AddNewNodeByClass(kind, self.logic.scene.GenerateUniqueName(name))
+
+    def _checked(self, path: FilePath) -> Path:
+        """Never over a file that the model or a node of the scene came from."""
+        loaded = [node.GetFullNameFromFileName() for node in nodes_of(self.logic.scene, "vtkMRMLStorageNode")]
+        check_outputs([path], [*filter(None, loaded), self.logic.models.source])
+        return Path(path)

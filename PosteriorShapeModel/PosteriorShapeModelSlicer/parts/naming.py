@@ -1,0 +1,137 @@
+"""Naming landmarks and regions on the model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from PosteriorShapeModelLib.errors import InputError, blaming
+from PosteriorShapeModelLib.geometry.arrays import Floats
+from PosteriorShapeModelLib.geometry.enclosed import enclosed_by
+from PosteriorShapeModelLib.geometry.surface import Surface
+from PosteriorShapeModelLib.model.description import Landmark
+
+from ..nodes.display import ACCENT, style_points
+from ..nodes.frame import Node
+from ..nodes.reading import curve_of, points_of
+from ..nodes.views import is_placing, start_placing, stop_placing
+from ..nodes.writing import put_points
+from ..part import Part, Setting
+from .evidence import POINT_LIST
+from .result import REGION
+
+_FARTHEST_CLICK = 0.05  # of the model's size
+_DRAFTS = {"point": POINT_LIST, "curve": "vtkMRMLMarkupsClosedCurveNode"}
+
+
+class Naming(Part):
+    """Marks are made on the shape that is shown, and stored at the same place of the model.
+
+    visible: whether the model's landmarks are shown.
+    region: the name of the region to colour the shape by, or None.
+    """
+
+    visible = Setting(False)
+    region = Setting()
+
+    def add_landmarks(self, point_list: Node) -> None:
+        """Each placed point, under its label. A name that exists is moved."""
+        listed = points_of(point_list)
+        with blaming(point_list.GetName()):
+            self._add_landmarks(listed.by_name())
+
+    def _add_landmarks(self, positions: Mapping[str, Floats]) -> None:
+        if not positions:
+            raise InputError("no point is placed yet.")
+        model, mean = self.logic.need_model(), self._mean()
+        found = mean.closest(list(positions.values()))
+        if found.distances.max() > _FARTHEST_CLICK * mean.size:
+            name = list(positions)[found.distances.argmax()]
+            raise InputError(f"'{name}' lies {found.distances.max():.3g} mm from the shape; place it on the shape.")
+        added = {name: Landmark(found.places[index]) for index, name in enumerate(positions)}
+        self.logic.models.amend(model.with_description(landmarks={**model.description.landmarks, **added}))
+
+    def add_region(self, name: str, curve: Node) -> None:
+        """The smaller side of a closed curve."""
+        line, name = curve_of(curve), _checked(name)
+        with blaming(curve.GetName()):
+            inside = enclosed_by(self._mean(), line)
+        self.logic.models.amend(self.logic.need_model().with_region(name, inside))
+
+    def remove(self, name: str) -> None:
+        """The landmark or region of this name."""
+        model = self.logic.need_model()
+        landmarks, regions = dict(model.description.landmarks), model.regions
+        if landmarks.pop(name, None) is None and regions.pop(name, None) is None:
+            raise InputError(f"the model has no landmark or region '{name}'.")
+        self.logic.models.amend(model.with_description(landmarks=landmarks, regions=regions))
+
+    def _mean(self) -> Surface:
+        model = self.logic.need_model()
+        mean = (self.logic.posterior or model).mean
+        if len(mean.vertices) != len(model.mean.vertices):
+            raise InputError("only a part of the model is shown; clear the evidence to mark the whole model.")
+        return mean
+
+    @property
+    def draft(self) -> Node | None:
+        """The point or curve that is being drawn."""
+        return self.existing_output("point") or self.existing_output("curve")
+
+    def draw(self, kind: str) -> None:
+        """Let the user click one "point", or a closed "curve", on the shape; `store_draft` then names it."""
+        self._mean()
+        with self.logic.paused():
+            self.discard_draft()
+            self.logic.modes.reset()
+            node = self.output(
+                kind, _DRAFTS[kind], f"New {kind}", lambda node: style_points(node, ACCENT, labels=False)
+            )
+            start_placing(node, several=kind == "curve")
+
+    def store_draft(self, name: str) -> None:
+        if (draft := self.draft) is None:
+            raise InputError("click a point or draw a curve on the shape first.")
+        with self.logic.paused():
+            if draft.IsA(POINT_LIST):
+                self._add_landmarks({_checked(name): point for point in points_of(draft).points})
+                self.visible = True
+            else:
+                self.add_region(name, draft)
+                self.region = name.strip()
+            self.discard_draft()
+
+    def discard_draft(self) -> None:
+        stop_placing(self.draft)
+        self.remove_output(*_DRAFTS)
+        self.logic.update()
+
+    def point_arrays(self) -> Mapping[str, Floats]:
+        shown = self.logic.shown
+        if shown is None or self.region not in shown.regions:
+            return {}
+        return {REGION: np.isin(np.arange(len(shown.mean.vertices)), shown.regions[self.region])}
+
+    def show(self) -> None:
+        if node := self.logic.result.node:
+            node.SetSelectable(self.draft is not None and (is_placing(self.draft) or not self._placing_evidence()))
+        if not (self.visible and self.logic.shown):
+            self.remove_output("landmarks")
+            return
+        marks = self.output("landmarks", POINT_LIST, "Model landmarks", lambda node: style_points(node, ACCENT))
+        marks.SetLocked(True)
+        put_points(marks, list((landmarks := self.logic.shown.landmarks).values()), list(landmarks))
+
+    def _placing_evidence(self) -> bool:
+        return is_placing(self.logic.evidence.landmarks) or is_placing(self.logic.evidence.points)
+
+    def model_changed(self) -> None:
+        self.region = None
+        self.discard_draft()
+
+
+def _checked(name: str) -> str:
+    if not name.strip():
+        raise InputError("type a name first.")
+    return name.strip()

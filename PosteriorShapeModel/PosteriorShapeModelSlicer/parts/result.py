@@ -1,0 +1,124 @@
+"""The completed shape in the views: its colours, its envelope and the model's mean beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.geometry.arrays import Floats
+from PosteriorShapeModelLib.geometry.surface import Surface
+from PosteriorShapeModelLib.model.posterior import Posterior
+from PosteriorShapeModelLib.model.shape_model import ShapeModel
+
+from ..nodes import display
+from ..nodes.frame import Node
+from ..nodes.views import look_at
+from ..nodes.writing import put_surface
+from ..part import Part, Setting, SurfaceInput
+
+SDS_IN_95_PERCENT = 1.959964
+UNCERTAINTY, DISTANCE, REGION = "NormalSD", "Distance", "Region"
+TITLES = {
+    UNCERTAINTY: "Uncertainty, SD (mm)",
+    DISTANCE: "Signed distance (mm)",
+    REGION: "In the region (1)",
+    "ZScore": "Distance (SD)",
+    "Predicted": "Predicted (1) or given (0)",
+}
+_NAMES = ("Model mean", "Completed shape")
+
+
+class Result(Part):
+    """colouring: the name of a point array, or None for plain.
+
+    compared_with: the surface that "Distance" is measured to; it is positive where that has more bone.
+    """
+
+    order = 20
+
+    colouring = Setting(UNCERTAINTY)
+    compared_with = SurfaceInput(refits=False)
+    envelope = Setting(False)
+    prior = Setting(False)
+
+    @property
+    def node(self) -> Node | None:
+        """The model node that shows the result."""
+        return self.existing_output("shape")
+
+    def centre_views(self) -> None:
+        if self.logic.shown:
+            look_at(self.logic.scene, self.logic.shown.mean)
+
+    def distances(self) -> Floats:
+        """From each vertex of the result to `compared_with`, in mm."""
+        mean, source = self.logic.need_posterior().mean, self.compared_with
+        if source is None:
+            raise InputError("choose a surface or a segment to measure the distance to.")
+        other = self.remember("other", source.stamp, source.surface)
+        outward = -1 if other.boundary.any() or other.volume > 0 else 1
+        return self.remember("distances", (mean, other), lambda: outward * other.signed_distances(mean.vertices))
+
+    def arrays(self) -> dict[str, Floats]:
+        """All parts' point arrays."""
+        return {name: values for part in self.logic.parts for name, values in part.point_arrays().items()}
+
+    def point_arrays(self) -> Mapping[str, Floats]:
+        return {UNCERTAINTY: self.logic.posterior.normal_sd} if self.logic.posterior else {}
+
+    def show(self) -> None:
+        shown, posterior = self.logic.shown, self.logic.posterior
+        self._beside("inner", "95 % inner bound", self.envelope, partial(_bound, sign=-1))
+        self._beside("outer", "95 % outer bound", self.envelope, partial(_bound, sign=1))
+        self._beside("prior", "Model mean, for comparison", self.prior, _posed_prior)
+        if shown is None:
+            self.remove_output("shape")
+            return
+        node = self.output("shape", "vtkMRMLModelNode", _NAMES[0], partial(display.style_surface, colour=display.BONE))
+        if node.GetName() in _NAMES:
+            node.SetName(_NAMES[posterior is not None])
+        # The model's own frame has nothing to do with the patient's images.
+        node.GetDisplayNode().SetVisibility2D(posterior is not None)
+        arrays = self.arrays()
+        try:
+            if posterior and self.colouring == DISTANCE and (self.compared_with or DISTANCE not in arrays):
+                arrays.pop(DISTANCE, None)
+                arrays[DISTANCE] = self.distances()
+        finally:
+            self._draw(node, shown, arrays)
+
+    def _draw(self, node: Node, shown: ShapeModel, arrays: Mapping[str, Floats]) -> None:
+        put_surface(node, shown.mean, arrays)
+        name = REGION if REGION in arrays else self.colouring
+        if name not in arrays or self.logic.modes.shows_arrows:
+            display.colour_plainly(node)
+            return
+        values, title = arrays[name], TITLES.get(name, name)
+        if name == UNCERTAINTY and not shown.calibrated:
+            title = "SD, not calibrated (mm)"
+        signed = name == DISTANCE or bool((values < 0).any())
+        display.colour_by(node, name, title, display.round_limit(values), signed=signed)
+
+    def _beside(self, role: str, name: str, wanted: bool, surface_of: Callable[[Posterior], Surface]) -> None:
+        if not (wanted and self.logic.posterior):
+            self.remove_output(role)
+            return
+        colour = display.POINT if role == "prior" else display.ACCENT
+        style = partial(display.style_surface, colour=colour, opacity=0.25, line_width=1)
+        put_surface(self.output(role, "vtkMRMLModelNode", name, style), surface_of(self.logic.posterior))
+
+    def notes(self) -> Sequence[str]:
+        model = self.logic.model
+        return (
+            ["The model is of synthetic bones, not of real anatomy."] if model and model.description.synthetic else []
+        )
+
+
+def _bound(posterior: Posterior, sign: int) -> Surface:
+    return posterior.mean.displaced(sign * SDS_IN_95_PERCENT * posterior.normal_sd[:, None] * posterior.mean.normals)
+
+
+def _posed_prior(posterior: Posterior) -> Surface:
+    mean = posterior.prior.mean.transformed(posterior.pose)
+    return mean if posterior.window is None else mean.subset(posterior.window)

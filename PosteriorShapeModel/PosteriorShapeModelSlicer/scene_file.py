@@ -1,0 +1,61 @@
+"""The scene that `psm` writes, made by the module's own logic."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import slicer
+
+from PosteriorShapeModelLib.files.atomic import write_bytes
+from PosteriorShapeModelLib.files.names import FilePath
+from PosteriorShapeModelLib.geometry.arrays import Floats
+from PosteriorShapeModelLib.geometry.surface import Surface
+from PosteriorShapeModelLib.model.posterior import Posterior
+
+from .headless import headless_scene
+from .logic import Logic
+from .nodes.display import ACCENT, GIVEN, POINT, PREDICTED, Colour, style_as_veil, style_surface
+from .nodes.frame import Node
+from .nodes.writing import put_surface
+
+_COLOURS = (GIVEN, ACCENT, PREDICTED, POINT)
+_OLDEST_READER = "Slicer 5.10.0 0"  # Slicer warns of a scene from "slicer-core", and takes its 4.0 for an old format
+
+
+def write_scene(
+    path: FilePath,
+    posterior: Posterior,
+    *,
+    point_arrays: Mapping[str, Floats] | None = None,
+    surfaces: Mapping[str, Surface] | None = None,
+) -> None:
+    """An .mrb with the result, its evidence and its model, from which the panel goes on.
+
+    The first of the further `surfaces` is shown faintly; the others wait, hidden, in the Data module.
+    """
+    with headless_scene() as (scene, _), closing(Logic(scene)) as logic, TemporaryDirectory() as folder:
+        camera = slicer.vtkMRMLCameraNode()
+        camera.SetLayoutName("1")  # takes the place of the camera of Slicer's first 3D view
+        scene.AddNode(camera)
+        logic.models.use(posterior, point_arrays=point_arrays)
+        logic.result.centre_views()
+        for index, (name, surface) in enumerate((surfaces or {}).items()):
+            _add_surface(scene, name, surface, _COLOURS[index % len(_COLOURS)], visible=index == 0)
+        scene.SetVersion(_OLDEST_READER)
+        # The bundle's folder takes the file's name, so it is not written under a temporary one.
+        bundle, messages = Path(folder, "scene.mrb"), slicer.vtkMRMLMessageCollection()
+        if not scene.WriteToMRB(str(bundle), None, messages):
+            raise OSError(f"{path}: the scene could not be written. {messages.GetAllMessagesAsString()}".strip())
+        write_bytes(path, bundle.read_bytes())
+
+
+def _add_surface(scene: Node, name: str, surface: Surface, colour: Colour, *, visible: bool) -> None:
+    node = scene.AddNewNodeByClass("vtkMRMLModelNode", name)
+    node.CreateDefaultDisplayNodes()
+    put_surface(node, surface)
+    style_surface(node, colour)
+    node.SetSelectable(True)
+    node.GetDisplayNode().SetVisibility(visible)
+    if visible:
+        style_as_veil(node, outline=colour)
