@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import InputError
+from ..fitting.fragment import complete_surface
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows
 from ..geometry.rigid import Rigid, fit_rigid
 from ..geometry.surface import Surface
@@ -15,12 +16,12 @@ from ..model.evidence import Evidence, Landmarks, SurfacePoints
 from ..model.gathering import CLICK_SD_ACROSS_SURFACE, find_landmark
 from ..model.prior import Prior, principal_turn
 from ..progress import Progress
-from .calibration import calibrate
+from .calibration import calibrate_by_leaving_out
 
 CALIBRATED_95, CALIBRATED_50 = (0.91, 0.985), (0.40, 0.65)
 _FOLDS = 5
+_MOST_POINTS = 10_000
 _POINT_SD = 1 / 300  # of the size: half a millimetre on a femur
-_POINTS_OF_A_SURFACE = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,18 +44,26 @@ class Task:
         return self.hidden is not None or self.given is not None
 
     @property
+    def is_surface(self) -> bool:
+        return self.has_region and not self.points
+
+    @property
     def title(self) -> str:
         part = (f'"{self.given}"' if self.given else "the surface") + (f' without "{self.hidden}"' * bool(self.hidden))
         parts = [f"{len(self.landmarks)} landmarks"] * bool(self.landmarks)
         if self.points:
             parts.append(f"{self.points} points" + f" on {part}" * self.has_region)
-        return " + ".join(parts + [part] * (self.has_region and not self.points))
+        return " + ".join(parts + [part] * self.is_surface)
 
     def known_part(self, model: Prior) -> Mask:
         """The vertices that are there. Refuses a task that the model cannot be set."""
         for name in self.landmarks:
             find_landmark(model, name)
-        if self.points < 0 or (len(set(self.landmarks)) < 3 and not self.has_region and self.points < 6):
+        if len({name.casefold() for name in self.landmarks}) < len(self.landmarks):
+            raise InputError("a landmark is named twice in the trial.")
+        if not 0 <= self.points <= _MOST_POINTS:
+            raise InputError(f"a trial takes up to {_MOST_POINTS:,} points, not {self.points:,}.")
+        if len(self.landmarks) < 3 and not self.is_surface and self.points < 6:
             raise InputError("a trial needs at least three landmarks, six points or a region.")
         known = np.full(len(model.mean.vertices), self.given is None)
         for name, is_there in ((self.given, True), (self.hidden, False)):
@@ -112,22 +121,29 @@ def model_of_some(model: Prior, kept: Mask) -> Prior:
 def try_completions(
     model: Prior,
     tasks: Sequence[Task],
-    tested: dict[int, Surface],
+    unseen: Floats,
+    tested: Integers,
     groups: Integers,
     names: Sequence[str],
     progress: Progress,
 ) -> list[Completion]:
-    """Each tested shape and its group are left out of the modes; its whole fold, out of the calibration."""
+    """Each tested shape and its group are left out of the modes; its whole fold, out of the calibration.
+
+    `unseen` holds all the training shapes as a new patient would show them.
+    """
     known = [task.known_part(model) for task in tasks]
     folds = groups % _FOLDS
     results: list[dict[str, tuple[Floats, Floats]]] = [{} for _ in tasks]
     failures: list[dict[str, str]] = [{} for _ in tasks]
     residuals = {}
-    for done, (index, truth) in enumerate(tested.items()):
+    for done, index in enumerate(tested):
         progress("Completing left-out shapes", done, len(tested))
-        fold = int(folds[index])
+        truth, fold = model.mean.with_vertices(unseen[index]), int(folds[index])
         if fold not in residuals:
-            residuals[fold] = model.residual and calibrate(model_of_some(model, folds != fold)).residual
+            kept = folds != fold
+            residuals[fold] = (
+                model.residual and calibrate_by_leaving_out(model_of_some(model, kept), unseen[kept]).residual
+            )
         others = replace(model_of_some(model, groups != groups[index]), residual=residuals[fold])
         for task, part, result, failed in zip(tasks, known, results, failures, strict=True):
             try:
@@ -157,11 +173,12 @@ def _trial(model: Prior, shape: Surface, task: Task, known: Mask, rng: np.random
     if task.points:
         points = truth.positions_at(truth.random_places(task.points, rng, known))
         evidence.append(SurfacePoints(points + rng.normal(0, _POINT_SD * size, points.shape), _POINT_SD * size))
-    elif task.has_region:  # as bare points: the vertex numbers would give away too much
-        places = truth.random_places(_POINTS_OF_A_SURFACE, rng, known)
-        evidence.append(SurfacePoints(truth.positions_at(places), normals=truth.normals_at(places)))
-    start = None if len(task.landmarks) >= 3 else fit_rigid(model.mean.vertices[known], truth.vertices[known])
-    posterior, predicted = model.condition(*evidence, pose=start, mirror=False), _predicted(task, known)
+    if task.is_surface:  # by the route that a patient's fragment takes: no pose and no vertex numbers
+        posterior = complete_surface(model, truth.subset(known), *evidence, mirror=False).posterior
+    else:
+        start = None if len(task.landmarks) >= 3 else fit_rigid(model.mean.vertices[known], truth.vertices[known])
+        posterior = model.condition(*evidence, pose=start, mirror=False)
+    predicted = _predicted(task, known)
     return truth.closest(posterior.mean.vertices[predicted]).distances, posterior.normal_sd[predicted]
 
 

@@ -4,7 +4,11 @@ import errno
 import gzip
 import math
 import os
+import shutil
+import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,6 +22,18 @@ from .reading import MOST_DEFLATE_GAIN, checked_size
 _WHOLE_IN_ONE_FILE = (".nrrd", ".seg.nrrd", ".nii", ".nii.gz", ".mha")
 IMAGE_SUFFIXES = (*_WHOLE_IN_ONE_FILE, ".nhdr", ".seg.nhdr", ".mhd")
 MOST_VOXELS = 2_000_000_000
+_ITK_NEEDS_ASCII = os.name == "nt"  # there its C libraries open files by the system's code page
+
+
+@contextmanager
+def _name_for_itk(path: FilePath) -> Iterator[str]:
+    """The file's own name, or that of a passing copy."""
+    name = os.fspath(path)
+    if name.isascii() or not _ITK_NEEDS_ASCII or suffix_of(path) not in _WHOLE_IN_ONE_FILE:
+        yield name
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield shutil.copyfile(name, os.path.join(folder, f"image{suffix_of(path)}"))
 
 
 def read_volume(path: FilePath) -> Volume:
@@ -35,7 +51,10 @@ def write_volume(path: FilePath, volume: Volume) -> None:
     with replacing(path) as temporary:
         temporary.touch()  # Python names the cause if the folder cannot be written
         try:
-            sitk.WriteImage(image, str(temporary), useCompression=True)
+            with _name_for_itk(temporary) as name:
+                sitk.WriteImage(image, name, useCompression=True)
+                if name != str(temporary):
+                    shutil.copyfile(name, temporary)
             # ITK's writers can return happily from a full disk.
             whole = sitk.Hash(read_itk(temporary)) == sitk.Hash(image)
         except (RuntimeError, InputError):
@@ -46,13 +65,18 @@ def write_volume(path: FilePath, volume: Volume) -> None:
 
 def read_itk(path: FilePath) -> Any:
     """The SimpleITK image with its metadata, once the header's claims have been checked."""
-    import SimpleITK as sitk
-
     size, suffix = checked_size(path), suffix_of(path)
     if suffix not in IMAGE_SUFFIXES:
         raise InputError(f"an image must be one of {', '.join(IMAGE_SUFFIXES)}.")
+    with _name_for_itk(path) as name:
+        return _checked_image(name, size, suffix)
+
+
+def _checked_image(path: str, size: int, suffix: str) -> Any:
+    import SimpleITK as sitk
+
     reader = sitk.ImageFileReader()
-    reader.SetFileName(os.fspath(path))
+    reader.SetFileName(path)
     try:
         reader.ReadImageInformation()
     except RuntimeError as error:

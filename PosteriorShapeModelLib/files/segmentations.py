@@ -1,5 +1,6 @@
 """One structure out of a Slicer segmentation or a label map."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, count, takewhile
@@ -10,6 +11,7 @@ import numpy as np
 from ..errors import InputError, blaming
 from ..geometry.arrays import Floats, Integers, Mask
 from ..geometry.volume import Volume, bounding_box
+from .frames import signs_to_lps
 from .images import from_itk, read_itk
 from .names import FilePath
 
@@ -38,7 +40,7 @@ def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
     """
     with blaming(path):
         image = read_itk(path)
-        volume, named = from_itk(image), _named_segments(image)
+        volume, named = _placed(image), _named_segments(image)
         layers = volume.voxels.reshape(*volume.shape, -1)
         segments = named or _labels(volume)
         if any(not 0 <= each.layer < layers.shape[3] for each in segments):
@@ -63,6 +65,19 @@ def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
         if not mask.any():
             raise InputError(f"{'the segmentation' if segment is None else _listed(segments)} is empty.")
         return volume.with_voxels(mask)
+
+
+def _placed(image: Any) -> Volume:
+    """The earliest segmentations are in RAS, and their origin is that of the image that they were cut from."""
+    volume = from_itk(image)
+    if not image.HasMetaDataKey("Segmentation_Extent"):
+        return volume
+    extent = re.findall(r"-?\d+", image.GetMetaData("Segmentation_Extent"))
+    if len(extent) != 6:
+        raise InputError("the segmentation's extent is not six whole numbers.")
+    matrix = volume.index_to_lps.copy()
+    matrix[:3, 3] = volume.to_lps(np.array(extent[::2], dtype=float))
+    return Volume(volume.voxels, np.diag([*signs_to_lps("RAS"), 1]) @ matrix)
 
 
 def _named_segments(image: Any) -> list[_Segment]:

@@ -32,13 +32,13 @@ class Table:
         """The row of a scan's file stem, or None.
 
         Failing an equal id, case, a file suffix and the leading zeros that spreadsheets drop are
-        overlooked, and then endings such as "_L", so that both sides find their subject.
+        overlooked, and then final words such as "_L", so that both sides find their subject.
         """
         found = [index for index, name in enumerate(self.ids) if name == stem]
         keys, wanted = [_loose(name) for name in self.ids], clean_name(stem)
         while wanted and not found:
             found = [index for index, key in enumerate(keys) if key == _loose(wanted)]
-            wanted = re.sub(r"(^|[ _.-]+)[^ _.-]*$", "", wanted, count=1)
+            wanted = shorter[1] if (shorter := re.fullmatch(r"(.*?)[ _.-]+[^\W\d_]+", wanted)) else ""
         if len(found) > 1:
             raise InputError(f'the rows {" and ".join(self.ids[index] for index in found)} both fit "{stem}".')
         return {title: values[found[0]] for title, values in self.columns.items()} if found else None

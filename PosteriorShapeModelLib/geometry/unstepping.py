@@ -8,7 +8,7 @@ and the topology, and an edge along a thick slice is trusted less than one withi
 import numpy as np
 from scipy import sparse
 
-from .arrays import Floats, Mask, dot_rows, unit_rows
+from .arrays import Floats, Mask, dot_rows, norm_rows, unit_rows
 from .connectivity import averaging
 from .surface import Surface
 
@@ -18,6 +18,7 @@ _NORMAL_AVERAGINGS = (6, 2)  # in each round; the first starts from steps
 _STEPS_IN_A_ROUND = 40
 _CURVATURE_AVERAGINGS = 6
 _DRIFT_AVERAGINGS = 30
+_MOST_WIDENING = 8
 _GRAZING = 0.2  # an edge that rises less than this part of a voxel cannot lift the surface
 
 
@@ -29,7 +30,11 @@ def without_steps(stepped: Surface, edges: Floats, fixed: Mask) -> Surface:
     rows = np.repeat(np.arange(count), np.diff(laplacian.indptr))
     # The rim of a cap is a true corner, so its bend is not counted.
     counted = ~fixed & (average @ fixed.astype(float) == 0)
-    voxel_size = np.sqrt(dot_rows(edges, edges).mean())
+    lengths = norm_rows(edges)
+    voxel_size, fineness = np.sqrt(np.mean(lengths**2)), lengths.min() / lengths
+    # Thick slices make terraces that are many vertices wide, and all of a terrace's middles err together.
+    widening = min(1 / fineness.min(), _MOST_WIDENING)
+    pull, steps = _PULL_TO_MIDDLE * fineness**4, round(_STEPS_IN_A_ROUND * widening)
     reach = np.where(fixed, 0, _FARTHEST_SLIDE)
 
     def spread(values: Floats, times: int) -> Floats:
@@ -43,26 +48,30 @@ def without_steps(stepped: Surface, edges: Floats, fixed: Mask) -> Surface:
         bending = laplacian.copy()
         bending.data *= dot_rows(normals[rows], edges[laplacian.indices])
         bend = dot_rows(normals, laplacian @ stepped.vertices)
-        curvature = spread(bend + bending @ slides, _CURVATURE_AVERAGINGS) * counted  # is no step
-        slides = _least_bend(bending, bend - curvature, slides, reach)
+        curvature = spread(bend + bending @ slides, round(_CURVATURE_AVERAGINGS * widening)) * counted  # is no step
+        slides = _least_bend(bending, bend - curvature, slides, reach, pull, steps)
         surface = stepped.with_vertices(stepped.vertices + slides[:, None] * edges)
 
     # The middles are right on average, so whatever a whole neighbourhood has lost is given back.
     rise = dot_rows(normals, edges)
     slide_per_rise = rise / (rise**2 + _GRAZING**2)
-    areas = surface.vertex_areas
-    lost = spread(np.column_stack([-slides * rise * areas, slide_per_rise * rise * areas]), _DRIFT_AVERAGINGS)
+    trust = surface.vertex_areas * fineness**2
+    lost = spread(
+        np.column_stack([-slides, slide_per_rise]) * (rise * trust)[:, None], round(_DRIFT_AVERAGINGS * widening)
+    )
     slides = np.clip(slides + slide_per_rise * lost[:, 0] / lost[:, 1].clip(1e-12), -reach, reach)
     return stepped.with_vertices(stepped.vertices + slides[:, None] * edges)
 
 
-def _least_bend(bending: sparse.csr_array, bend: Floats, slides: Floats, reach: Floats) -> Floats:
+def _least_bend(
+    bending: sparse.csr_array, bend: Floats, slides: Floats, reach: Floats, pull: Floats, steps: int
+) -> Floats:
     """Minimise |bend + bending·slides|² + pull·|slides|² within ±reach, by accelerated projected descent."""
     magnitudes = abs(bending)
-    step = 1 / (magnitudes.T @ magnitudes.sum(axis=1) + _PULL_TO_MIDDLE)
+    step = 1 / (magnitudes.T @ magnitudes.sum(axis=1) + pull)
     transposed, ahead = bending.T.tocsr(), slides
-    for number in range(_STEPS_IN_A_ROUND):
-        gradient = transposed @ (bend + bending @ ahead) + _PULL_TO_MIDDLE * ahead
+    for number in range(steps):
+        gradient = transposed @ (bend + bending @ ahead) + pull * ahead
         previous, slides = slides, np.clip(ahead - step * gradient, -reach, reach)
         ahead = slides + number / (number + 3) * (slides - previous)
     return slides

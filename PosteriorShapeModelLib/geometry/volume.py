@@ -112,7 +112,7 @@ def rasterise(surface: Surface, like: Volume) -> Volume:
     facing = np.sign(surface.area_vectors @ like.index_to_lps[:3, 2]).astype(np.int8)
     crossings = np.zeros((rows * columns, depth + 1), dtype=np.int8)
     for triangle, pixel, weights in covered_pixels(corners[:, :, :2], (rows, columns)):
-        first_behind = np.ceil(np.einsum("nk,nk->n", weights, corners[triangle, :, 2]))
+        first_behind = np.ceil(np.einsum("nk,nk->n", weights, corners[triangle, :, 2]) - 1e-7)
         np.add.at(crossings, (pixel, first_behind.clip(0, depth).astype(np.int64)), facing[triangle])
     winding = np.cumsum(crossings, axis=1, out=crossings)
     if winding[:, -1].any():

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -45,10 +47,17 @@ def new_plots(columns: int = 1, rows: int = 1, *, width: int = 1100, height: int
     return figure, plots
 
 
+@contextmanager
+def any_script() -> Iterator[None]:
+    """Letters that the font lacks are drawn as boxes, without a warning for each."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
 def png_of(figure: Figure) -> bytes:
     stream = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+    with any_script():
         figure.savefig(stream, format="png", metadata={"Software": None})
     return stream.getvalue()
 

@@ -25,7 +25,7 @@ def mode_picture(model: ShapeModel, index: int) -> bytes:
     # An arrow that points inwards ends on the surface, where it would otherwise be hidden.
     inwards = dot_rows(moves[at], mean.normals[at])[:, None] < 0
     gain = int(np.clip(_LONG_ARROW * mean.size / scale.high, 1, 20))
-    radius = 0.0055 * mean.size
+    radius = 0.007 * mean.size
     starts = mean.vertices[at] - inwards * gain * moves[at] + 2 * radius * mean.normals[at]
     stages = {
         f"−{DEVIATIONS} SD": [Layer(model.mode(index, -DEVIATIONS))],
@@ -36,4 +36,7 @@ def mode_picture(model: ShapeModel, index: int) -> bytes:
         f"+{DEVIATIONS} SD": [Layer(model.mode(index, DEVIATIONS))],
     }
     panels = [Panel(layers, view, title) for view in standard_views(mean)[:2] for title, layers in stages.items()]
-    return picture(panels, scale=scale, row_height=440)
+    width, height = np.ptp(panels[0].window, axis=0)
+    if height > 2 * width:
+        return picture(panels, scale=scale, row_height=440)
+    return picture(panels, scale=scale, columns=len(stages), row_height=300)

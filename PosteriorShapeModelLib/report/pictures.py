@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..geometry.arrays import Floats
-from .figures import INK, Scale, blank_figure, plain, png_of
+from .figures import INK, Scale, any_script, blank_figure, plain, png_of
 from .rendering import Layer, render, window_around
 from .views import View, standard_views
 
@@ -102,6 +102,7 @@ def _labels_where_best_seen(panels: Sequence[Panel]) -> list[dict[str, Floats]]:
     return chosen
 
 
+@any_script()
 def _label(overlay: Any, name: str, x: float, y: float, *, leftwards: bool) -> None:
     """Beside the point, wherever it covers no other text; left out if there is no such place."""
     from matplotlib.patheffects import withStroke

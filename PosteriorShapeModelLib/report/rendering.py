@@ -14,7 +14,7 @@ from ..geometry.surface import Surface
 from .views import View
 
 Colour = str | ArrayLike
-"""A matplotlib colour such as "#2e8b57", or RGB from 0 to 1 for each vertex, point or arrow."""
+"""Six hexadecimal digits such as "#2e8b57", or RGB from 0 to 1 for each vertex, point or arrow."""
 
 BONE = "#e6dcc6"
 GIVEN = "#2f9e5b"
@@ -70,10 +70,9 @@ def _lathed(origins: Floats, axes: Floats, profiles: Floats, colour: Colour, sid
 
 
 def _rgb(colour: Colour, count: int) -> Floats:
-    from matplotlib.colors import to_rgb
-
-    values = np.asarray(to_rgb(colour) if isinstance(colour, str) else colour, dtype=np.float32)
-    return np.broadcast_to(values[..., :3], (count, 3))
+    if isinstance(colour, str):  # not through matplotlib, since the panel renders in a Slicer that has none
+        colour = np.frombuffer(bytes.fromhex(colour.removeprefix("#")), np.uint8) / 255
+    return np.broadcast_to(np.asarray(colour, dtype=np.float32)[..., :3], (count, 3))
 
 
 def window_around(points: Floats, view: View) -> Floats:
