@@ -128,7 +128,10 @@ def _with_residual(
     sites = Sites(mean.vertices - mean.centroid, profiles, RELATIVE_LENGTHS * mean.size)
     variances, coefficient_sd = fit_residual(trials, sites, people, progress)
     white_sd = float(np.sqrt(variances[-1] + _chord_variance(mean)))
-    residual = ResidualProcess(sites.lengths, profiles * np.sqrt(variances[:-1]), white_sd, coefficient_sd)
+    scale_sd, *amplitudes = np.sqrt(variances[:-1])
+    residual = ResidualProcess(
+        sites.lengths, profiles * amplitudes, white_sd, coefficient_sd, float(scale_sd), mean.centroid
+    )
     return replace(model, residual=residual, description=replace(model.description, calibration=how))
 
 

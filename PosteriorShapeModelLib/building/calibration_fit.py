@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.arrays import Floats, Integers
+from ..geometry.arrays import Floats, Integers, dot_rows
 from ..model.residual import Sites
 from ..progress import Progress
 
 _MOST_STEPS = 25
 _TYPICAL_AMPLITUDE_PER_LENGTH = 0.04
-_LONG_LENGTHS = 2
+_LONG_TERMS = 3  # the scaling and the two longest lengths
 _SPARSE_COUNTS = (12, 12, 16, 16, 24, 24)
 _SCALES_TRIED = np.geomspace(0.55, 1.5, 9)
 
@@ -32,16 +32,19 @@ class Trial:
 
 
 def fit_residual(trials: list[Trial], sites: Sites, people: int, progress: Progress) -> tuple[Floats, float]:
-    """The variance at each length and then of the white noise, and the coefficients' SD."""
+    """The variances of the scaling, of each length and of the white noise; and the coefficients' SD."""
     terms = []
     for trial in trials:
         own, alike = sites[trial.vertices], trial.normals @ trial.normals.T
+        growth = dot_rows(own.positions, trial.normals)
         singles = (Sites(own.positions, own.amplitudes[:, [j]], own.lengths[[j]]) for j in range(len(own.lengths)))
-        terms.append(np.array([*(one.kernel(one) * alike for one in singles), np.eye(len(alike))]))
+        terms.append(
+            np.array([np.outer(growth, growth), *(one.kernel(one) * alike for one in singles), np.eye(len(alike))])
+        )
     variances = _most_likely_variances(trials, terms, sites.lengths, people, progress)
     # Few shapes say little about how well shapes are completed, so the scale then stays near one.
     scale = _scale_for_completion(trials, terms, variances, sites) ** ((people - 2) / (people + 2))
-    variances[:_LONG_LENGTHS] *= scale**2
+    variances[:_LONG_TERMS] *= scale**2
     progress("Calibrating", _MOST_STEPS, _MOST_STEPS)
     return variances, scale
 
@@ -57,7 +60,7 @@ def _most_likely_variances(
     from scipy.linalg import cho_factor, cho_solve
 
     explained = [trial.modes @ trial.modes.T + trial.pose @ trial.pose.T for trial in trials]
-    typical = (_TYPICAL_AMPLITUDE_PER_LENGTH * np.append(lengths, lengths[-1] / 2)) ** 2
+    typical = (_TYPICAL_AMPLITUDE_PER_LENGTH * np.array([1, *lengths, lengths[-1] / 2])) ** 2
     belief = 4 / (people - 1) ** 2 * len(trials) / min(people - 1, len(trials))
     variances = typical / 4
     for step in range(_MOST_STEPS):
@@ -73,7 +76,8 @@ def _most_likely_variances(
             curvature += pulls @ inverse @ pulls.T
         change = np.clip(np.linalg.solve(curvature + np.diag(np.abs(gradient)) / 2, gradient), -1.5, 1.5)
         variances = variances * np.exp(change)
-        if np.abs(change * variances / (variances + variances[-2:].sum())).max() < 0.02:
+        shares = np.append(min(variances[0] / typical[0], 1), variances[1:] / (variances[1:] + variances[-2:].sum()))
+        if np.abs(change * shares).max() < 0.03:
             break
     return variances
 
@@ -89,8 +93,8 @@ def _scale_for_completion(trials: list[Trial], terms: list[Floats], variances: F
     mean_squares = []
     for trial, own_terms in zip(trials, terms, strict=True):
         parts = variances[:, None, None] * own_terms
-        scaled = trial.modes @ trial.modes.T + parts[:_LONG_LENGTHS].sum(axis=0)
-        fixed = trial.pose @ trial.pose.T + parts[_LONG_LENGTHS:].sum(axis=0)
+        scaled = trial.modes @ trial.modes.T + parts[:_LONG_TERMS].sum(axis=0)
+        fixed = trial.pose @ trial.pose.T + parts[_LONG_TERMS:].sum(axis=0)
         count, along = len(trial.offsets), np.argsort(sites.positions[trial.vertices] @ axis)
         tasks = [rng.permutation(count)[: min(given, count // 2)] for given in _SPARSE_COUNTS]
         for given in [*tasks, along[: count // 3], along[::-1][: count // 3]]:

@@ -106,7 +106,8 @@ def _of_prior(prior: Prior) -> dict[str, Any]:
         **_fields(prior.mean, "vertices triangles"),
         **_fields(prior, "basis noise_sd scores"),
         **_fields(about, "name side synthetic calibration"),
-        "residual": prior.residual and _fields(prior.residual, "lengths_mm amplitudes_mm white_sd_mm coefficient_sd"),
+        "residual": prior.residual
+        and _fields(prior.residual, "lengths_mm amplitudes_mm white_sd_mm coefficient_sd scale_sd scale_centre"),
         "landmarks": _of_named_places({name: landmark.place for name, landmark in about.landmarks.items()}),
         "landmark_scatter_mm": [landmark.scatter_mm for landmark in about.landmarks.values()],
         # Users' names are values, never keys: a key becomes part of a path in the file.
@@ -180,7 +181,7 @@ def _of_posterior(posterior: Posterior) -> dict[str, Any]:
     return {
         "pose": posterior.pose.matrix,
         "window": posterior.window,
-        "sites": _fields(observations.probes.sites, "positions amplitudes lengths"),
+        "sites": _fields(observations.probes.sites, "positions amplitudes lengths scale_sd"),
         "probes": _fields(observations.probes, "directions loadings motions"),
         **_fields(observations, "values variances"),
         "evidence": [_of_evidence(item) for item in posterior.evidence],

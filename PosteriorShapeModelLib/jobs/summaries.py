@@ -42,6 +42,7 @@ def model_summary(model: ShapeModel) -> dict[str, Any]:
             "lengths_mm": residual.lengths_mm.tolist(),
             "amplitudes_mm": np.sqrt((residual.amplitudes_mm**2).mean(axis=0)).tolist(),
             "white_sd_mm": residual.white_sd_mm,
+            "scale_sd": residual.scale_sd,
             "coefficient_sd": residual.coefficient_sd,
         }
     return summary

@@ -1,6 +1,6 @@
 """The one conditioning routine: linear observations of a Gaussian, with its pose.
 
-The training modes and the pose are solved as coefficients and the residual as a Gaussian process.
+The training modes, the scaling and the pose are solved as coefficients and the residual as a Gaussian process.
 Only the combinations of modes that the observations can see take part, so the cost is that of
 the coefficient form or of the Gaussian process form, whichever is less.
 """
@@ -41,8 +41,13 @@ class Probes:
         names = ("directions", "loadings", "motions")
         return cls(sites, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
+    @cached_property
+    def growth(self) -> Floats:
+        """The response to one standard deviation of scaling."""
+        return self.sites.scale_sd * dot_rows(self.sites.positions, self.directions)
+
     def kernel(self, other: Probes, between_sites: Floats | None = None) -> Floats:
-        """The residual process's covariance with the other probes, as precise as our loadings."""
+        """The residual's covariance with the other probes, scaling aside, as precise as our loadings."""
         dtype = self.loadings.dtype
         result = self.directions.astype(dtype) @ other.directions.astype(dtype).T
         result *= self.sites.kernel(other.sites, dtype) if between_sites is None else between_sites
@@ -66,6 +71,7 @@ class Observations:
 class Update:
     """The posterior of the coefficients, the pose and the residual, given linear observations.
 
+    `growth` is the scaling as a share.
     The six pose columns are scaled by the caller so that their wide prior is standard normal too.
     """
 
@@ -80,7 +86,7 @@ class Update:
             self._whitener = _inverse_root(probes.kernel(probes) + np.diag(observations.variances))
         else:
             self._whitener = observations.variances**-0.5
-        self._design = self._whiten(np.hstack([coefficient_sd * seen, probes.motions]))
+        self._design = self._whiten(np.column_stack([coefficient_sd * seen, probes.growth, probes.motions]))
         # QR keeps the precision that forming designᵀ·design would lose beside the wide pose prior.
         upper = np.linalg.qr(np.vstack([self._design, np.eye(self._design.shape[1])]), mode="r")
         self._root = np.linalg.inv(upper)
@@ -90,7 +96,10 @@ class Update:
         misfit = values - self._design @ solved
         of_modes = coefficient_sd * solved[: seen.shape[1]]
         self.coefficients = of_modes if self.span is None else self.span @ of_modes
-        self.motion = solved[seen.shape[1] :]
+        self._seen_count = seen.shape[1]
+        self.growth = float(solved[seen.shape[1]]) * probes.sites.scale_sd
+        self.motion = solved[seen.shape[1] + 1 :]
+        self._squared_deviations = float(solved @ solved - self.motion @ self.motion)
         self.weights = self._whiten(misfit[:, None], transposed=True)[:, 0]
         self.chi_square = float(misfit @ misfit + solved @ solved)
         scales = np.diag(self._whitener) if self.has_residual else self._whitener
@@ -101,7 +110,7 @@ class Update:
     def is_unusual(self) -> bool:
         """Whether the coefficients are larger than those of all but one in a thousand of the prior's shapes."""
         freedom = max(float((self._leverage**2).sum()) - len(self.motion), 1.0)
-        return bool(self.coefficients @ self.coefficients > self._coefficient_sd**2 * rare_chi_square(freedom))
+        return self._squared_deviations > rare_chi_square(freedom)
 
     def _whiten(self, columns: Floats, transposed: bool = False) -> Floats:
         if not self.has_residual:
@@ -144,7 +153,8 @@ class Update:
             seen = seen @ self.span.astype(dtype)
             taken.append(seen)
         root = self._root.astype(dtype)
-        spread = seen @ root[: seen.shape[1]] + probes.motions.astype(dtype) @ root[seen.shape[1] :]
+        others = np.vstack([probes.growth, probes.motions.T], dtype=dtype).T
+        spread = seen @ root[: seen.shape[1]] + others @ root[seen.shape[1] :]
         if self.has_residual:
             kernel = probes.kernel(self.observations.probes, between_sites)
             whitened = kernel @ self._whitener.T.astype(dtype)
@@ -162,12 +172,12 @@ class Update:
     @cached_property
     def coefficient_root(self) -> Floats:
         """Its product with its transpose is the coefficients' covariance; columns as in `basis_rows`."""
-        seen = self._root[: len(self._root) - len(self.motion)]
+        seen = self._root[: self._seen_count]
         return self._coefficient_sd * np.hstack([seen if self.span is None else self.span @ seen, self.unseen])
 
     @property
     def motion_covariance(self) -> Floats:
-        rows = self._root[len(self._root) - len(self.motion) :]
+        rows = self._root[self._seen_count + 1 :]
         return rows @ rows.T
 
     def basis_rows(self, probes: Probes, between_sites: Floats | None = None) -> Floats:

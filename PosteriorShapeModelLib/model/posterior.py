@@ -88,6 +88,7 @@ class Posterior(ShapeModel):
         """The mean at all of the prior's vertices, in the prior's frame."""
         vertices = self.prior.mean.vertices + self.prior.displacement(self.update.coefficients)
         if self.update.has_residual:
+            vertices += self.update.growth * self.prior.vertex_sites.positions
             for run in runs_of(len(vertices), self._numbers_per_vertex):
                 vertices[run] += self.update.residual_displacement(self._kernel_at(run))
         return vertices
@@ -139,7 +140,7 @@ class Posterior(ShapeModel):
 
     @cached_property
     def basis(self) -> Floats:
-        """What the training modes and the pose can still do. Built on first use."""
+        """What the training modes, the scaling and the pose can still do. Built on first use."""
         width = self.update.coefficient_root.shape[1]
         factor = np.empty((self._vertex_count, 3, width), self.prior.basis.dtype)
         for run in self._runs():

@@ -94,10 +94,9 @@ class Prior(ShapeModel):
 
     @cached_property
     def vertex_sites(self) -> Sites:
-        positions = self.mean.vertices - self.mean.centroid
         if self.residual is None:
-            return Sites(positions, np.zeros((len(positions), 0)), np.zeros(0))
-        return Sites(positions, self.residual.amplitudes_mm, self.residual.lengths_mm)
+            return Sites(self.mean.vertices, np.zeros((len(self.mean.vertices), 0)), np.zeros(0))
+        return self.residual.sites_on(self.mean.vertices)
 
     @property
     def vertex_basis(self) -> Floats:
@@ -118,10 +117,10 @@ class Prior(ShapeModel):
         """Displacements along the directions, with no pose. Those of places are in double precision."""
         all_sites = self.vertex_sites
         if isinstance(where, Places):
-            sites = Sites(
-                where.interpolate(all_sites.positions),
-                where.interpolate(all_sites.amplitudes),
-                all_sites.lengths,
+            sites = replace(
+                all_sites,
+                positions=where.interpolate(all_sites.positions),
+                amplitudes=where.interpolate(all_sites.amplitudes),
             )
             rows = where.interpolate(self.vertex_basis)
         else:
@@ -131,14 +130,16 @@ class Prior(ShapeModel):
 
     def _respond(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:
         probes = self.probes(where, directions)
-        return probes, ([self.coefficient_sd * probes.loadings], [])
+        return probes, ([self.coefficient_sd * probes.loadings, probes.growth[:, None]], [])
 
     @property
     def _numbers_per_vertex(self) -> int:
         return self.rank
 
     def _sample_smooth(self, rng: np.random.Generator) -> Floats:
-        return self.displacement(rng.normal(0, self.coefficient_sd, self.rank)) + self.vertex_sites.sample(rng)
+        sites = self.vertex_sites
+        growth = sites.positions * rng.normal(0, sites.scale_sd)
+        return self.displacement(rng.normal(0, self.coefficient_sd, self.rank)) + growth + sites.sample(rng)
 
     def _described(self, description: Description) -> Self:
         return replace(self, description=description)
@@ -181,7 +182,10 @@ class Prior(ShapeModel):
         """The same model in another frame, or mirrored to the other side."""
         basis = (motion.rotation.astype(self.basis.dtype) @ self.vertex_basis).reshape(self.basis.shape)
         description = self.description.mirrored() if motion.mirrored else self.description
-        return replace(self, mean=self.mean.transformed(motion), basis=basis, description=description)
+        residual = self.residual and replace(self.residual, scale_centre=motion(self.residual.scale_centre))
+        return replace(
+            self, mean=self.mean.transformed(motion), basis=basis, residual=residual, description=description
+        )
 
 
 def principal_turn(factor: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ class ResidualProcess:
     """Each coordinate varies with covariance Σⱼ aⱼ(x)·aⱼ(y)·exp(−|x−y|²/lⱼ²), plus white noise.
 
     `lengths_mm` holds the J lengths l, `amplitudes_mm` (N×J) holds a at each vertex of the mean.
+    Beside it the whole shape may grow or shrink about `scale_centre`, by the share `scale_sd`.
     The process can do part of what the modes do, so beside it their coefficients have the standard
     deviation `coefficient_sd` in place of one.
     """
@@ -30,6 +31,11 @@ class ResidualProcess:
     amplitudes_mm: Floats
     white_sd_mm: float
     coefficient_sd: float = 1.0
+    scale_sd: float = 0.0
+    scale_centre: Floats = field(default_factory=lambda: np.zeros(3))
+
+    def sites_on(self, vertices: Floats) -> Sites:
+        return Sites(vertices - self.scale_centre, self.amplitudes_mm, self.lengths_mm, self.scale_sd)
 
     def restricted_to(self, kept: Integers) -> ResidualProcess:
         return replace(self, amplitudes_mm=self.amplitudes_mm[kept])
@@ -37,19 +43,20 @@ class ResidualProcess:
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """n positions on the mean (relative to its centroid) with the process's amplitudes there (n×J)."""
+    """n positions on the mean (from the centre of scaling) with the process's amplitudes there (n×J)."""
 
     positions: Floats
     amplitudes: Floats
     lengths: Floats
+    scale_sd: float = 0.0
 
     @classmethod
     def join(cls, parts: Sequence[Sites]) -> Sites:
         positions, amplitudes = zip(*((part.positions, part.amplitudes) for part in parts), strict=True)
-        return cls(np.concatenate(positions), np.concatenate(amplitudes), parts[0].lengths)
+        return cls(np.concatenate(positions), np.concatenate(amplitudes), parts[0].lengths, parts[0].scale_sd)
 
     def __getitem__(self, chosen: slice | Integers) -> Sites:
-        return Sites(self.positions[chosen], self.amplitudes[chosen], self.lengths)
+        return Sites(self.positions[chosen], self.amplitudes[chosen], self.lengths, self.scale_sd)
 
     @cached_property
     def variances(self) -> Floats:
@@ -84,12 +91,12 @@ class Sites:
 
     def sample(self, rng: np.random.Generator) -> Floats:
         """n×3 displacements, as a sum of random waves whose covariance is the kernel."""
-        field = np.zeros_like(self.positions)
+        drawn = np.zeros_like(self.positions)
         for length, amplitudes in zip(self.lengths, self.amplitudes.T, strict=True):
             frequencies = rng.normal(0, np.sqrt(2) / length, (3, _FREQUENCIES_PER_LENGTH))
             weights = rng.normal(0, _FREQUENCIES_PER_LENGTH**-0.5, (2, _FREQUENCIES_PER_LENGTH, 3))
-            for start in range(0, len(field), _POINTS_AT_ONCE):
+            for start in range(0, len(drawn), _POINTS_AT_ONCE):
                 batch = slice(start, start + _POINTS_AT_ONCE)
                 phases = (self.positions[batch] @ frequencies).astype(np.float32)
-                field[batch] += amplitudes[batch, None] * (np.cos(phases) @ weights[0] + np.sin(phases) @ weights[1])
-        return field
+                drawn[batch] += amplitudes[batch, None] * (np.cos(phases) @ weights[0] + np.sin(phases) @ weights[1])
+        return drawn

@@ -57,7 +57,7 @@ def deformed_vertices(prior: Prior, update: Update | None, vertices: Integers) -
     positions = positions + prior.vertex_basis[vertices].astype(np.float64) @ update.coefficients
     if update.has_residual:
         kernel = prior.vertex_sites.kernel(update.observations.probes.sites, only=vertices)
-        positions += update.residual_displacement(kernel)
+        positions += update.residual_displacement(kernel) + update.growth * prior.vertex_sites.positions[vertices]
     return positions
 
 

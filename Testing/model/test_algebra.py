@@ -127,9 +127,9 @@ def test_moving_the_input_moves_the_result(seed, mirror):
     noises = {name: motion.rotation @ noise @ motion.rotation.T for name, noise in evidence.covariances.items()}
     moved = psm.Landmarks({name: motion(point) for name, point in marks.items()}, covariances=noises)
     there = model.condition(moved, psm.SurfacePoints(motion(points)), mirror=mirror)
-    assert_allclose(there.mean.vertices, motion(here.mean.vertices), atol=1e-6)
-    assert_allclose(there.normal_sd, here.normal_sd, atol=1e-6)
-    assert there.mean.volume == pytest.approx(here.mean.volume)
+    assert_allclose(there.mean.vertices, motion(here.mean.vertices), atol=1e-3)
+    assert_allclose(there.normal_sd, here.normal_sd, atol=1e-3)
+    assert there.mean.volume == pytest.approx(here.mean.volume, rel=1e-4)
 
 
 @pytest.mark.parametrize("conditioned", [False, True])

@@ -39,7 +39,9 @@ def random_model(rng, rank=8, residual=True, count=60):
     model = psm.Prior.from_factor(mean, factor, noise_sd=0.1)
     if residual:
         amplitudes = rng.uniform(0.8, 1.2, (count, 2)) * (0.7, 0.3)
-        model = replace(model, residual=ResidualProcess(np.array([60.0, 20.0]), amplitudes, 0.05, 0.8))
+        model = replace(
+            model, residual=ResidualProcess(np.array([60.0, 20.0]), amplitudes, 0.05, 0.8, 0.02, np.ones(3))
+        )
     return model.with_description(landmarks={str(k): Landmark(places[k]) for k in range(8)}, calibration="by hand")
 
 
@@ -52,6 +54,8 @@ def dense_joint(model, places):
     positions, basis = stacked @ model.mean.vertices, np.kron(stacked, np.eye(3)) @ model.basis
     covariance = model.coefficient_sd**2 * basis @ basis.T
     if model.residual:
+        growth = model.residual.scale_sd * (positions - model.residual.scale_centre).ravel()
+        covariance = covariance + np.outer(growth, growth)
         for length, amplitudes in zip(
             model.residual.lengths_mm, (stacked @ model.residual.amplitudes_mm).T, strict=True
         ):
