@@ -25,12 +25,14 @@ def build_model(
 ) -> Prior:
     """`find_correspondence`, which takes the other options (such as `landmarks`), then `model_from`.
 
-    Warns of each scan that is left out. `model.description.records["build"]` has the whole account.
+    Each note, and each scan left out, gives a warning. `model.description.records["build"]` has the account.
     """
     check_side(side)
     found = find_correspondence(scans, progress=progress, **options)
     for name, out in found.left_out.items():
         warnings.warn(f"{name} was left out of the model: {out.reason}.", stacklevel=2)
+    for note in found.notes:
+        warnings.warn(note, stacklevel=2)
     return model_from(found, side=side, remove_size=remove_size, progress=progress)
 
 
@@ -55,6 +57,7 @@ def model_from(
     model = model.transformed(fit_rigid(model.mean.vertices, found.template.vertices))
     return model.with_description(
         side=side or named_side,
+        regions=dict(found.regions),
         records={**model.description.records, "build": {**_record(found), "size_removed": remove_size}},
         arrays={**model.description.arrays, **({} if held_out is None else {"held_out": held_out.astype(np.float32)})},
     )

@@ -15,6 +15,7 @@ from .corresponded import Correspondence, LeftOut, ScanLandmarks, Scans, named
 from .landmark_transfer import carry_landmarks, check_on_surface
 from .scan_fit import sided
 from .scans import check_same_unit, check_size, digest_of
+from .screening import unusual_shapes
 
 _FARTHEST = 0.35  # the mean distance between a vertex and its counterpart, over the size
 _LEAST_AGREEMENT = 0.75  # the mean cosine between their normals
@@ -69,7 +70,7 @@ def check_correspondence(
         landmarks=carried.landmarks,
         landmark_distances=carried.distances,
         left_out=left_out,
-        notes=carried.notes,
+        notes=(*carried.notes, *unusual_shapes(usual, shapes)),
     ).on_usual_side()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from numpy.typing import ArrayLike
@@ -21,6 +21,25 @@ Scans = Mapping[str, Surface] | Sequence[Surface]
 Picks = Landmarks | Mapping[str, ArrayLike] | None
 ScanLandmarks = Mapping[str, Picks] | Sequence[Picks]
 """Named points for some of the scans: by the scan's name, or in a list as long as the scans'."""
+
+
+@dataclass(frozen=True, eq=False)
+class OnDemand(Mapping[str, Surface]):
+    """Surfaces that are made when asked for and not kept."""
+
+    names: Sequence[str]
+    make: Callable[[str], Surface]
+
+    def __getitem__(self, name: str) -> Surface:
+        if name not in self.names:
+            raise KeyError(name)
+        return self.make(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +67,7 @@ class Correspondence:
     landmarks: Mapping[str, Landmark] = field(default_factory=dict)
     landmark_distances: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     distances: Floats | None = None
+    regions: Mapping[str, Integers] = field(default_factory=dict)
     left_out: Mapping[str, LeftOut] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     pairwise: Floats | None = None
@@ -73,12 +93,14 @@ class Correspondence:
         return self.on_other_side() if votes > len(self.names) else self
 
 
-def named(scans: Scans, landmarks: ScanLandmarks | None) -> tuple[Mapping[str, Surface], dict[str, Landmarks]]:
+def named(
+    scans: Scans, landmarks: ScanLandmarks | None, *, fewest: int = 2
+) -> tuple[Mapping[str, Surface], dict[str, Landmarks]]:
     """Both by the scans' names, checked."""
     if not isinstance(scans, Mapping):
         scans = {str(number): scan for number, scan in enumerate(scans, 1)}
-    if len(scans) < 2:
-        raise InputError(f"a model needs at least two scans, not {len(scans)}.")
+    if len(scans) < fewest:
+        raise InputError(f"at least {fewest} scans are needed, not {len(scans)}.")
     if landmarks is not None and not isinstance(landmarks, Mapping):
         if len(landmarks) != len(scans):
             raise InputError(f"there are {len(landmarks)} sets of landmarks for {len(scans)} scans.")

@@ -11,24 +11,22 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.arrays import Floats
-from ..geometry.rigid import Rigid, fit_rigid
 from ..geometry.surface import Surface
 from ..progress import Progress, silent
 from . import resuming
 from .corresponded import Correspondence, LeftOut, ScanLandmarks, Scans, named
-from .groupwise import PROBES, best_slides, description_length
+from .groupwise import optimised
 from .landmark_transfer import carry_landmarks
-from .matching import extent
 from .reference import FIRST_PASS_SCANS, unbiased_template
-from .scan_fit import ScanFit, fit_scan, landmarks_of, sided, slide
-from .scans import Scan, by_typicality, check_same_unit, prepare, repeats
-from .screening import bad_fits, common_part
+from .scan_fit import ScanFit, fit_scan, landmarks_of, sided
+from .scans import Scan, by_typicality, check_same_unit, prepare, prepare_all, repeats
+from .screening import bad_fits, common_part, unusual_shapes
 from .template import Template, make_template
 from .workers import Workers
 
 DEFAULT_VERTICES = 5000
-_VERTEX_LIMITS = (200, 200_000)
+FEWEST_VERTICES = 200
+_MOST_VERTICES = 200_000
 _FEWEST_FOR_GROUPWISE = 5
 _UNSURE_SIDE_RATIO = 1.1
 
@@ -40,6 +38,7 @@ def find_correspondence(
     reference: Surface | None = None,
     vertices: int = DEFAULT_VERTICES,
     groupwise: bool = False,
+    posed: bool = False,
     cache: resuming.Cache | None = None,
     sources: Mapping[str, str] | None = None,
     workers: int | None = None,
@@ -48,22 +47,16 @@ def find_correspondence(
     """Fit one mesh to surfaces of any meshing, pose and side, on all cores (or on `workers`).
 
     A `reference` gives the result its side, pose and topology, and its very mesh if it has `vertices`
-    vertices. `cache` lets a later call skip the scans fitted in this one. `sources` maps scans'
+    vertices. `posed` says that the scans are all of one side and turned alike, with their cut ends open.
+    `cache` lets a later call skip the scans fitted in this one. `sources` maps scans'
     names, and "" for the reference, to what error messages should call them.
     """
-    if not _VERTEX_LIMITS[0] <= vertices <= _VERTEX_LIMITS[1]:
-        raise InputError(f"the number of vertices must be from {_VERTEX_LIMITS[0]} to {_VERTEX_LIMITS[1]:,}.")
+    check_vertex_count(vertices)
     surfaces, picks = named(scans, landmarks)
     cache, sources = {} if cache is None else cache, {"": "the reference", **(sources or {})}
     with TemporaryDirectory(prefix="psm-") as folder, Workers(workers) as pool:
         start = pool.one(prepare, "", sources[""], reference, None, Path(folder, "start.npz")) if reference else None
-        checked: list[Scan] = []
-        for scan in pool.each(
-            partial(prepare, name, sources.get(name, name), surfaces[name], picks.get(name), Path(folder, f"{n}.npz"))
-            for n, name in enumerate(surfaces)
-        ):
-            checked.append(scan)
-            progress("Checking scans", len(checked), len(surfaces))
+        checked = prepare_all(surfaces, picks, sources, Path(folder), pool, progress, posed=posed)
         check_same_unit({scan.source: np.exp(scan.proportions[0]) for scan in (*checked, start) if scan})
         left_out = {name: LeftOut(f"it is the same surface as {first}") for name, first in repeats(checked).items()}
         distinct = _enough(checked, left_out)
@@ -82,7 +75,7 @@ def find_correspondence(
         pairwise = lengths = None
         if groupwise and len(kept) >= _FEWEST_FOR_GROUPWISE:
             pairwise = np.array([fit.vertices for fit in fits.values()])
-            fits, lengths = _optimised(template, kept, fits, pool, progress)
+            fits, lengths = optimised(template, kept, fits, pool, progress)
 
     shapes = {name: fit.vertices for name, fit in fits.items()}
     carried = carry_landmarks(
@@ -97,11 +90,16 @@ def find_correspondence(
         landmark_distances=carried.distances,
         distances=np.array([fit.distances[:2] for fit in fits.values()]),
         left_out=left_out,
-        notes=(*notes, *carried.notes),
+        notes=(*notes, *carried.notes, *unusual_shapes(template.surface, shapes)),
         pairwise=pairwise,
         description_lengths=lengths,
     )
     return found if reference else found.on_usual_side()
+
+
+def check_vertex_count(vertices: int) -> None:
+    if not FEWEST_VERTICES <= vertices <= _MOST_VERTICES:
+        raise InputError(f"the number of vertices must be from {FEWEST_VERTICES} to {_MOST_VERTICES:,}.")
 
 
 def _enough(scans: Sequence[Scan], left_out: Mapping[str, LeftOut]) -> list[Scan]:
@@ -169,39 +167,3 @@ def _notes_on(scans: Sequence[Scan], fits: Mapping[str, ScanFit], template: Surf
         ],
     }
     return [f"{opening} {', '.join(names)}." for opening, names in lists.items() if names]
-
-
-def _optimised(
-    template: Template, scans: Sequence[Scan], fits: Mapping[str, ScanFit], pool: Workers, progress: Progress
-) -> tuple[dict[str, ScanFit], tuple[float, float]]:
-    stage, mean, probes = "Optimising together", template.surface, template.probes[:PROBES]
-    progress(stage, 0, len(scans))
-
-    def poses(some: Mapping[str, ScanFit]) -> dict[str, Rigid]:
-        return {name: fit_rigid(fit.vertices[probes], mean.vertices[probes]) for name, fit in some.items()}
-
-    def aligned(some: Mapping[str, ScanFit]) -> Floats:
-        return np.array([pose(some[name].vertices[probes]) for name, pose in poses(some).items()]) / extent(mean)
-
-    def shape(name: str) -> Surface:
-        return mean.with_vertices(fits[name].vertices)
-
-    before, posed = aligned(fits), poses(fits)
-    normals = np.array([pose.rotate(shape(name).normals[probes]) for name, pose in posed.items()])
-    slides = pool.one(best_slides, before, normals, template.basis[probes])
-    calls = (
-        partial(
-            slide,
-            shape(scan.name),
-            fits[scan.name],
-            scan,
-            template.basis,
-            extent(mean) * posed[scan.name].inverse.rotate(own),
-        )
-        for scan, own in zip(scans, slides, strict=True)
-    )
-    slid: dict[str, ScanFit] = {}
-    for name, fit in zip(fits, pool.each(calls), strict=True):
-        slid[name] = fit
-        progress(stage, len(slid), len(scans))
-    return slid, (description_length(before), description_length(aligned(slid)))

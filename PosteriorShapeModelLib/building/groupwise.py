@@ -5,17 +5,64 @@ The cost is Thodberg's (2003) form of the minimum description length of Davies a
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from functools import partial
+
 import numpy as np
 from scipy.optimize import minimize
 
 from ..geometry.arrays import Floats, dot_rows
-from ..geometry.rigid import motion_basis
+from ..geometry.rigid import Rigid, fit_rigid, motion_basis
+from ..geometry.surface import Surface
+from ..progress import Progress
+from .matching import extent
+from .scan_fit import ScanFit, slide
+from .scans import Scan
+from .template import Template
+from .workers import Workers
 
-PROBES = 1500
+_PROBES = 1500
 _CUT = 3e-4  # the SD of a mode, per point and over the extent, below which it counts as noise
-_RESTRAINT = 1.0  # the cost of one SD of one smooth deformation
+_RESTRAINT = 1.0  # the cost of one SD of one slide; at 0.01 the length falls more, but landmarks drift
 _USUAL_MISS = 5e-3  # of a shape by the others' model; it only speeds the search
 _STEPS = 25
+
+
+def optimised(
+    template: Template, scans: Sequence[Scan], fits: Mapping[str, ScanFit], pool: Workers, progress: Progress
+) -> tuple[dict[str, ScanFit], tuple[float, float]]:
+    """The fits after sliding, and the description length before and after."""
+    stage, mean, probes = "Optimising together", template.surface, template.probes[:_PROBES]
+    progress(stage, 0, len(scans))
+
+    def poses(some: Mapping[str, ScanFit]) -> dict[str, Rigid]:
+        return {name: fit_rigid(fit.vertices[probes], mean.vertices[probes]) for name, fit in some.items()}
+
+    def aligned(some: Mapping[str, ScanFit]) -> Floats:
+        return np.array([pose(some[name].vertices[probes]) for name, pose in poses(some).items()]) / extent(mean)
+
+    def shape(name: str) -> Surface:
+        return mean.with_vertices(fits[name].vertices)
+
+    before, posed = aligned(fits), poses(fits)
+    normals = np.array([pose.rotate(shape(name).normals[probes]) for name, pose in posed.items()])
+    slides = pool.one(best_slides, before, normals, template.basis[probes])
+    calls = (
+        partial(
+            slide,
+            shape(scan.name),
+            fits[scan.name],
+            scan,
+            template.basis,
+            extent(mean) * posed[scan.name].inverse.rotate(own),
+        )
+        for scan, own in zip(scans, slides, strict=True)
+    )
+    slid: dict[str, ScanFit] = {}
+    for name, fit in zip(fits, pool.each(calls), strict=True):
+        slid[name] = fit
+        progress(stage, len(slid), len(scans))
+    return slid, (description_length(before), description_length(aligned(slid)))
 
 
 def description_length(points: Floats) -> float:

@@ -22,10 +22,18 @@ _LANDMARK_SAY = 0.03  # enough to settle the pose of a symmetric object, too lit
 _TURN = 0.06  # of the extent
 
 
-def place(template: Template, scan: Surface, samples: Samples, landmarks: Mapping[str, Floats]) -> tuple[Floats, float]:
-    """The template's vertices, posed and coarsely fitted to the scan, and the misfit over the extent."""
+def place(
+    template: Template, scan: Surface, samples: Samples, landmarks: Mapping[str, Floats], *, posed: bool = False
+) -> tuple[Floats, float]:
+    """The template's vertices, posed and coarsely fitted to the scan, and the misfit over the extent.
+
+    A `posed` scan already lies about where the template does.
+    """
     shared = {name: position for name, position in landmarks.items() if name in template.landmarks}
-    starts = _from_landmarks(template, shared) + _search(template, scan, samples)
+    if posed:
+        starts = [template.surface.vertices + shift for shift in (0, scan.centroid - template.surface.centroid)]
+    else:
+        starts = _from_landmarks(template, shared) + _search(template, scan, samples)
 
     def cost(vertices: Floats, misfit: float) -> float:
         misses = [np.linalg.norm(template.landmarks[name].interpolate(vertices) - shared[name]) for name in shared]

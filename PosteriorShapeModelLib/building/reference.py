@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -32,19 +32,10 @@ def unbiased_template(
 
     The mean is remeshed, unless the start's `own_mesh` is to be kept.
     """
-    stage, steps = "Making the template", len(scans) + 2
+    stage, steps = "Making the template", len(scans) + 1
     progress(stage, 0, steps)
     first = pool.one(_first_template, start, own_mesh, vertices)
-    fits: dict[str, ScanFit] = {}
-    for scan, fit in zip(scans, pool.each(partial(fit_scan, first, scan, True) for scan in scans), strict=True):
-        fits[scan.name] = fit
-        progress(stage, len(fits), steps)
-    ratios = [fits[scan.name].side_ratio for scan in scans if scan.digest != start.digest]
-    has_sides = bool(np.median(ratios or 1) > _SIDED_RATIO)
-    again = [scan for scan in scans if fits[scan.name].mirrored and not has_sides]
-    refitted = pool.each(partial(fit_scan, first, scan, False) for scan in again)
-    fits.update(zip((scan.name for scan in again), refitted, strict=True))
-    progress(stage, steps - 1, steps)
+    fits, has_sides = fit_and_tell_sides(first, scans, pool, lambda done: progress(stage, done, steps), start.digest)
     bad = bad_fits(first.surface, fits)
     good = [scan for scan in scans if scan.name not in bad]
     shapes = {scan.name: fits[scan.name].vertices for scan in good}
@@ -52,6 +43,24 @@ def unbiased_template(
     template = pool.one(_mean_template, first.surface, shapes, picks, None if own_mesh else vertices) if good else first
     progress(stage, steps, steps)
     return template, has_sides
+
+
+def fit_and_tell_sides(
+    template: Template, scans: Sequence[Scan], pool: Workers, count: Callable[[int], None], own_digest: str = ""
+) -> tuple[dict[str, ScanFit], bool]:
+    """The fits, and whether the object has sides. If it has none, no scan is mirrored.
+
+    The scan that the template is a copy of, `own_digest`, has no say.
+    """
+    fits: dict[str, ScanFit] = {}
+    for scan, fit in zip(scans, pool.each(partial(fit_scan, template, scan, True) for scan in scans), strict=True):
+        fits[scan.name] = fit
+        count(len(fits))
+    ratios = [fits[scan.name].side_ratio for scan in scans if scan.digest != own_digest]
+    has_sides = bool(np.median(ratios or 1) > _SIDED_RATIO)
+    again = [scan for scan in scans if fits[scan.name].mirrored and not has_sides]
+    refitted = pool.each(partial(fit_scan, template, scan, False) for scan in again)
+    return fits | dict(zip((scan.name for scan in again), refitted, strict=True)), has_sides
 
 
 def _first_template(start: Scan, own_mesh: Surface | None, vertices: int) -> Template:

@@ -27,7 +27,7 @@ class Stage:
 
 
 COARSE = (Stage(6, 300, 3e-3, 4), Stage(20, 400, 1.5e-3, 4))
-FINE = (Stage(50, 800, 8e-4, 4), Stage(120, 1500, 4e-4, 4), Stage(260, 2500, 2e-4, 3))
+FINE = (Stage(50, 800, 8e-4, 4), Stage(120, 1500, 5e-4, 4), Stage(260, 2500, 2.7e-4, 3))
 
 _TURN = 0.05  # of the extent
 _SAMPLES = 10_000

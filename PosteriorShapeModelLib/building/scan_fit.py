@@ -45,10 +45,11 @@ def landmarks_of(scan: Scan, mirrored: bool) -> Mapping[str, Floats]:
 def fit_scan(template: Template, scan: Scan, may_mirror: bool) -> ScanFit:
     """Landmarks guide only the coarse fit, so their scatter in the result is a fair measure."""
     original, tries = scan.load(), []
-    for mirrored in (False, True)[: 1 + may_mirror]:
+    for mirrored in (False, True)[: 1 + (may_mirror and not scan.posed)]:
         surface = original.transformed(sided(mirrored))
         samples = samples_of(surface)
-        tries.append((*place(template, surface, samples, landmarks_of(scan, mirrored)), mirrored, surface, samples))
+        placed = place(template, surface, samples, landmarks_of(scan, mirrored), posed=scan.posed)
+        tries.append((*placed, mirrored, surface, samples))
     tries.sort(key=lambda attempt: attempt[1])
     start, misfit, mirrored, surface, samples = tries[0]
     smooth = template.surface.with_vertices(deform(template, start, samples, FINE)[0])

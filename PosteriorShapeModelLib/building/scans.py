@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,9 @@ from ..geometry.cleaning import clean, holes_filled, without_caps
 from ..geometry.connectivity import topology
 from ..geometry.surface import Surface
 from ..model.evidence import Landmarks
+from ..progress import Progress
 from .landmark_transfer import check_on_surface
+from .workers import Workers
 
 _SIZES_MM = (0.6, 2000.0)  # a stapes is larger than the first, and a femur in metres smaller
 _WIDEST_RATIO = 5.0
@@ -37,6 +40,7 @@ class Scan:
     proportions: Floats
     topology: tuple[int, int, int]
     capped: bool
+    posed: bool
 
     def load(self) -> Surface:
         with np.load(self.file) as stored:
@@ -50,13 +54,37 @@ def digest_of(*parts: np.ndarray | str) -> str:
     return digest.hexdigest()[:24]
 
 
-def prepare(name: str, source: str, surface: Surface, landmarks: Landmarks | None, file: Path) -> Scan:
+def prepare_all(
+    surfaces: Mapping[str, Surface],
+    picks: Mapping[str, Landmarks],
+    sources: Mapping[str, str],
+    folder: Path,
+    pool: Workers,
+    progress: Progress,
+    *,
+    posed: bool = False,
+) -> list[Scan]:
+    scans = []
+    for scan in pool.each(
+        partial(
+            prepare, name, sources.get(name, name), surfaces[name], picks.get(name), folder / f"{number}.npz", posed
+        )
+        for number, name in enumerate(surfaces)
+    ):
+        scans.append(scan)
+        progress("Checking scans", len(scans), len(surfaces))
+    return scans
+
+
+def prepare(
+    name: str, source: str, surface: Surface, landmarks: Landmarks | None, file: Path, posed: bool = False
+) -> Scan:
     with blaming(source):
         whole = clean(surface)
         check_size(whole)
     if landmarks:
-        check_on_surface(landmarks, whole, source)
-    opened = without_caps(whole)
+        check_on_surface(landmarks, surface, source)
+    opened = whole if posed else without_caps(whole)
     np.savez(file, vertices=opened.vertices, triangles=opened.triangles)
     spreads = np.linalg.eigvalsh(np.cov(opened.vertices.T, aweights=opened.vertex_areas))
     return Scan(
@@ -68,6 +96,7 @@ def prepare(name: str, source: str, surface: Surface, landmarks: Landmarks | Non
         proportions=np.log([opened.area, *np.maximum(spreads, 1e-6 * spreads.max())]) / 2,
         topology=topology(holes_filled(opened)),
         capped=opened is not whole,
+        posed=posed,
     )
 
 
@@ -81,7 +110,7 @@ def check_size(surface: Surface) -> None:
 
 
 def check_same_unit(extents: Mapping[str, float]) -> None:
-    usual = float(np.median(list(extents.values())))
+    usual = float(np.quantile(list(extents.values()), 0.5, method="higher"))
     source, ratio = max(((source, own / usual) for source, own in extents.items()), key=lambda it: abs(np.log(it[1])))
     if not 1 / _WIDEST_RATIO < ratio < _WIDEST_RATIO:
         raise InputError(

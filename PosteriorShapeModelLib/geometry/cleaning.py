@@ -3,12 +3,11 @@
 import numpy as np
 
 from ..errors import InputError
-from .arrays import Integers, Mask, dot_rows, norm_rows
+from .arrays import Floats, Integers, Mask, dot_rows, norm_rows
 from .connectivity import groups, sides, sum_by, twin_sides, with_triangles
 from .surface import Surface
 
-_LONGEST_HOLE_RIM = 0.25  # of the square root of the area
-_SMALLEST_CAP = 0.002  # of the area
+_CAP_SHARES = (0.001, 0.15)  # of the area
 
 
 def clean(surface: Surface, *, smallest_piece: float = 0.15) -> Surface:
@@ -98,8 +97,11 @@ def _unpinched(surface: Surface) -> Surface:
     return Surface(vertices, fans.reshape(-1, 3))
 
 
-def holes_filled(surface: Surface) -> Surface:
-    """Close the small openings of a clean surface with fans; cut ends stay open."""
+def holes_filled(surface: Surface, *, longest_rim: float = 0.25) -> Surface:
+    """Close the small openings of a clean surface with fans; cut ends stay open.
+
+    `longest_rim` is in units of the square root of the area.
+    """
     if not surface.boundary.any():
         return surface
     on_rim, points = twin_sides(surface.triangles) < 0, surface.vertices
@@ -107,23 +109,26 @@ def holes_filled(surface: Surface) -> Surface:
     hole_of = np.unique(groups(len(points), start, end)[start], return_inverse=True)[1]
     rims = np.bincount(hole_of, norm_rows(points[end] - points[start]))
     centres = sum_by(hole_of, points[start], len(rims)) / np.bincount(hole_of)[:, None]
-    small = rims[hole_of] < _LONGEST_HOLE_RIM * np.sqrt(surface.area)
+    small = rims[hole_of] < longest_rim * np.sqrt(surface.area)
     triangles = np.vstack([surface.triangles, np.column_stack([end, start, len(points) + hole_of])[small]])
     return with_triangles(Surface(np.vstack([points, centres]), triangles), triangles)
 
 
-def without_caps(surface: Surface) -> Surface:
-    """Open the flat ends where a scan's field of view cut the object, since they are no anatomy."""
+def without_caps(surface: Surface, *, neighbours: Floats | None = None) -> Surface:
+    """Open the flat ends where a scan's field of view cut the object, since they are no anatomy.
+
+    A flat face is no cut if any of the points in `neighbours`, from the same scan, lie past it.
+    """
     for _ in range(6):
-        cap = _cap(surface)
+        cap = _cap(surface, surface.vertices if neighbours is None else np.vstack([surface.vertices, neighbours]))
         if cap is None:
             break
         surface = clean(with_triangles(surface, surface.triangles[~cap]))
     return surface
 
 
-def _cap(surface: Surface) -> Mask | None:
-    """The triangles at a plane that nothing passes, and that the walls meet steeply."""
+def _cap(surface: Surface, scanned: Floats) -> Mask | None:
+    """The triangles at a plane that nothing scanned passes, and that the walls meet steeply."""
     normals, areas = surface.triangle_normals, surface.triangle_areas
     twins = twin_sides(surface.triangles)
     side = np.flatnonzero(twins > np.arange(len(twins)))
@@ -132,17 +137,17 @@ def _cap(surface: Surface) -> Mask | None:
     patch_of = groups(len(areas), here[level], there[level])
     facing = sum_by(patch_of, surface.area_vectors, patch_of.max() + 1)
     flat_areas = norm_rows(facing)
-    flat = (flat_areas > _SMALLEST_CAP * surface.area) & (flat_areas > 0.998 * np.bincount(patch_of, areas))
-    for patch in np.flatnonzero(flat):
+    flat = (flat_areas > 0.998 * np.bincount(patch_of, areas)) & (flat_areas > _CAP_SHARES[0] * surface.area)
+    for patch in np.flatnonzero(flat & (flat_areas < _CAP_SHARES[1] * surface.area)):
         axis, radius = facing[patch] / flat_areas[patch], np.sqrt(flat_areas[patch] / np.pi)
         heights = (surface.vertices @ axis)[surface.triangles]
-        depths = np.average(heights.mean(axis=1), weights=areas * (patch_of == patch)) - heights
-        if depths.min() < -0.1 * radius:
+        top = np.average(heights.mean(axis=1), weights=areas * (patch_of == patch))
+        if (scanned @ axis).max() > top + 0.1 * radius:
             continue
         # What faces along the axis above a depth adds up to the cross-section at that depth.
-        rim, section, below = (
-            (surface.area_vectors @ axis)[depths.mean(axis=1) < share * radius].sum() for share in (0.2, 1, 2)
+        rim, section = (
+            (surface.area_vectors @ axis)[heights.mean(axis=1) > top - share * radius].sum() for share in (0.2, 0.5)
         )
-        if flat_areas[patch] > 0.5 * rim and section < 1.4 * rim and 0.5 * rim < below < 2 * rim:
-            return depths.min(axis=1) < 0.15 * radius
+        if flat_areas[patch] > 0.3 * rim and 0.7 * rim < section < 1.3 * rim:
+            return heights.max(axis=1) > top - 0.2 * radius
     return None

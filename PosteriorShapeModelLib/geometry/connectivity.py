@@ -3,6 +3,8 @@
 Side 3t + k of a mesh runs from corner k of triangle t to the next corner.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -60,6 +62,13 @@ def with_triangles(surface: Surface, triangles: Integers) -> Surface:
     """Other triangles on the same vertices, without the vertices that they leave unused."""
     used = np.bincount(triangles.ravel(), minlength=len(surface.vertices)) > 0
     return Surface(surface.vertices[used], (np.cumsum(used) - 1)[triangles])
+
+
+def joined(surfaces: Sequence[Surface]) -> Surface:
+    """One surface with the vertices of all, in order."""
+    starts = np.cumsum([0, *(len(surface.vertices) for surface in surfaces)])
+    triangles = [surface.triangles + start for surface, start in zip(surfaces, starts[:-1], strict=True)]
+    return Surface(np.vstack([surface.vertices for surface in surfaces]), np.vstack(triangles))
 
 
 def topology(surface: Surface) -> tuple[int, int, int]:

@@ -8,74 +8,45 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .arrays import Floats, Integers, Mask, dot_rows, norm_rows, unit_rows
-from .connectivity import adjacency, averaging, sides, sum_by, twin_sides, with_triangles
+from .arrays import Integers, Mask, dot_rows, norm_rows, unit_rows
+from .connectivity import adjacency, sides, sum_by, twin_sides, with_triangles
 from .surface import Surface
 
 _PASSES = 6
-_MOST_ROUNDS = 60
-_FINEST_EDGE = 0.45  # of the edge length on flat parts
-
-_Edit = Callable[[Surface, Floats, float, int], tuple[Surface, Floats]]
+_MOST_ROUNDS = 100
 
 
 def remesh(surface: Surface, vertex_count: int) -> Surface:
-    """Well-shaped triangles on a clean manifold surface, about half as long where it bends most.
+    """Nearly equilateral triangles of one size, so that a mean over the vertices is a mean over the area.
 
-    The count is exact, unless it is too small to carry the surface's handles and thin parts.
+    The surface must be a manifold (see `cleaning.clean`). The count is exact, unless it is too small
+    to carry the surface's handles and thin parts.
     """
-    wanted = _wanted_lengths(surface, vertex_count)
-    mesh, lengths = surface, wanted
+    mesh, edge_mm = surface, np.sqrt(surface.area / (np.sqrt(0.75) * vertex_count))
     for done in range(_PASSES):
-        if done:
-            wanted = wanted * np.sqrt(len(mesh.vertices) / vertex_count)
-            lengths = surface.closest(mesh.vertices, 2).places.interpolate(wanted)
-        mesh, lengths = _repeat(_split, mesh, lengths, 1.4)
-        mesh, lengths = _repeat(_collapse, mesh, lengths, 0.7)
+        mesh = _repeat(_collapse, _repeat(_split, mesh, 1.4 * edge_mm), 0.7 * edge_mm)
+        edge_mm *= np.sqrt(len(mesh.vertices) / vertex_count)
         if done >= _PASSES - 2:
-            mesh, lengths = _repeat(_collapse, mesh, lengths, np.inf, vertex_count)
-            mesh, lengths = _repeat(_split, mesh, lengths, 0.0, vertex_count)
+            mesh = _repeat(_split, _repeat(_collapse, mesh, np.inf, vertex_count), 0.0, vertex_count)
         for _ in range(3):
-            mesh = _relax(_flip(_flip(mesh)), lengths)
+            mesh = _relax(_flip(_flip(mesh)))
         mesh = mesh.with_vertices(surface.closest(mesh.vertices).points)
     return _flip(mesh)
 
 
-def _wanted_lengths(surface: Surface, vertex_count: int) -> Floats:
-    """An edge length for each vertex that evens out the gap between the chords and the surface."""
-    smooth = averaging(surface)
-    rounds = int(np.clip(len(surface.vertices) / vertex_count, 1, 30))
-    normals = surface.normals
-    for _ in range(rounds):
-        normals = unit_rows(smooth @ normals)
-    a, b = surface.edges.T
-    changes = [norm_rows(values[a] - values[b]) ** 2 for values in (normals, surface.vertices)]
-    sums = sum_by(surface.edges.ravel(), np.repeat(np.column_stack(changes), 2, axis=0), len(normals))
-    for _ in range(2 * rounds):
-        sums = smooth @ sums
-    bend = np.sqrt(sums[:, 0] / np.maximum(sums[:, 1], 1e-300))
-    usual = np.average(bend, weights=surface.vertex_areas) + 1e-3 / surface.size
-    lengths = np.clip(np.sqrt(0.6 * usual / np.maximum(bend, 1e-300)), _FINEST_EDGE, 1)
-    return lengths * np.sqrt((surface.vertex_areas / lengths**2).sum() / (np.sqrt(0.75) * vertex_count))
-
-
 def _repeat(
-    edit: _Edit, mesh: Surface, lengths: Floats, limit: float, stop_at: int | None = None
-) -> tuple[Surface, Floats]:
+    edit: Callable[[Surface, float, int], Surface], mesh: Surface, limit_mm: float, stop_at: int | None = None
+) -> Surface:
     """Edit until hardly an edge is past the limit, or until there are `stop_at` vertices."""
     for _ in range(_MOST_ROUNDS):
         before = len(mesh.vertices)
         most = 3 * before if stop_at is None else (stop_at - before) * (1 if edit is _split else -1)
         if most <= 0:
             break
-        mesh, lengths = edit(mesh, lengths, limit, most)
+        mesh = edit(mesh, limit_mm, most)
         if abs(len(mesh.vertices) - before) <= (0.003 * before if stop_at is None else 0):
             break
-    return mesh, lengths
-
-
-def _relative_lengths(mesh: Surface, lengths: Floats, a: Integers, b: Integers) -> Floats:
-    return 2 * norm_rows(mesh.vertices[a] - mesh.vertices[b]) / (lengths[a] + lengths[b])
+    return mesh
 
 
 def _apart(touched: Integers, count: int, reach: Integers | None = None) -> Mask:
@@ -91,29 +62,26 @@ def _apart(touched: Integers, count: int, reach: Integers | None = None) -> Mask
     return (earliest[touched] == rank[:, None]).all(axis=1)
 
 
-def _split(mesh: Surface, lengths: Floats, limit: float, most: int) -> tuple[Surface, Floats]:
+def _split(mesh: Surface, limit_mm: float, most: int) -> Surface:
     start, end, across = sides(mesh.triangles)
-    twins, relative = twin_sides(mesh.triangles), _relative_lengths(mesh, lengths, start, end)
-    long = np.flatnonzero((relative > limit) & (twins < np.arange(len(twins))))
-    long = long[np.argsort(-relative[long], kind="stable")][:most]
+    twins, lengths = twin_sides(mesh.triangles), norm_rows(mesh.vertices[end] - mesh.vertices[start])
+    long = np.flatnonzero((lengths > limit_mm) & (twins < np.arange(len(twins))))
+    long = long[np.argsort(-lengths[long], kind="stable")][:most]
     pairs = np.column_stack([long, np.where(twins[long] < 0, long, twins[long])])
     long = long[_apart(pairs // 3, len(mesh.triangles))]
-    middles = len(lengths) + np.arange(len(long))
+    middles = len(mesh.vertices) + np.arange(len(long))
     inner = twins[long] >= 0
     cut, middles = np.concatenate([long, twins[long][inner]]), np.concatenate([middles, middles[inner]])
     triangles = mesh.triangles.copy()
     triangles[cut // 3] = np.column_stack([start[cut], middles, across[cut]])
     triangles = np.vstack([triangles, np.column_stack([middles, end[cut], across[cut]])])
-    vertices, lengths = (
-        np.concatenate([values, (values[start[long]] + values[end[long]]) / 2]) for values in (mesh.vertices, lengths)
-    )
-    return Surface(vertices, triangles), lengths
+    return Surface(np.vstack([mesh.vertices, (mesh.vertices[start[long]] + mesh.vertices[end[long]]) / 2]), triangles)
 
 
-def _collapse(mesh: Surface, lengths: Floats, limit: float, most: int) -> tuple[Surface, Floats]:
-    count = len(lengths)
-    relative = _relative_lengths(mesh, lengths, *mesh.edges.T)
-    allowed = (relative < limit) & ((mesh.edge_uses == 1) | ~mesh.boundary[mesh.edges].all(axis=1))
+def _collapse(mesh: Surface, limit_mm: float, most: int) -> Surface:
+    count = len(mesh.vertices)
+    lengths = norm_rows(np.subtract(*mesh.vertices[mesh.edges.T]))
+    allowed = (lengths < limit_mm) & ((mesh.edge_uses == 1) | ~mesh.boundary[mesh.edges].all(axis=1))
     short = np.flatnonzero(allowed)
     # The ends may share no neighbour but those across the edge, or the surface would be pinched.
     ring = adjacency(mesh)
@@ -121,7 +89,7 @@ def _collapse(mesh: Surface, lengths: Floats, limit: float, most: int) -> tuple[
     valences = np.diff(ring.indptr)[mesh.edges[short]].sum(axis=1)
     short = short[(shared == mesh.edge_uses[short]) & (valences > 2 + 2 * shared)]
     # Shuffled a little, so that neither a regular grid nor a refused edge holds up its neighbours.
-    urgency = relative[short] * np.random.default_rng(count).uniform(1, 1.5, len(short))
+    urgency = lengths[short] * np.random.default_rng(count).uniform(1, 1.5, len(short))
     ends = mesh.edges[short[np.argsort(urgency, kind="stable")]][: 4 * most + 20]
     ends = ends[_apart(ends, count, mesh.edges)]
     pull = 1 + 1e6 * mesh.boundary[ends][..., None]
@@ -138,8 +106,7 @@ def _collapse(mesh: Surface, lengths: Floats, limit: float, most: int) -> tuple[
     moved[ends[accepted, 0]], renamed[ends[accepted, 1]] = middles[accepted], ends[accepted, 0]
     triangles = renamed[mesh.triangles]
     triangles = triangles[(triangles != triangles[:, [1, 2, 0]]).all(axis=1)]
-    used = np.bincount(triangles.ravel(), minlength=count) > 0
-    return with_triangles(mesh.with_vertices(moved), triangles), lengths[used]
+    return with_triangles(mesh.with_vertices(moved), triangles)
 
 
 def _flip(mesh: Surface) -> Surface:
@@ -163,11 +130,11 @@ def _flip(mesh: Surface) -> Surface:
     return Surface(points, triangles)
 
 
-def _relax(mesh: Surface, lengths: Floats) -> Surface:
-    """Slide each inner vertex towards the centre of its triangles, weighted by the wanted density."""
-    weights = mesh.triangle_areas / lengths[mesh.triangles].mean(axis=1) ** 3 + 1e-300
+def _relax(mesh: Surface) -> Surface:
+    """Slide each inner vertex towards the centre of its triangles."""
+    weights = mesh.triangle_areas + 1e-300
     moments = np.column_stack([mesh.vertices[mesh.triangles].mean(axis=1), np.ones(len(weights))])
-    sums = sum_by(mesh.triangles.ravel(), np.repeat(moments * weights[:, None], 3, axis=0), len(lengths))
+    sums = sum_by(mesh.triangles.ravel(), np.repeat(moments * weights[:, None], 3, axis=0), len(mesh.vertices))
     steps = sums[:, :3] / sums[:, 3:] - mesh.vertices
     steps -= mesh.normals * dot_rows(steps, mesh.normals)[:, None]
     return mesh.with_vertices(mesh.vertices + steps * ~mesh.boundary[:, None])

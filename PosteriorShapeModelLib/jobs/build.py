@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -15,15 +16,19 @@ from ..building.claimed import check_correspondence
 from ..building.corresponded import Correspondence
 from ..building.correspondence import DEFAULT_VERTICES, find_correspondence
 from ..building.resuming import Arrays
+from ..building.structures import find_joint_correspondence, whole_scans
 from ..errors import InputError
 from ..files.atomic import check_outputs, replacing, write_text
+from ..files.images import IMAGE_SUFFIXES
 from ..files.names import FilePath, stem_of, suffix_of
 from ..files.segmentations import SegmentChoice
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface
+from ..geometry.surface import Surface
 from ..model.prior import Prior
 from ..progress import Progress, silent
 from .complete import read_landmarks
 from .scan_files import ScanFiles, find_landmark_files, find_scans
+from .variables_table import ScanVariables
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,7 @@ class Built:
 
     model: Prior
     correspondence: Correspondence
+    notes: tuple[str, ...]
     report: Path | None
 
 
@@ -43,44 +49,59 @@ def build_files(
     reference: FilePath | None = None,
     in_correspondence: bool = False,
     vertices: int | None = None,
+    variables: FilePath | None = None,
+    structures: Mapping[str, SegmentChoice] | None = None,
     side: str | None = None,
     remove_size: bool = False,
     groupwise: bool = False,
     segment: SegmentChoice = None,
     progress: Progress = silent,
 ) -> Built:
-    """`scans` are files, folders or patterns, and `landmarks` is a folder. Fits are kept beside `output`."""
+    """`scans` are files, folders or patterns, and `landmarks` is a folder. Fits are kept beside `output`.
+
+    `structures` maps names to segments, for a model of several structures.
+    """
     check_side(side)
-    if in_correspondence and (reference or vertices or groupwise):
-        raise InputError(
-            "scans in correspondence keep their mesh, so a reference, a vertex count or a groupwise step cannot apply."
-        )
-    surfaces = ScanFiles(find_scans(scans), segment)
-    point_files = find_landmark_files(landmarks, surfaces.paths) if landmarks and surfaces else {}
-    check_outputs([output], [*surfaces.paths.values(), *point_files.values(), reference])
-    _check_writable(Path(output))
-    picks = {name: read_landmarks(path) for name, path in point_files.items()}
-    sources = {name: os.fspath(path) for name, path in surfaces.paths.items()}
+    if in_correspondence and (reference or vertices or groupwise or structures):
+        raise InputError("scans in correspondence keep their mesh, so the options of registration cannot apply.")
+    if structures and (reference or segment):
+        raise InputError("with structures, each names its own segment, and no reference can be given.")
+    paths = find_scans(scans)
+    if structures and (meshes := [path for path in paths.values() if suffix_of(path) not in IMAGE_SUFFIXES]):
+        raise InputError(f"{meshes[0]}: structures are read from segmentations, and this is a mesh.")
+    point_files = find_landmark_files(landmarks, paths) if landmarks and paths else {}
+    check_outputs([output], [*paths.values(), *point_files.values(), reference, variables])
+    check_writable(Path(output))
+    table = ScanVariables.read(variables, paths) if variables and paths else None
+    sources = {name: os.fspath(path) for name, path in paths.items()}
+    given: dict[str, Any] = {
+        "landmarks": {name: read_landmarks(path) for name, path in point_files.items()},
+        "sources": {**sources, "": os.fspath(reference or "")},
+        "progress": progress,
+    }
+    registration: dict[str, Any] = {
+        "vertices": DEFAULT_VERTICES if vertices is None else vertices,
+        "groupwise": groupwise,
+        "cache": FolderCache(Path(f"{output}.cache")),
+    }
+    surfaces: Mapping[str, Surface] = ScanFiles(paths, segment)
     if in_correspondence:
-        found = check_correspondence(surfaces, landmarks=picks, sources=sources, progress=progress)
+        found = check_correspondence(surfaces, **given)
+    elif structures:
+        parts = {name: ScanFiles(paths, choice) for name, choice in structures.items()}
+        found, surfaces = find_joint_correspondence(parts, **given, **registration), whole_scans(parts)
     else:
-        found = find_correspondence(
-            surfaces,
-            landmarks=picks,
-            reference=read_surface(reference, segment=segment) if reference else None,
-            vertices=DEFAULT_VERTICES if vertices is None else vertices,
-            groupwise=groupwise,
-            cache=FolderCache(Path(f"{output}.cache")),
-            sources={**sources, "": os.fspath(reference or "")},
-            progress=progress,
-        )
+        start = read_surface(reference, segment=segment) if reference else None
+        found = find_correspondence(surfaces, reference=start, **given, **registration)
     model = model_from(found, side=side, remove_size=remove_size, progress=progress)
     model = model.with_description(name=stem_of(output))
+    model = table.linked_to(model) if table else model
     model.save(output)
-    return Built(model, found, _report_left_out(found, surfaces, Path(f"{output}.left-out.html")))
+    notes = (*found.notes, *(table.notes(model) if table else ()))
+    return Built(model, found, notes, _report_left_out(found, surfaces, Path(f"{output}.left-out.html")))
 
 
-def _check_writable(output: Path) -> None:
+def check_writable(output: Path) -> None:
     if output.is_dir() or suffix_of(output) in SURFACE_SUFFIXES:
         raise InputError(f"{output}: the output is a model file, with a name such as femur.h5.")
     folder = next(parent for parent in output.absolute().parents if parent.exists())
@@ -88,7 +109,7 @@ def _check_writable(output: Path) -> None:
         raise InputError(f"{output}: nothing can be written in {folder}.")
 
 
-def _report_left_out(found: Correspondence, surfaces: ScanFiles, path: Path) -> Path | None:
+def _report_left_out(found: Correspondence, surfaces: Mapping[str, Surface], path: Path) -> Path | None:
     if not found.left_out:
         path.unlink(missing_ok=True)  # an earlier build's page would now be untrue
         return None

@@ -42,7 +42,7 @@ def find_scans(arguments: FilePath | Sequence[FilePath]) -> dict[str, Path]:
     paths: dict[str, Path] = {}
     for argument in [arguments] if isinstance(arguments, str | os.PathLike) else arguments:
         if os.path.isdir(argument):
-            found = _files_in(Path(argument), SURFACE_SUFFIXES)
+            found = files_in(Path(argument), SURFACE_SUFFIXES)
         elif os.path.exists(argument) or not any(sign in os.fspath(argument) for sign in "*?["):
             found = [Path(argument)]
         else:
@@ -75,7 +75,7 @@ def find_landmark_files(folder: FilePath, names: Collection[str]) -> dict[str, P
     paired: dict[str, Path] = {}
     for name in names:
         stem = Path(name).name
-        matches = [path for path in _files_in(Path(folder, name).parent, POINT_SUFFIXES) if stem_of(path) == stem]
+        matches = [path for path in files_in(Path(folder, name).parent, POINT_SUFFIXES) if stem_of(path) == stem]
         if len(matches) > 1:
             raise InputError(f"{matches[0]}: {matches[1].name} also pairs with the scan {name}; keep just one.")
         if matches:
@@ -87,6 +87,6 @@ def find_landmark_files(folder: FilePath, names: Collection[str]) -> dict[str, P
     return paired
 
 
-def _files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Hidden files, such as those that macOS adds, are passed over."""
     return sorted(path for path in folder.glob("[!.]*") if suffix_of(path) in suffixes)

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from ...errors import InputError
 from ..progress import show_progress
 
 
@@ -15,6 +16,7 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument(
         "--in-correspondence", action="store_true", help="check that the scans share one mesh, and keep it"
     )
+    parser.add_argument("--variables", metavar="CSV", help="a table of height, sex and the like, one row a patient")
     parser.add_argument("--vertices", type=int, metavar="N", help="the model's number of vertices (default: 5000)")
     parser.add_argument(
         "--side",
@@ -25,6 +27,13 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument("--remove-size", action="store_true", help="scale all scans to their mean size")
     parser.add_argument("--groupwise", action="store_true", help="also minimise the description length")
     parser.add_argument("--segment", metavar="NAME", help='in segmentations: a name, a label, "1+2" or "all"')
+    parser.add_argument(
+        "--structure",
+        action="append",
+        default=[],
+        metavar="NAME=SEGMENT",
+        help="one of several structures in each segmentation, such as head=1",
+    )
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the model file, such as femur.h5")
     parser.set_defaults(run=run)
 
@@ -32,6 +41,10 @@ def add_to(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ...jobs.build import build_files
 
+    pairs = [text.partition("=") for text in arguments.structure]
+    structures = {name.strip(): segment.strip() for name, _, segment in pairs if name.strip() and segment.strip()}
+    if len(structures) < len(pairs):
+        raise InputError("each structure needs a name of its own and a segment, as in head=1 or body=2+3.")
     built = build_files(
         arguments.scans,
         arguments.output,
@@ -39,6 +52,8 @@ def run(arguments: argparse.Namespace) -> None:
         reference=arguments.reference,
         in_correspondence=arguments.in_correspondence,
         vertices=arguments.vertices,
+        variables=arguments.variables,
+        structures=structures,
         side=arguments.side,
         remove_size=arguments.remove_size,
         groupwise=arguments.groupwise,
@@ -49,7 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
     side = model.description.side
     if mirrored := [scan["name"] for scan in model.description.records["build"]["scans"] if scan["mirrored"]]:
         print(f"Mirrored to the {side or 'same'} side: {', '.join(mirrored)}")
-    for note in found.notes:
+    for note in built.notes:
         print(f"Note: {note}")
     for name, out in found.left_out.items():
         print(f"Left out {name}: {out.reason}. See {built.report}")
