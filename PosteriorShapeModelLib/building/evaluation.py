@@ -1,4 +1,4 @@
-"""A model's quality as plain numbers, measured on surfaces so that sliding vertices cannot flatter it."""
+"""A model's quality as plain numbers. Distances run to surfaces, so a slide along one is no error."""
 
 from __future__ import annotations
 

@@ -45,7 +45,7 @@ _SHAFT = PchipInterpolator(
     ],
 )
 # Centre, half axes, and the width of the fillet that joins the part to those before it.
-_PARTS = [
+_PARTS: list[tuple[tuple[float, ...], tuple[float, ...], float]] = [
     ((24, 8, 0), (15, 30, 23), 9),  # medial condyle
     ((-23, 6, 1), (15, 30, 22), 9),  # lateral condyle
     ((0, -12, 5), (20, 14, 21), 9),  # floor of the trochlea
@@ -56,13 +56,13 @@ _PARTS = [
     ((-52, 4, 379), (13, 17, 22), 12),  # greater trochanter
     ((-48, 12, 394), (9, 10, 13), 7),  # its tip
     ((-22, 16, 341), (8, 8, 11), 14),  # lesser trochanter
-    (HEAD, (HEAD_RADIUS_MM,) * 3, 5),
+    (tuple(HEAD), (HEAD_RADIUS_MM,) * 3, 5),
 ]
 _NOTCH = (0, 24, -7), (9, 24, 24)
 _BOUNDS = np.array([[-74.0, -40, -30], [50, 45, 435]])
 
 
-def _ellipsoid(points: Floats, centre: Floats | tuple[float, ...], half_axes: tuple[float, ...]) -> Floats:
+def _ellipsoid(points: Floats, centre: tuple[float, ...], half_axes: tuple[float, ...]) -> Floats:
     scaled = (points - centre) / half_axes
     radius = norm_rows(scaled) + 1e-9
     return radius * (radius - 1) / (norm_rows(scaled / half_axes) + 1e-12)

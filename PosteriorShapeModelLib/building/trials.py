@@ -66,9 +66,9 @@ class Task:
         if len(self.landmarks) < 3 and not self.is_surface and self.points < 6:
             raise InputError("a trial needs at least three landmarks, six points or a region.")
         known = np.full(len(model.mean.vertices), self.given is None)
-        for name, is_there in ((self.given, True), (self.hidden, False)):
-            if name is not None:
-                known[model.vertices_of(name)] = is_there
+        for region, is_there in ((self.given, True), (self.hidden, False)):
+            if region is not None:
+                known[model.vertices_of(region)] = is_there
         if self.has_region and (known.all() or not known[model.mean.triangles].all(axis=1).any()):
             raise InputError(f"{self.title} leaves nothing to predict, or nothing to predict it from.")
         return known

@@ -20,8 +20,9 @@ SegmentChoice = str | int | Sequence[str | int] | None
 _MOST_LABELS = 1000
 _MOST_CHOICES_LISTED = 40
 _MOST_PARTS_OF_ONE_BODY = 3
-_NARROWEST_CUT = 0.25  # area, over the smaller part's volume to the power 2/3
-_ROUGHEST_CUT = 0.1  # distance from a plane, over the root of the area
+_CUT_AREAS = (0.3, 1.3)  # over the smaller part's volume to the power 2/3
+_ROUGHEST_CUT = 0.06  # distance from a plane, over the root of the area
+_DEEPEST_WAIST = 1.9  # the cross-section near the cut, over the cut's area
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,8 @@ def _listed(segments: list[_Segment]) -> str:
 def _one_body(volume: Volume, labels: list[_Segment]) -> bool:
     """Whether the labels are one body divided by flat cuts, as the head and body of a hippocampus are.
 
-    Neighbouring structures are apart, touch in a small patch, or meet in a curved face (a joint, cartilage).
+    Neighbouring structures are apart, have a waist between them, meet in a curved face (a joint,
+    cartilage), or lie on each other as a plate (a disc).
     """
     if len(labels) > _MOST_PARTS_OF_ONE_BODY:
         return False
@@ -156,7 +158,10 @@ def _meet_in_a_cut(first: Mask, second: Mask, spacing: Floats) -> bool:
         faces.append(np.argwhere(forwards | backwards) + 0.5 * np.eye(3)[axis])
         area_vector[axis] = (int(forwards.sum()) - int(backwards.sum())) * spacing.prod() / spacing[axis]
     area = float(np.linalg.norm(area_vector))
-    if area < _NARROWEST_CUT * (min(first.sum(), second.sum()) * spacing.prod()) ** (2 / 3):
+    if not _CUT_AREAS[0] < area / (min(first.sum(), second.sum()) * spacing.prod()) ** (2 / 3) < _CUT_AREAS[1]:
         return False
-    heights = np.concatenate(faces) * spacing @ area_vector / area
-    return bool(heights.std() < _ROUGHEST_CUT * np.sqrt(area))
+    across, reach = spacing * area_vector / area, 0.3 * np.sqrt(area)
+    heights = np.concatenate(faces) @ across
+    near = np.abs(np.argwhere(first | second) @ across - heights.mean()) < reach
+    section = near.sum() * spacing.prod() / (2 * reach)
+    return bool(heights.std() < _ROUGHEST_CUT * np.sqrt(area) and section < _DEEPEST_WAIST * area)

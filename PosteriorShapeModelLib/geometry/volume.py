@@ -56,7 +56,7 @@ class Volume:
 
 def bounding_box(mask: Mask) -> tuple[slice, ...]:
     """The smallest box that holds every true voxel."""
-    plane = mask.any(axis=2)
+    plane = np.asarray(mask.any(axis=2))
     used = [np.flatnonzero(line) for line in (plane.any(axis=1), plane.any(axis=0), mask.any(axis=(0, 1)))]
     if not len(used[0]):
         raise InputError("the segmentation is empty.")
@@ -73,7 +73,7 @@ def surface_of(mask: Volume) -> Surface:
     stepped = stepped_surface_of(mask)
     indices = mask.to_index(stepped.vertices)
     crossed_axis = np.abs(indices - np.round(indices)).argmax(axis=1)
-    on_cap = ((indices < -0.25) | (indices > np.subtract(mask.shape, 0.75))).any(axis=1)
+    on_cap = np.maximum(-indices, indices + 1 - mask.shape).max(axis=1) > 0.25
     return without_steps(stepped, mask.index_to_lps[:3, :3].T[crossed_axis], on_cap)
 
 

@@ -112,3 +112,10 @@ def test_what_cannot_be_measured_is_said(model):
 def test_impossible_trials_are_refused(model, task, cause):
     with pytest.raises(InputError, match=cause):
         evaluate(model, [task])
+
+
+def test_a_missing_region_is_predicted_from_the_bare_surface_of_the_rest(model, monkeypatch):
+    monkeypatch.setattr("PosteriorShapeModelLib.building.evaluation.MOST_SHAPES_TESTED", 2)
+    (result,) = evaluate(model, [Task(hidden="trochlea")]).completions
+    assert (len(result.errors_mm), result.failures) == (2, {})
+    assert 0.05 < result.error_mm < 1.5

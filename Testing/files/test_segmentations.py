@@ -12,6 +12,7 @@ from PosteriorShapeModelLib.geometry.volume import Volume
 SUFFIXES = ["nrrd", "nii", "nii.gz", "mha"]
 X, Y, Z = np.indices((40, 30, 30)) - np.array([19.5, 14.5, 14.5])[:, None, None, None]
 RADIUS = np.sqrt(X**2 + Y**2 + Z**2)
+SPINDLE = (X / 19) ** 2 + (Y**2 + Z**2) / 36 < 1
 
 
 def saved(voxels, path):
@@ -58,10 +59,10 @@ def test_an_absurd_header_is_refused(side, cause, tmp_path):
         read_volume(tmp_path / "a.nrrd")
 
 
-@pytest.mark.parametrize("side", [X > 2, X + Y > 0])
+@pytest.mark.parametrize("side", [X > 2, X + Y / 2 > 0])
 def test_one_body_divided_by_a_flat_cut_needs_no_choice(side, tmp_path):
-    mask = read_mask(saved((RADIUS < 12) * (1 + side), tmp_path / "a.nrrd"))
-    np.testing.assert_array_equal(mask.voxels, RADIUS < 12)
+    mask = read_mask(saved(SPINDLE * (1 + side), tmp_path / "a.nrrd"))
+    np.testing.assert_array_equal(mask.voxels, SPINDLE)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,7 @@ def test_one_body_divided_by_a_flat_cut_needs_no_choice(side, tmp_path):
         pytest.param((RADIUS < 12) * (np.abs(X) > 1) * (1 + (X > 0)), id="apart"),
         pytest.param(((np.abs(X) - 9.3) ** 2 + Y**2 + Z**2 < 90) * (1 + (X > 0)), id="touching"),
         pytest.param((RADIUS < 10) + 2 * ((RADIUS >= 10) & (RADIUS < 12) & (Z > 2)), id="cartilage"),
+        pytest.param((Y**2 + Z**2 < 150) * (np.abs(X) < 11) * (1 + (X > 6)), id="disc"),
     ],
 )
 def test_neighbouring_structures_must_be_chosen_among(labels, tmp_path):
@@ -98,8 +100,9 @@ def test_every_hippocampus_is_one_structure_and_a_knee_is_not(data):
         read_mask(data / "knee-mri/right-knee-label.nrrd")
 
 
-def test_real_neighbours_are_not_taken_for_one_body(data, tmp_path):
+@pytest.mark.parametrize("pair", [(76, 78), (25, 77), (32, 33), (77, 88), (14, 112)])
+def test_real_neighbours_that_touch_are_not_taken_for_one_body(data, pair, tmp_path):
     pelvis = read_volume(data / "ct-pelvis/labels.nii.gz")
-    write_volume(tmp_path / "hip.nrrd", pelvis.with_voxels(pelvis.voxels * np.isin(pelvis.voxels, (76, 78))))
-    with pytest.raises(InputError, match="76, 78"):
-        read_mask(tmp_path / "hip.nrrd")
+    write_volume(tmp_path / "two.nrrd", pelvis.with_voxels(pelvis.voxels * np.isin(pelvis.voxels, pair)))
+    with pytest.raises(InputError, match="{}, {}".format(*pair)):
+        read_mask(tmp_path / "two.nrrd")
