@@ -1,18 +1,36 @@
 """The public names: `import PosteriorShapeModelLib as psm`. docs/library.md describes them."""
 
+from .building.build import build_model, model_from
 from .building.calibration import calibrate
+from .building.claimed import check_correspondence
+from .building.correspondence import find_correspondence
+from .building.evaluation import evaluate
 from .building.example import example
+from .building.recalibration import calibrate_on_scans, calibrate_on_scores
+from .building.structures import find_joint_correspondence
 from .building.synthetic import synthetic_femora
 from .building.training import train_model
+from .building.trials import Task
 from .building.variables import with_variables
 from .errors import InputError
+from .files.images import read_volume, write_volume
 from .files.models import load_model
 from .files.points import read_points, write_points
+from .files.statismo import read_statismo
 from .files.surfaces import read_surface, write_surface
+from .files.tables import read_table
+from .fitting.fragment import complete_points, complete_surface
+from .fitting.neighbours import complete_from_structure
 from .geometry.places import Places
 from .geometry.rigid import Rigid
 from .geometry.surface import Surface
+from .geometry.volume import Volume, rasterise, surface_of
+from .jobs.batch import complete_folders
+from .jobs.build import build_files
 from .jobs.complete import Case, complete_files, read_landmarks
+from .jobs.evaluate import evaluate_file
+from .jobs.export import export_file
+from .jobs.importing import import_files
 from .model.evidence import CorrespondingPart, Landmarks, SurfacePoints, Variables
 from .model.pca import align_shapes, pca, probabilistic_pca
 from .model.posterior import Posterior
@@ -21,6 +39,7 @@ from .model.shape_model import ShapeModel
 from .planning.digitising import Digitising
 from .planning.measurements import measure_angle, measure_distance, measure_sphere
 from .planning.next_point import expected_error, suggest_next_point
+from .planning.questions import Questions
 
 __all__ = [
     "Case",
@@ -31,29 +50,54 @@ __all__ = [
     "Places",
     "Posterior",
     "Prior",
+    "Questions",
     "Rigid",
     "ShapeModel",
     "Surface",
     "SurfacePoints",
+    "Task",
     "Variables",
+    "Volume",
     "align_shapes",
+    "build_files",
+    "build_model",
     "calibrate",
+    "calibrate_on_scans",
+    "calibrate_on_scores",
+    "check_correspondence",
     "complete_files",
+    "complete_folders",
+    "complete_from_structure",
+    "complete_points",
+    "complete_surface",
+    "evaluate",
+    "evaluate_file",
     "example",
     "expected_error",
+    "export_file",
+    "find_correspondence",
+    "find_joint_correspondence",
+    "import_files",
     "load_model",
     "measure_angle",
     "measure_distance",
     "measure_sphere",
+    "model_from",
     "pca",
     "probabilistic_pca",
+    "rasterise",
     "read_landmarks",
     "read_points",
+    "read_statismo",
     "read_surface",
+    "read_table",
+    "read_volume",
     "suggest_next_point",
+    "surface_of",
     "synthetic_femora",
     "train_model",
     "with_variables",
     "write_points",
     "write_surface",
+    "write_volume",
 ]

@@ -23,7 +23,7 @@ def add_output_folder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", type=names, metavar="NAME,...", help="write just these files, such as mean.vtp")
 
 
-def add_side(parser: argparse.ArgumentParser) -> None:
+def add_side(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--side",
         type=str.lower,

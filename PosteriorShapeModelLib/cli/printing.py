@@ -4,8 +4,13 @@ from ..jobs.outcome import Outcome
 
 
 def print_outcome(outcome: Outcome, folder: str) -> None:
-    sd = outcome.posterior.normal_sd
+    sd, summary = outcome.posterior.normal_sd, outcome.summary
     for note in outcome.posterior.fit.notes:
         print(f"Note: {note}")
     print(f"The 95 % interval is {1.96 * sd.mean():.2f} mm each way on average, and {1.96 * sd.max():.2f} mm at most.")
+    for own in summary.get("measurements", ()):
+        print(f"{own['name']}: {own['value']:.1f} {own['unit']} ({own['low']:.1f} to {own['high']:.1f})")
+    if "next_point" in summary:
+        print(summary["next_point"]["advice"])
+        print("The best next point is ({:.1f}, {:.1f}, {:.1f}) in LPS.".format(*summary["next_point"]["position"]))
     print(f"Results are in {folder}")

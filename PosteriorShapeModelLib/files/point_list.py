@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,23 +16,38 @@ from .delimited import clean_name
 _WIDEST_REPEATS = 0.1  # of the spread of all the points
 
 
+def weight_in(description: str) -> float:
+    """Slicer's points have no weight of their own, so a description such as "weight=2" gives it."""
+    stated = re.search(r"\bweight *[=:] *(\S*)", description, re.IGNORECASE)
+    try:
+        return float(stated[1]) if stated else 1.0
+    except ValueError as error:
+        raise InputError(f'the weight in "{description}" must be a number, such as weight=0.5.') from error
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class PointList:
     """n `names` (empty where there is none; they may repeat), n×3 `points` in LPS, and for each
-    point a 3×3 covariance in mm² or None."""
+    point a 3×3 covariance in mm² or None, and a weight."""
 
     names: tuple[str, ...]
     points: Floats
     covariances: tuple[Floats | None, ...]
+    weights: Floats
 
     def __init__(
-        self, names: Sequence[str], points: ArrayLike, covariances: Sequence[Floats | None] | None = None
+        self,
+        names: Sequence[str],
+        points: ArrayLike,
+        covariances: Sequence[Floats | None] | None = None,
+        weights: Sequence[float] | None = None,
     ) -> None:
         object.__setattr__(self, "names", tuple(map(clean_name, names)))
         object.__setattr__(self, "points", as_points(points))
         object.__setattr__(self, "covariances", (None,) * len(names) if covariances is None else tuple(covariances))
-        if not len(self.names) == len(self.points) == len(self.covariances):
-            raise InputError("there must be as many names and covariances as points.")
+        object.__setattr__(self, "weights", np.ones(len(names)) if weights is None else np.array(weights, dtype=float))
+        if not len(self.names) == len(self.points) == len(self.covariances) == len(self.weights):
+            raise InputError("there must be as many names, covariances and weights as points.")
 
     def __len__(self) -> int:
         return len(self.points)

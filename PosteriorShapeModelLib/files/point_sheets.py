@@ -8,14 +8,14 @@ import numpy as np
 from ..errors import InputError
 from .delimited import Row, Sheet, is_missing, is_number
 from .frames import signs_to_lps
-from .point_list import PointList
+from .point_list import PointList, weight_in
 
 MILLIMETRES_IN = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 1e-3, "µm": 1e-3, "μm": 1e-3}
 
 _NAME_TITLES = ("label", "name", "landmark", "landmarkname", "pointname", "id", "point", "lm")
 _FILLER_WORDS = {"pos", "position", "coord", "coordinate", "in", "lps", "ras", *MILLIMETRES_IN}
 _CASE_TITLES = ("subject", "patient", "case", "specimen", "scan", "side")
-_FCSV_LABEL, _FCSV_STATUS = 11, 14
+_FCSV_LABEL, _FCSV_DESCRIPTION, _FCSV_STATUS = 11, 12, 14
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class _Layout:
     frame: str | None = None
     millimetres: tuple[float, ...] = (1.0, 1.0, 1.0)
     placed: int | None = None
+    weight: int | None = None
+    description: int | None = None
 
 
 def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
@@ -35,7 +37,7 @@ def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
     frame = {"0": "RAS", "1": "LPS"}.get(stated[1], stated[1]) if stated else None
     if "Markups fiducial file version" in notes:
         layout, rows = (
-            _Layout((1, 2, 3), _FCSV_LABEL),
+            _Layout((1, 2, 3), _FCSV_LABEL, description=_FCSV_DESCRIPTION),
             [row for row in rows if row[_FCSV_STATUS] in ("", "2")],
         )
         if short := [row for row in rows if len(row.cells) < _FCSV_LABEL and len(rows[0].cells) >= _FCSV_LABEL]:
@@ -51,7 +53,14 @@ def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
     rows = [row for row in rows if _is_placed(row, layout)]
     points = np.reshape([[sheet.number(row, column) for column in layout.axes] for row in rows], (-1, 3))
     names = ["" if layout.name is None else row[layout.name] for row in rows]
-    return PointList(names, points * layout.millimetres * signs_to_lps(layout.frame or frame or unmarked))
+    points = points * layout.millimetres * signs_to_lps(layout.frame or frame or unmarked)
+    return PointList(names, points, weights=[_weight(sheet, row, layout) for row in rows])
+
+
+def _weight(sheet: Sheet, row: Row, layout: _Layout) -> float:
+    if layout.weight is not None and row[layout.weight]:
+        return sheet.number(row, layout.weight)
+    return 1.0 if layout.description is None else weight_in(row[layout.description])
 
 
 def _is_comment(row: Row) -> bool:
@@ -115,7 +124,7 @@ def _layout_of_header(header: Row) -> _Layout | None:
                 name if name is not None or not unnamed else unnamed[-1 if len(unnamed) < 3 else 0],
                 frame or next((word.upper() for word in words[axes[0]] if word in ("ras", "lps")), None),
                 tuple(next((MILLIMETRES_IN[w] for w in words[axis] if w in MILLIMETRES_IN), 1.0) for axis in axes),
-                titles.index("defined") if "defined" in titles else None,
+                *(titles.index(title) if title in titles else None for title in ("defined", "weight", "description")),
             )
     return None
 

@@ -13,7 +13,7 @@ from .atomic import write_text
 from .delimited import parse_sheet
 from .frames import signs_to_lps
 from .names import FilePath, suffix_of
-from .point_list import PointList
+from .point_list import PointList, weight_in
 from .point_sheets import MILLIMETRES_IN, points_of_sheet
 from .reading import parse_json, read_text
 from .tables import write_table
@@ -59,7 +59,7 @@ def points_of_json(document: Any, frame: str) -> PointList:
 
 
 def _points_of_markups(markups: list[dict[str, Any]]) -> PointList:
-    names, points = [], []
+    names, points, weights = [], [], []
     for markup in markups:
         if markup.get("type") in ("ROI", "Plane"):
             raise InputError(f"this markup is of the type {markup['type']}, not a list of points.")
@@ -75,7 +75,8 @@ def _points_of_markups(markups: list[dict[str, Any]]) -> PointList:
             if status == "defined" and "position" in point:
                 names.append(str(point.get("label") or ""))
                 points.append(_position(point["position"], names[-1] or len(names)) * scale)
-    return PointList(names, points)
+                weights.append(weight_in(str(point.get("description") or "")))
+    return PointList(names, points, weights=weights)
 
 
 def _finite(values: Any, shape: tuple[int, ...], complaint: str) -> Floats:

@@ -4,33 +4,42 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from ..errors import InputError, blaming
 from ..files.models import load_model
 from ..files.names import FilePath, stem_of
 from ..files.points import read_points
+from ..files.surfaces import read_surface
 from ..model.evidence import Evidence, Landmarks, SurfacePoints, Variables
+from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
+from ..planning.questions import Questions
+from ..progress import Progress, silent
+from .answering import with_answers
 from .outcome import USUAL_FILES, Outcome
-from .output_folder import OutputFolder
+from .output_folder import OutputFolder, Writer
 
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """What is known of one patient. `side` is "left" or "right", or None to let the evidence decide."""
+    """What is known of one patient, and what is asked. The fields are the options of `psm complete`."""
 
     landmarks: FilePath | None = None
     points: FilePath | None = None
+    surface: FilePath | None = None
     variables: Mapping[str, float | str] = field(default_factory=dict)
     landmark_sd: float | None = None
     point_sd: float | None = None
+    segment: str | None = None
+    on: str | None = None
     side: str | None = None
     classic: bool = False
+    questions: Questions = field(default_factory=Questions)
 
     @property
     def files(self) -> dict[str, str]:
-        named = {"landmarks": self.landmarks, "points": self.points}
+        named = {"surface": self.surface, "landmarks": self.landmarks, "points": self.points}
         return {kind: os.fspath(path) for kind, path in named.items() if path is not None}
 
     @property
@@ -39,17 +48,29 @@ class Case:
 
     @property
     def settings(self) -> dict[str, object]:
-        names = ("landmark_sd", "point_sd", "side", "classic")
-        return {"variables": dict(self.variables), **{name: getattr(self, name) for name in names}}
+        names = ("landmark_sd", "point_sd", "segment", "on", "side", "classic")
+        chosen = {name: getattr(self, name) for name in names}
+        return {"variables": dict(self.variables), **chosen, **asdict(self.questions)}
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        if self.surface is None or self.on:
+            return USUAL_FILES
+        from .fragment import FRAGMENT_FILES
+
+        return FRAGMENT_FILES
 
     def evidence(self) -> list[Evidence]:
+        """All but the surface."""
         evidence: list[Evidence] = []
         if self.landmarks is not None:
             evidence.append(read_landmarks(self.landmarks, self.landmark_sd))
         if self.points is not None:
-            evidence.append(
-                SurfacePoints(read_points(self.points).points, self.point_sd, source=os.fspath(self.points))
-            )
+            with blaming(source := os.fspath(self.points)):
+                listed = read_points(source)
+                evidence.append(
+                    SurfacePoints(listed.points, self.point_sd, weights=listed.weights, region=self.on, source=source)
+                )
         return [*evidence, Variables(self.variables)] if self.variables else evidence
 
 
@@ -73,18 +94,57 @@ def mirror_for(model: ShapeModel, side: str | None) -> bool | None:
     return side != own
 
 
-def completed(model: ShapeModel, case: Case) -> Outcome:
-    evidence = case.evidence()
+def complete_files(
+    model: FilePath, case: Case, folder: FilePath, *, only: Sequence[str] | None = None, progress: Progress = silent
+) -> Outcome:
+    output = OutputFolder.checked(folder, case.outputs, only, [model, *case.files.values()])
+    return complete_into(output, load_model(model), case, model, progress)
+
+
+def complete_into(
+    output: OutputFolder, model: ShapeModel, case: Case, model_path: FilePath, progress: Progress = silent
+) -> Outcome:
+    outcome, more_writers = _completed(model, case, progress)
+    asked = {"inputs": {"model": os.fspath(model_path), **case.files}, "settings": case.settings}
+    outcome = replace(outcome, summary={**asked, **outcome.summary})
+    outcome = with_answers(outcome, case.questions.put_to(outcome.posterior))
+    output.write({**outcome.writers, **more_writers})
+    return outcome
+
+
+def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outcome, Mapping[str, Writer]]:
+    """The pose search is imported only where it is needed, which keeps the other cases quick."""
+    evidence, mirror, title = case.evidence(), mirror_for(model, case.side), f"Completed shape of {case.name}"
+    if case.surface is not None and case.on:
+        from ..fitting.neighbours import complete_from_structure
+
+        if case.classic:
+            raise InputError("the classic posterior cannot predict one structure from another.")
+        surface, source = read_surface(case.surface, segment=case.segment), os.fspath(case.surface)
+        posterior = complete_from_structure(
+            model, case.on, surface, *evidence, sd=case.point_sd, mirror=mirror, source=source
+        )
+        return Outcome(title, posterior, surfaces={case.on: surface}), {}
+    if case.surface is not None:
+        from .fragment import completed_fragment
+
+        return completed_fragment(
+            model,
+            case.surface,
+            evidence,
+            segment=case.segment,
+            sd=case.point_sd,
+            mirror=mirror,
+            classic=case.classic,
+            progress=progress,
+        )
     if not evidence:
         raise InputError("nothing is known of the patient; give landmarks, points, a surface or a variable.")
-    posterior = model.condition(*evidence, mirror=mirror_for(model, case.side), classic=case.classic)
-    return Outcome(f"Completed shape of {case.name}", posterior)
+    points = [item for item in evidence if isinstance(item, SurfacePoints)]
+    named = sum(len(item.positions) for item in evidence if isinstance(item, Landmarks))
+    if points and named < 3 and not (isinstance(model, Posterior) and model.fit.residuals):
+        from ..fitting.fragment import complete_points
 
-
-def complete_files(model: FilePath, case: Case, folder: FilePath, *, only: Sequence[str] | None = None) -> Outcome:
-    output = OutputFolder.checked(folder, USUAL_FILES, only, [model, *case.files.values()])
-    outcome = completed(load_model(model), case)
-    asked = {"inputs": {"model": os.fspath(model), **case.files}, "settings": case.settings}
-    outcome = replace(outcome, summary={**asked, **outcome.summary})
-    output.write(outcome.writers)
-    return outcome
+        others = [item for item in evidence if item is not points[0]]
+        return Outcome(title, complete_points(model, points[0], *others, mirror=mirror, classic=case.classic)), {}
+    return Outcome(title, model.condition(*evidence, mirror=mirror, classic=case.classic)), {}

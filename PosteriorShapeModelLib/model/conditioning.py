@@ -186,7 +186,7 @@ def _notes(attempt: Attempt, residuals: dict[str, Residuals], odds: float | None
         if own.names and own.stray.any():
             listed = ", ".join(name for name, stray in zip(own.names, own.stray, strict=True) if stray)
             notes.append(f"Set aside because the other evidence contradicts them: {listed}.")
-        elif own.stray.any():
+        elif own.stray.any() and track.given.normals is None:  # with normals they are samples of a surface
             notes.append(f"{own.stray.sum()} of {len(own.stray)} points do not fit and were set aside.")
         if track.widened and own.sd_mm > 1.5 * track.given.stated_sd > 0:
             notes.append(

@@ -79,7 +79,8 @@ def find_landmark(model: ShapeModel, name: str) -> Landmark:
 
 def _landmarks(prior: Prior, items: Sequence[Landmarks]) -> Given:
     names, points, places, covariances, scatter = [], [], [], [], []
-    size = prior.mean.size
+    size, scatters = prior.mean.size, [landmark.scatter_mm for landmark in prior.description.landmarks.values()]
+    usual_sd = max(size * CLICK_SD_ACROSS_SURFACE, float(np.median(scatters or [0])) / 2)
     for item in items:
         for name, position in item.positions.items():
             with about(item.source):
@@ -88,7 +89,7 @@ def _landmarks(prior: Prior, items: Sequence[Landmarks]) -> Given:
             names.append(name)
             points.append(position)
             places.append(landmark.place)
-            covariances.append(item.covariances.get(name, (item.sd or size * CLICK_SD_ACROSS_SURFACE) ** 2 * np.eye(3)))
+            covariances.append(item.covariances.get(name, (item.sd or usual_sd) ** 2 * np.eye(3)))
             scatter.append(landmark.scatter_mm or (0 if stated else size * CLICK_SD_ALONG_SURFACE))
     count = len(names)
     return Given(

@@ -21,7 +21,8 @@ ROUGH = 2e-4
 EXACT = 1e-6
 EXPECTED_POINT_SD = 1 / 300
 _FARTHEST_START = 0.2
-_MOST_SD = {"landmarks": 0.06, "part": 0.06, "points": 0.03}
+_MOST_POINT_SD = 0.03
+_MOST_POINT_SD_OVER_RHO = 4.0  # small and irregular structures are picked less precisely, for their size
 
 _BELIEF_IN_EXPECTED_SD = 3.0
 _MOST_STEPS = 30
@@ -148,7 +149,9 @@ class Attempt:
         size = self.prior.mean.size
         for track in self.tracks if self.settings.robust else []:
             was_estimated = track.widened or track.free.any()
-            too_noisy = was_estimated and track.estimated_variance > (_MOST_SD[track.given.kind] * size) ** 2
+            most_sd = max(_MOST_POINT_SD * size, _MOST_POINT_SD_OVER_RHO * self.prior.noise_sd)
+            most_sd *= 2 if isinstance(track, PairedTrack) else 1
+            too_noisy = was_estimated and track.estimated_variance > most_sd**2
             if too_noisy or track.stray.sum() > track.most_strays or not track.matched.any():
                 with about(track.given.source):
                     raise InputError(_misfit(track, self.pose))

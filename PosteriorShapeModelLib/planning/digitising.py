@@ -14,6 +14,7 @@ from ..model.gathering import LEAST_SPACING
 from ..model.posterior import Posterior
 
 _SWEEP_STEP = 2 * LEAST_SPACING
+_FARTHEST_SD = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +53,9 @@ class Digitising:
         return self._with(np.vstack([self.touched.points, new]), np.append(self.touched.weights, shares))
 
     def swept_to(self, position: ArrayLike) -> Digitising:
-        """With the pointer's position, unless it is too close to an earlier point to tell anything new."""
-        return self.with_points(position) if is_news(self.posterior, self.touched.points, position) else self
+        """With the pointer's position, unless that is close to an earlier point or plainly in the air."""
+        wanted = is_worth_recording(self.posterior, self.touched.points, position)
+        return self.with_points(position) if wanted else self
 
     def without_point(self, index: int = -1) -> Digitising:
         if not -len(self) <= index < len(self):
@@ -66,7 +68,13 @@ class Digitising:
         return replace(self, posterior=posterior, touched=touched)
 
 
-def is_news(posterior: Posterior, earlier: Floats, position: ArrayLike) -> bool:
-    """Whether a sweep has moved far enough from all the earlier points to record another."""
-    gap = norm_rows(earlier - as_points(position, "the position")).min(initial=np.inf)
-    return bool(gap >= _SWEEP_STEP * posterior.prior.mean.size)
+def is_worth_recording(posterior: Posterior, earlier: Floats, position: ArrayLike) -> bool:
+    """Whether a sweep has moved on from all the earlier points, and may still be on the bone."""
+    point, step = as_points(position, "the position")[0], _SWEEP_STEP * posterior.prior.mean.size
+    if norm_rows(earlier - point).min(initial=np.inf) < step:
+        return False
+    offsets = point - posterior.mean.vertices
+    nearest = int(np.where(posterior.prior.mean.vertex_areas > 0, norm_rows(offsets), np.inf).argmin())
+    so_far = posterior.fit.residuals.get("points")
+    doubt = np.hypot(posterior.normal_sd[nearest], so_far.sd_mm if so_far else step / 4)
+    return bool(abs(offsets[nearest] @ posterior.mean.normals[nearest]) < _FARTHEST_SD * doubt)

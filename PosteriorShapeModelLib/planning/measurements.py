@@ -79,7 +79,8 @@ def measure_sphere(model: ShapeModel, region: str | ArrayLike) -> Sphere:
     middle = model.mean.vertices[vertices].mean(axis=0)
     points = _draws(model, Places.at_vertices(vertices), _SPHERE_DRAWS) - middle
     design = np.concatenate([2 * points, np.ones((*points.shape[:2], 1))], axis=2)
-    solved = (np.linalg.pinv(design) @ dot_rows(points, points)[..., None])[..., 0]
+    turned = design.transpose(0, 2, 1)
+    solved = (np.linalg.pinv(turned @ design, hermitian=True) @ (turned @ dot_rows(points, points)[..., None]))[..., 0]
     centres = solved[:, :3]
     radii = norm_rows(points - centres[:, None]).mean(axis=1)
     spreads = np.linalg.svd(points[0], compute_uv=False)

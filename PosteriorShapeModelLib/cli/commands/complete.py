@@ -3,7 +3,9 @@
 import argparse
 from typing import Any
 
-from ..options import add_output_folder, add_side, millimetres
+from ...errors import InputError
+from ..case_options import add_case_settings, case_of
+from ..progress import show_progress
 
 
 def add_to(subparsers: Any) -> None:
@@ -12,14 +14,11 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("--landmarks", metavar="FILE", help="points named as the model's landmarks")
     parser.add_argument("--points", metavar="FILE", help="points anywhere on the surface")
+    parser.add_argument("--surface", metavar="FILE", help="a mesh or segmentation of a part, in any pose")
     parser.add_argument(
         "--variable", type=_variable, action="append", default=[], metavar="NAME=VALUE", help="such as height=172"
     )
-    parser.add_argument("--landmark-sd", type=millimetres, metavar="MM", help="default: suits the model's size")
-    parser.add_argument("--point-sd", type=millimetres, metavar="MM", help="default: estimated from the points")
-    add_side(parser)
-    parser.add_argument("--classic", action="store_true", help="the published posterior, which is not calibrated")
-    add_output_folder(parser)
+    add_case_settings(parser)
     parser.set_defaults(run=run)
 
 
@@ -31,16 +30,14 @@ def _variable(text: str) -> tuple[str, str]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...jobs.complete import Case, complete_files
+    from dataclasses import replace
+
+    from ...jobs.complete import complete_files
     from ..printing import print_outcome
 
-    case = Case(
-        landmarks=arguments.landmarks,
-        points=arguments.points,
-        variables=dict(arguments.variable),
-        landmark_sd=arguments.landmark_sd,
-        point_sd=arguments.point_sd,
-        side=arguments.side,
-        classic=arguments.classic,
-    )
-    print_outcome(complete_files(arguments.model, case, arguments.output, only=arguments.only), arguments.output)
+    if len(variables := dict(arguments.variable)) < len(arguments.variable):
+        raise InputError("a variable is given twice.")
+    files = {name: getattr(arguments, name) for name in ("landmarks", "points", "surface")}
+    case = replace(case_of(arguments), variables=variables, **files)
+    outcome = complete_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)
+    print_outcome(outcome, arguments.output)

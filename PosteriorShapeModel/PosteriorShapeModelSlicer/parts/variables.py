@@ -1,0 +1,30 @@
+"""What else is known of the patient, such as height or sex."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from PosteriorShapeModelLib.model.evidence import Evidence, Variables
+from PosteriorShapeModelLib.model.variables import variables_of
+
+from ..part import Part, Setting
+
+
+class PatientVariables(Part):
+    order = 15
+
+    values = Setting({}, refits=True)
+
+    def set(self, name: str, value: float | str | None) -> None:
+        """None makes the variable unknown again. A value that cannot be right is refused."""
+        variables = variables_of(self.logic.need_model())
+        name = variables.find(name)[0].name
+        values = Variables({**self.values, name: value}).values
+        variables.observe(values)
+        self.values = values
+
+    def evidence(self) -> Sequence[Evidence]:
+        return [Variables(self.values)] if self.values else []
+
+    def model_changed(self) -> None:
+        self.values = {}

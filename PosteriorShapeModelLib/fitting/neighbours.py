@@ -1,0 +1,36 @@
+"""All the structures of a model, from the surface of one of them."""
+
+from __future__ import annotations
+
+from ..errors import InputError
+from ..geometry.surface import Surface
+from ..model.evidence import Evidence, SurfacePoints, Variables
+from ..model.gathering import about
+from ..model.posterior import Posterior
+from ..model.shape_model import ShapeModel
+from .fragment import complete_surface
+from .rivals import without_evidence
+
+
+def complete_from_structure(
+    model: ShapeModel,
+    name: str,
+    surface: Surface,
+    *evidence: Evidence,
+    sd: float | None = None,
+    mirror: bool | None = None,
+    source: str = "",
+) -> Posterior:
+    """`surface` is the patient's structure or region of this name, or a part of it, in any pose."""
+    prior, evidence, mirror = without_evidence(model, evidence, mirror)
+    variables = [item for item in evidence if isinstance(item, Variables)]
+    own = complete_surface(prior.marginal(name), surface, *variables, sd=sd, mirror=mirror, source=source)
+    if own.ambiguous:
+        with about(source):
+            raise InputError(
+                f"the surface fits '{name}' in more than one pose or on either side, so its neighbours cannot be "
+                "placed; state the side or give more of it."
+            )
+    (fitted,) = (item for item in own.posterior.evidence if isinstance(item, SurfacePoints))
+    points = SurfacePoints(fitted.points, sd, normals=fitted.normals, region=name, source=source)
+    return prior.condition(points, *evidence, pose=own.posterior.pose)

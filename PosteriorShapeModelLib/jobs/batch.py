@@ -1,0 +1,166 @@
+"""`psm batch`: many patients on all cores, into one table."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..building.workers import Workers
+from ..errors import InputError, blaming
+from ..files.atomic import check_outputs, write_text
+from ..files.models import load_model
+from ..files.names import FilePath, stem_of, suffix_of
+from ..files.points import POINT_SUFFIXES
+from ..files.surfaces import SURFACE_SUFFIXES
+from ..files.tables import read_table, write_table
+from ..model.shape_model import ShapeModel
+from ..model.variables import variables_of
+from ..planning.next_point import expected_error
+from ..progress import Progress, silent
+from .complete import Case, complete_into, mirror_for
+from .output_folder import OutputFolder
+
+TABLE = "cases.csv"
+_RECEIPT = ".done.json"
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`rows` has one entry for each case, as in the table; `skipped` counts those done by an earlier run."""
+
+    rows: list[Row]
+    skipped: int
+    table: Path
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return {row["case"]: row["error"] for row in self.rows if row.get("error")}
+
+
+def complete_folders(
+    model: FilePath,
+    output: FilePath,
+    *,
+    landmarks: FilePath | None = None,
+    points: FilePath | None = None,
+    surfaces: FilePath | None = None,
+    variables: FilePath | None = None,
+    like: Case | None = None,
+    only: Sequence[str] | None = None,
+    progress: Progress = silent,
+) -> Batch:
+    """Files of one stem in the folders are one case, and `like` holds the settings of all of them."""
+    loaded, like = load_model(model), like or Case()
+    mirror_for(loaded, like.side)
+    like.questions.put_to(loaded)
+    cases = _cases(like, landmarks=landmarks, points=points, surface=surfaces)
+    if variables is not None:
+        cases = _with_variables(cases, variables, loaded)
+    OutputFolder.checked(output, max((case.outputs for case in cases.values()), key=len), only, [])
+    table = Path(output, TABLE)
+    check_outputs([table], [model, variables, *(path for case in cases.values() for path in case.files.values())])
+    of_model = _digest(model)
+    keys = {name: _key(of_model, case, only) for name, case in cases.items()}
+    rows = {name: row for name in cases if (row := _earlier_row(Path(output, name), keys[name]))}
+    waiting = [name for name in cases if name not in rows]
+    if waiting:
+        with Workers() as pool:
+            jobs = (partial(_one, os.fspath(model), cases[n], Path(output, n), only, keys[n]) for n in waiting)
+            for done, (name, row) in enumerate(zip(waiting, pool.each(jobs), strict=True), 1):
+                rows[name] = row
+                progress("Completing", done, len(waiting))
+    listed = [{"case": name, **rows[name]} for name in cases]
+    header = list(dict.fromkeys(["case", "error", *(title for row in listed for title in row)]))
+    write_table(table, header, [[row.get(title) for title in header] for row in listed])
+    return Batch(listed, len(cases) - len(waiting), table)
+
+
+def _cases(like: Case, **folders: FilePath | None) -> dict[str, Case]:
+    found: dict[str, dict[str, Any]] = {}
+    for kind, folder in folders.items():
+        for path in _files(folder, SURFACE_SUFFIXES if kind == "surface" else POINT_SUFFIXES) if folder else ():
+            if (other := found.setdefault(stem_of(path), {}).setdefault(kind, path)) != path:
+                raise InputError(f"{path}: {other.name} has the same name but for its suffix; keep just one.")
+    if not found:
+        raise InputError("there are no cases; give a folder of landmarks, points or surfaces.")
+    return {name: replace(like, **found[name]) for name in sorted(found)}
+
+
+def _files(folder: FilePath, suffixes: Collection[str]) -> list[Path]:
+    paths = sorted(path for path in Path(folder).glob("[!.]*") if suffix_of(path) in suffixes)
+    if not paths:
+        raise InputError(f"{folder}: this is no folder with files ending in {', '.join(suffixes)}.")
+    return paths
+
+
+def _with_variables(cases: dict[str, Case], path: FilePath, model: ShapeModel) -> dict[str, Case]:
+    """Columns that are not variables of the model, such as remarks, are passed over."""
+    table = read_table(path)
+    with blaming(path):
+        known = [variable.name for variable in variables_of(model).variables]
+        titles = [title for title in table.columns if title.casefold() in map(str.casefold, known)]
+        rows = {name: table.row_for(name) or {} for name in cases}
+        if not titles or not any(rows.values()):
+            raise InputError(f"the table needs a row named after a case, and a column among: {', '.join(known)}.")
+    given = {name: {t: value for t in titles if (value := row.get(t)) is not None} for name, row in rows.items()}
+    return {name: replace(case, variables=given[name]) for name, case in cases.items()}
+
+
+def _digest(path: FilePath) -> str:
+    with suppress(OSError), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return "unreadable"  # the case itself will say why
+
+
+def _key(of_model: str, case: Case, only: Sequence[str] | None) -> str:
+    """Changes with anything that could change the result."""
+    files = {kind: _digest(path) for kind, path in case.files.items()}
+    return hashlib.sha256(json.dumps([__version__, of_model, files, case.settings, only]).encode()).hexdigest()
+
+
+def _earlier_row(folder: Path, key: str) -> Row | None:
+    with suppress(OSError, ValueError, KeyError):
+        receipt = json.loads((folder / _RECEIPT).read_bytes())
+        if receipt["key"] == key and all(_digest(folder / name) == was for name, was in receipt["files"].items()):
+            return dict(receipt["row"])
+    return None
+
+
+_model_in_worker = lru_cache(maxsize=1)(load_model)
+
+
+def _one(model: str, case: Case, folder: Path, only: Sequence[str] | None, key: str) -> Row:
+    try:
+        wanted = only and [name for name in only if name in case.outputs]
+        output = OutputFolder.checked(folder, case.outputs, wanted, [model, *case.files.values()])
+        outcome = complete_into(output, _model_in_worker(model), case, model)
+        row = _row(outcome.whole_summary) | {"expected error, mm": expected_error(outcome.posterior)}
+        files = {name: _digest(folder / name) for name in output.names if (folder / name).exists()}
+        write_text(folder / _RECEIPT, json.dumps({"key": key, "files": files, "row": row}))
+    except (InputError, OSError) as error:
+        return {"error": str(error)}
+    except Exception as error:  # a fault of ours in one case must not cost the others
+        return {"error": f"unexpected {type(error).__name__}: {error}"}
+    return row
+
+
+def _row(summary: dict[str, Any]) -> Row:
+    row = {name: summary[name] for name in ("side", "mirrored", "calibrated")}
+    row["largest SD, mm"] = summary["normal_sd_mm"]["largest"]
+    for kind, own in summary["residuals"].items():
+        row |= {f"{kind} RMS, mm": own["rms_mm"], f"{kind} set aside": own["stray"]}
+    for own in summary.get("measurements", ()):
+        title = f"{own['name']}, {own['unit']}"
+        row |= {title: own["value"], f"{title}, from": own["low"], f"{title}, to": own["high"]}
+    row |= {f"{own['name']}, estimated": own["value"] for own in summary.get("estimates", ())}
+    return row | {"notes": " ".join(summary["notes"])}
