@@ -1,0 +1,43 @@
+"""The report's section on a given surface: what was taken as bone, and what was added to it."""
+
+import numpy as np
+
+from ..fitting.fragment import Completion
+from ..geometry.surface import Surface
+from . import html
+from .figures import Scale
+from .pictures import Panel, all_round, picture
+from .rendering import ACCENT, GIVEN, PREDICTED, Layer
+from .views import standard_views
+
+DISTANCE_LABEL = "Patient's surface outside the result (mm)"
+
+
+def fragment_section(completion: Completion, missing: Surface | None) -> str:
+    mean, heights, scan = completion.posterior.mean, completion.heights, completion.scan
+    predicted, areas = completion.predicted, mean.vertex_areas
+    layers = [Layer(completion.given, GIVEN)]
+    if not completion.on_bone.all():
+        layers.append(Layer(scan.part(~completion.on_bone), ACCENT))
+    views = standard_views(mean)[:2]
+    added = [Layer(missing, PREDICTED)] if missing else []
+    panels = [Panel(layers, view, "Given", around=mean.vertices) for view in views]
+    panels += [Panel([*layers, *added], view, "Completed", around=mean.vertices) for view in views]
+    scale = Scale.of(heights.mm[heights.measured], DISTANCE_LABEL, signed=True)
+    distances = all_round([Layer(mean, scale.colours(np.where(predicted, np.nan, heights.mm)))], scale=scale)
+    headline = {
+        "Given": f"{areas[~predicted].sum() / areas.sum():.0%} of the shape",
+        "Left out of the scan": f"{completion.left_out:.0%}",
+        "Missing piece": f"{missing.volume / 1000:.3g} cm³" if missing else "none",
+        "Pose and side": "in doubt" if completion.ambiguous else "found",
+    }
+    return html.section(
+        "The given surface",
+        html.facts(headline),
+        html.figure(
+            picture(panels),
+            "Green was taken as bone. Blue was left out: cut and fracture faces, inner walls and loose pieces. "
+            "Red is the missing piece.",
+        ),
+        html.figure(distances, "How the result fits the given part. Grey is predicted."),
+    )
