@@ -81,12 +81,17 @@ class PosteriorShapeModelWidget(ScriptedLoadableModuleWidget):
         self.panel = self.logic = None
 
 
+def _current_logic() -> Logic:
+    """Slicer keeps its readers and writers when it reloads this file."""
+    return sys.modules[__name__].PosteriorShapeModelLogic()
+
+
 class PosteriorShapeModelFileReader(Reader):
-    make_logic = PosteriorShapeModelLogic
+    make_logic = staticmethod(_current_logic)
 
 
 class PosteriorShapeModelFileWriter(Writer):
-    make_logic = PosteriorShapeModelLogic
+    make_logic = staticmethod(_current_logic)
 
 
 class PosteriorShapeModelTest(ScriptedLoadableModuleTest):

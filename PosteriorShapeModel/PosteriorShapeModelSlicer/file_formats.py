@@ -72,7 +72,7 @@ class Writer(_Format):
         return ["Shape model (.h5)"]
 
     def canWriteObjectConfidence(self, node: Any) -> float:
-        ours = node.IsA("vtkMRMLTextNode") and node.GetAttribute("PosteriorShapeModel.Output") == "model"
+        ours = node.IsA("vtkMRMLTextNode") and node.GetAttribute("PosteriorShapeModel.Output") == "models.output.model"
         return _ON_REQUEST if ours else 0.0
 
     def write(self, properties: dict[str, Any]) -> bool:

@@ -5,6 +5,7 @@ This file runs when Slicer starts, so it imports the library and the parts only 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -106,13 +107,11 @@ class Logic:
                 self.fitting.forget()
             self._watcher.follow_inputs()
             self._solve()
+            self._show()
         finally:
-            try:
-                self._show()  # also after a fault, so that no earlier result passes for the present one
-            finally:
-                self._holds -= 1
-                self._due = self._afresh = False
-                self.notify()
+            self._holds -= 1
+            self._due = self._afresh = False
+        self.notify()
 
     def notify(self) -> None:
         for listener in list(self.listeners):
@@ -127,16 +126,16 @@ class Logic:
             self.model = self.models.stored()
             if self.model is not None:
                 self.posterior = _first_posterior(self.parts, self.gathered_evidence())
-        except InputError as error:
-            self.problem = str(error)
+        except Exception as error:
+            self.problem = _cause(error)
 
     def _show(self) -> None:
         self._display_problems = []
         for part in () if self.state.refusal else self.parts:
             try:
                 part.show()
-            except InputError as error:
-                self._display_problems.append(str(error))
+            except Exception as error:
+                self._display_problems.append(_cause(error))
 
     def forget(self) -> None:
         self.model = self.posterior = self.problem = None
@@ -148,6 +147,14 @@ class Logic:
         self._watcher.close()
         self.listeners.clear()
         self.forget()
+
+
+def _cause(error: Exception) -> str:
+    """A fault of ours goes to the console too. Raising it in an observer would leave the earlier result standing."""
+    if isinstance(error, InputError):
+        return str(error)
+    sys.excepthook(type(error), error, error.__traceback__)
+    return f"Unexpected error: {error!r}; the Python console has the details."
 
 
 def _first_posterior(parts: Sequence[Part], evidence: Sequence[Evidence]) -> Posterior | None:

@@ -22,6 +22,7 @@ from PosteriorShapeModelLib.model.posterior import Posterior
 from .nodes.frame import Node
 from .nodes.reading import SurfaceSource, check_kind
 from .nodes.views import mouse_undisturbed
+from .nodes.writing import remove_node
 
 if TYPE_CHECKING:
     from PosteriorShapeModelLib.jobs.outcome import Outcome
@@ -84,20 +85,23 @@ class Part:
         if (node := self.existing_output(role)) is None:
             with mouse_undisturbed(self.logic.scene):
                 node = self.logic.scene.AddNewNodeByClass(kind, name)
-            node.SetAttribute(OURS, role)
+            node.SetAttribute(OURS, self._output_key(role))
             if node.IsA("vtkMRMLDisplayableNode"):
                 node.CreateDefaultDisplayNodes()
             if style:
                 style(node)
-            self.logic.state.set_reference(f"{self.name}.output.{role}", node)
+            self.logic.state.set_reference(self._output_key(role), node)
         return node
 
     def existing_output(self, role: str) -> Node | None:
-        return self.logic.state.reference(f"{self.name}.output.{role}")
+        return self.logic.state.reference(self._output_key(role))
+
+    def _output_key(self, role: str) -> str:
+        return f"{self.name}.output.{role}"
 
     def remove_output(self, *roles: str) -> None:
         for node in filter(None, map(self.existing_output, roles)):
-            self.logic.scene.RemoveNode(node)
+            remove_node(node)
 
 
 class Field:
@@ -155,7 +159,8 @@ class Input(Field):
     def _write(self, part: Part, key: str, value: Any) -> None:
         if value is not None and not any(hasattr(value, "IsA") and value.IsA(kind) for kind in self.kinds):
             check_kind(value, self.kinds[0], f"a {' or '.join(self.kinds)}, which {self.name} must be")
-        if value is not None and self.watched and value.GetAttribute(OURS) and value.IsA("vtkMRMLModelNode"):
+        role = value.GetAttribute(OURS) if value is not None and value.IsA("vtkMRMLModelNode") else None
+        if role and self.watched and part.logic.state.reference(role) is value:
             raise InputError(f"{value.GetName()} is a result and changes with the input; clone it to use it as one.")
         part.logic.state.set_reference(key, value)
 

@@ -39,6 +39,7 @@ def write_scene(
         camera.SetLayoutName("1")  # takes the place of the camera of Slicer's first 3D view
         scene.AddNode(camera)
         logic.models.use(posterior, point_arrays=point_arrays)
+        logic.need_posterior()
         logic.result.centre_views()
         for index, (name, surface) in enumerate((surfaces or {}).items()):
             _add_surface(scene, name, surface, _COLOURS[index % len(_COLOURS)], visible=index == 0)

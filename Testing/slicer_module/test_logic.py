@@ -1,5 +1,7 @@
 """The logic without a panel, against the library on the same numbers."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -165,3 +167,48 @@ def test_the_logic_is_shared_until_it_is_closed(app, logic, landmarks):
     np.testing.assert_array_equal(vertices_of(node), before)
     assert app.module.PosteriorShapeModelLogic().result.node is node
     assert np.abs(vertices_of(node) - before).max() > 0.1
+
+
+def test_switching_things_off_leaves_no_nodes_behind(app, logic, landmarks):
+    def switch(on):
+        logic.result.envelope = logic.naming.visible = logic.modes.arrows = on
+        logic.modes.move([float(on)])
+
+    before = app.scene.GetNumberOfNodes()
+    switch(True)
+    switch(False)
+    assert app.scene.GetNumberOfNodes() == before
+
+
+def test_a_fault_of_ours_takes_the_earlier_result_away(logic, landmarks, monkeypatch):
+    printed = []
+    monkeypatch.setattr("sys.excepthook", lambda *error: printed.append(error[0]))
+    monkeypatch.setattr(logic.evidence, "evidence", lambda: 1 / 0)
+    landmarks.SetNthControlPointPosition(0, 0, 0, 0)
+    assert printed == [ZeroDivisionError] and "Unexpected error" in logic.problem
+    assert logic.result.node.GetName() == "Model mean"
+
+
+def test_importing_another_patient_mixes_in_nothing_of_the_first(app, logic, bones, landmarks, tmp_path):
+    moved = {name: point + 80 for name, point in bones[1].landmarks.items()}
+    write_scene(tmp_path / "second.mrb", second := bones[0].condition(psm.Landmarks(moved)))
+    logic.evidence.points, logic.evidence.side = point_list(bones[1].surface.vertices[::40]), "right"
+    first = logic.result.node
+    before = vertices_of(first)
+    assert app.scene.ReadFromMRB(str(tmp_path / "second.mrb"), False)
+    assert (logic.evidence.points, logic.evidence.side) == (None, None)
+    np.testing.assert_allclose(vertices_of(logic.result.node), second.mean.vertices)
+    np.testing.assert_array_equal(vertices_of(first), before)
+    logic.result.compared_with = first
+
+
+def test_a_scene_of_format_1_still_opens(app):
+    """Written by `write_scene` from example(8, vertices=300) and the unseen bone's landmarks. Never write it anew."""
+    assert app.scene.ReadFromMRB(str(Path(__file__).with_name("format-1.mrb")), True)
+    node = app.scene.GetFirstNodeByName("Completed shape")
+    saved, saved_sd = vertices_of(node), array_of(node, "NormalSD")
+    logic = app.module.PosteriorShapeModelLogic()
+    np.testing.assert_allclose(logic.need_posterior().mean.vertices, saved, atol=1e-3)
+    np.testing.assert_allclose(logic.posterior.normal_sd, saved_sd, rtol=1e-3)
+    logic.evidence.landmarks.RemoveNthControlPoint(0)
+    assert logic.posterior.normal_sd.mean() > saved_sd.mean()

@@ -188,7 +188,7 @@ def test_building_from_nodes_and_cancelling(app, user, bones, tmp_path):
     assert app.scene.GetNumberOfNodes() == before
 
     logic = app.widget.logic
-    user.panel.run(lambda: logic.building.from_nodes(nodes, options=["--vertices", 500]))
+    user.panel.run(lambda: logic.building.from_nodes(nodes, options=["--in-correspondence"]))
     user.wait_for_job()
     assert "3 training shapes" in user.text
     assert abs(bones[0].mean.size / logic.model.mean.size - 1) < 0.1
@@ -200,4 +200,4 @@ def test_a_failed_build_shows_the_cause(user, bones, tmp_path):
     user.field("Folder of scans").currentPath = str(tmp_path / "scans")
     user.click("Build from folder…", tmp_path / "built.h5")
     user.wait_for_job()
-    assert "two" in user.error()
+    assert "At least 2 scans" in user.error()

@@ -40,13 +40,21 @@ def style_as_veil(model: Node, *, outline: Colour) -> None:
     with modifying(model.GetDisplayNode()) as display:
         display.SetColor(1.0, 1.0, 1.0)
         display.SetOpacity(0.15)
-        display.SetVisibility2D(False)
-    if model.GetNumberOfDisplayNodes() == 1:
-        model.AddAndObserveDisplayNodeID(model.GetScene().AddNewNodeByClass("vtkMRMLModelDisplayNode").GetID())
-    with modifying(model.GetNthDisplayNode(1)) as display:
-        display.SetColor(*outline)
-        display.SetVisibility3D(False)
-        display.SetVisibility2D(True)
+    outline_of(model).SetColor(*outline)
+
+
+def outline_of(model: Node) -> Node:
+    """A display node for the slice views alone, so that outlines keep one colour whatever the surface shows."""
+    displays = map(model.GetNthDisplayNode, range(1, model.GetNumberOfDisplayNodes()))
+    if found := next((each for each in displays if each and each.IsA("vtkMRMLModelDisplayNode")), None):
+        return found
+    outline = model.GetScene().AddNewNodeByClass("vtkMRMLModelDisplayNode")
+    outline.SetVisibility3D(False)
+    outline.SetVisibility2D(True)
+    outline.SetSliceIntersectionThickness(2)
+    model.GetDisplayNode().SetVisibility2D(False)
+    model.AddAndObserveDisplayNodeID(outline.GetID())
+    return outline
 
 
 def style_points(markups: Node, colour: Colour, *, labels: bool = True, scale: float = 2.5) -> None:
@@ -74,6 +82,7 @@ def round_limit(values: Floats) -> float:
 
 def colour_by(model: Node, array: str, title: str, limit: float, *, signed: bool = False) -> None:
     """By a point array, from zero or from −limit to the limit, with a legend whose title names the unit."""
+    was_plain = not model.GetDisplayNode().GetScalarVisibility()
     with modifying(model.GetDisplayNode()) as display:
         display.SetAndObserveColorNodeID(_scale(model.GetScene(), signed).GetID())
         display.SetScalarRangeFlag(display.UseManualScalarRange)
@@ -85,10 +94,12 @@ def colour_by(model: Node, array: str, title: str, limit: float, *, signed: bool
     if legend is None:
         legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
         legend.SetNumberOfLabels(5)
+        legend.SetVisibility2D(False)
         legend.SetLabelFormat("%5.3g")  # the letters grow to fill the legend's width, so all labels take the same
         legend.SetSize(0.12, 0.45)
     legend.SetTitleText(title)
-    legend.SetVisibility(True)
+    if was_plain:  # a legend that the user has hidden stays hidden
+        legend.SetVisibility(True)
 
 
 def colour_plainly(model: Node) -> None:
@@ -97,7 +108,8 @@ def colour_plainly(model: Node) -> None:
         legend.SetVisibility(False)
 
 
-def legend_of(model: Node) -> Node | None:
+def legend_of(model: Node) -> Node:
+    """None if the model has never been coloured."""
     return slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model)
 
 

@@ -35,6 +35,15 @@ def modifying(node: Node) -> Iterator[Node]:
         node.EndModify(before)
 
 
+def remove_node(node: Node) -> None:
+    """With its display and storage nodes, which only the application would clear away by itself."""
+    scene, roles = node.GetScene(), ("display", "storage")
+    own = [node.GetNthNodeReference(role, i) for role in roles for i in range(node.GetNumberOfNodeReferences(role))]
+    for each in (node, *reversed(own)):
+        if each is not None and scene.IsNodePresent(each):
+            scene.RemoveNode(each)
+
+
 def put_surface(model: Node, surface: Surface, point_arrays: Mapping[str, Floats] | None = None) -> None:
     """The node then has these point arrays and no others. Its mesh is reused if the triangles are the same."""
     mesh = model.GetPolyData()
@@ -80,8 +89,8 @@ def put_arrows(model: Node, starts: Floats, vectors: Floats, magnification: floa
     seeds = to_polydata(Surface(flipped(starts), []), {"Vector": flipped(vectors), ARROW_LENGTH: norm_rows(vectors)})
     seeds.GetPointData().SetActiveVectors("Vector")
     arrow, glyphs = vtkArrowSource(), vtkGlyph3D()
-    arrow.SetShaftRadius(0.04)
-    arrow.SetTipRadius(0.11)
+    arrow.SetShaftRadius(0.05)
+    arrow.SetTipRadius(0.13)
     glyphs.SetSourceConnection(arrow.GetOutputPort())
     glyphs.SetInputData(seeds)
     glyphs.SetScaleModeToScaleByVector()

@@ -57,14 +57,17 @@ def waiting() -> Iterator[None]:
         qt.QApplication.restoreOverrideCursor()
 
 
+def confirm(question: str) -> None:
+    if not slicer.util.confirmOkCancelDisplay(question, windowTitle=TITLE):
+        raise Declined
+
+
 def need_packages(*names: str) -> None:
     """Offer to install those that are missing; raises `Declined` if the user does not want them."""
     missing = [name for name in names if find_spec(name) is None]
     if not missing:
         return
-    question = f"This needs {' and '.join(missing)}, which Slicer does not bring along. Download and install now?"
-    if not slicer.util.confirmOkCancelDisplay(question, windowTitle=TITLE):
-        raise Declined
+    confirm(f"This needs {' and '.join(missing)}, which Slicer does not bring along. Download and install now?")
     try:
         with waiting():
             slicer.util.pip_install([*missing, f"numpy=={np.__version__}"])  # pip must not replace Slicer's numpy
@@ -86,8 +89,8 @@ def ask_save(caption: str, name: str, filters: str) -> Path:
     path = _chosen(qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), caption, name, filters))
     if not path.suffix:
         path = path.with_suffix(Path(name).suffix)
-        if path.exists() and not slicer.util.confirmOkCancelDisplay(f"Replace {path.name}?", windowTitle=TITLE):
-            raise Declined
+        if path.exists():
+            confirm(f"Replace {path.name}?")
     return path
 
 

@@ -30,7 +30,8 @@ class Panel:
         self.sections: dict[str, Section] = {}
         self.faults: dict[str, str] = {}
         self.job: Job | None = None
-        self._observers, self._timers = Observers(), []
+        self._observers = Observers()
+        self._timers: list[Widget] = []
         self.widget = qt.QWidget()
         layout.addWidget(self.widget)
         column = qt.QVBoxLayout(self.widget)

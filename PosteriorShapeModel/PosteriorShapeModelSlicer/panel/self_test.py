@@ -1,5 +1,6 @@
 """The panel, checked on the widgets of whichever Slicer runs it."""
 
+from typing import Any
 from unittest import TestCase
 
 import slicer
@@ -10,7 +11,8 @@ from .panel import Panel
 def check_panel(test: TestCase, panel: Panel) -> None:
     """Every section must build, and refresh when open: without a model, with a result, and while guiding."""
     logic = panel.logic
-    forms = [form for section in panel.sections.values() for form in (section, *section.folds)]
+    sections: dict[str, Any] = panel.sections
+    forms = [form for section in sections.values() for form in (section, *section.folds)]
     closed = [form for form in forms if not form.is_open]
 
     def check() -> None:
@@ -24,13 +26,13 @@ def check_panel(test: TestCase, panel: Panel) -> None:
         check()
         logic.models.load_example()
         check()
-        landmarks, selector = logic.evidence.landmarks, panel.sections["evidence"].landmark_selector
+        landmarks, selector = logic.evidence.landmarks, sections["evidence"].landmark_selector
         test.assertIs(selector.currentNode(), landmarks)
         selector.setCurrentNode(None)
         test.assertIsNone(logic.posterior)
         selector.setCurrentNode(landmarks)
         test.assertIsNotNone(logic.posterior)
-        panel.sections["modes"].sliders[0].value = 1.5
+        sections["modes"].sliders[0].value = 1.5
         test.assertEqual(logic.modes.coefficients, [1.5])
         logic.modes.reset()
         landmarks.UnsetNthControlPointPosition(0)

@@ -22,19 +22,19 @@ from ..nodes.views import nodes_of
 from ..nodes.writing import put_points, put_surface
 from ..part import OURS, Part, Setting
 
-MODEL_ROLE = "model"
-
 
 class Models(Part):
     order = 0
 
     source = Setting()
     """The file that the model came from, if any. Nothing needs it to exist."""
+    amended = Setting(False)
+    """Whether landmarks or regions have changed since the model was opened or saved to a file."""
 
     @property
     def node(self) -> Node | None:
         """The text node that holds the model."""
-        return self.existing_output(MODEL_ROLE)
+        return self.existing_output("model")
 
     def open(self, path: FilePath) -> ShapeModel:
         """A model file. A saved posterior brings its evidence with it."""
@@ -50,7 +50,7 @@ class Models(Part):
         alone = not self._scene_has_data()
         with self.logic.paused():
             self.amend(model)
-            self.source = None
+            self.source, self.amended = None, False
             self.remove_output("arrays")
             if point_arrays:
                 stream = io.BytesIO()
@@ -64,10 +64,10 @@ class Models(Part):
     def amend(self, model: ShapeModel) -> None:
         """Store another version of the open model; the evidence and the settings stay."""
         with self.logic.paused():
-            node = self.output(MODEL_ROLE, "vtkMRMLTextNode", "Shape model")
+            node = self.output("model", "vtkMRMLTextNode", "Shape model")
             put_bytes(node, pack_model(model))
             self._remembered["model"] = (checksum_of(node),), model
-            self.logic.model = model
+            self.logic.model, self.amended = model, True
             self.logic.update(afresh=True)
 
     def stored(self) -> ShapeModel | None:
@@ -80,6 +80,7 @@ class Models(Part):
         """The model with the landmarks and regions named on it, and without any patient's evidence."""
         model = self.logic.need_model()
         (model.prior if isinstance(model, Posterior) else model).save(path)
+        self.amended = False
 
     def load_example(self) -> None:
         """A model of synthetic femora, completed from the landmarks of one more that it has not seen."""

@@ -18,9 +18,9 @@ from ..part import Part, Setting
 
 SLIDERS = 10
 USUAL_SD, WIDEST_SD = 3, 9
-_ARROWS = 300
-_USUAL_ARROW = 0.1  # of the model's size
-_OPACITY_UNDER_ARROWS = 0.4
+_ARROWS = 200
+_USUAL_ARROW = 0.14  # of the model's size
+_OPACITY_UNDER_ARROWS = 0.25
 
 
 class Modes(Part):

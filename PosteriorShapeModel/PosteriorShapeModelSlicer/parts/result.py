@@ -75,11 +75,11 @@ class Result(Part):
         if shown is None:
             self.remove_output("shape")
             return
-        node = self.output("shape", "vtkMRMLModelNode", _NAMES[0], partial(display.style_surface, colour=display.BONE))
+        node = self.output("shape", "vtkMRMLModelNode", _NAMES[0], _style_result)
         if node.GetName() in _NAMES:
             node.SetName(_NAMES[posterior is not None])
         # The model's own frame has nothing to do with the patient's images.
-        node.GetDisplayNode().SetVisibility2D(posterior is not None)
+        display.outline_of(node).SetVisibility2D(posterior is not None)
         arrays = self.arrays()
         try:
             if posterior and self.colouring == DISTANCE and (self.compared_with or DISTANCE not in arrays):
@@ -113,6 +113,11 @@ class Result(Part):
         return (
             ["The model is of synthetic bones, not of real anatomy."] if model and model.description.synthetic else []
         )
+
+
+def _style_result(node: Node) -> None:
+    display.style_surface(node, display.BONE)
+    display.outline_of(node).SetColor(*display.PREDICTED)
 
 
 def _bound(posterior: Posterior, sign: int) -> Surface:

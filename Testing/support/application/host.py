@@ -58,6 +58,7 @@ class Application:
         self.module_file, self.module, self.widget, self.window = module_file, None, None, None
         self.answers, self.errors, self.questions, self.installed, self.opened_urls = [], [], [], [], []
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication(["stand-in", "-platform", "offscreen"])
+        QtCore.qInstallMessageHandler(_print_qt_message)
         self._install()
         sys.path.insert(0, str(module_file.parent))
         self._load()
@@ -138,12 +139,11 @@ class Application:
         selection, mouse = self.logic.GetSelectionNode(), self.logic.GetInteractionNode()
         assert mouse.GetCurrentInteractionMode() == mouse.Place, "the mouse is not in place mode"
         node = self.scene.GetNodeByID(selection.GetActivePlaceNodeID())
-        count, start = node.GetNumberOfControlPoints(), max(node.GetControlPointPlacementStartIndex(), 0)
-        order = [(start + offset) % count for offset in range(count)]
-        waiting = [index for index in order if node.GetNthControlPointPositionStatus(index) == node.PositionUndefined]
-        index = waiting[0] if waiting else node.AddNControlPoints(1)
+        click, index = slicer.vtkMRMLInteractionEventData(), node.GetControlPointPlacementStartIndex()
+        click.SetWorldPosition(list(ras))
+        upright = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0]
         for status in (node.PositionPreview, node.PositionDefined):
-            node.SetNthControlPointPositionWorld(index, list(ras), status)
+            index = node.GetDisplayNode().UpdateActiveControlPointWorld(index, click, upright, "", "", status)
         if not mouse.GetPlaceModePersistence():
             mouse.SwitchToViewTransformMode()
         self.settle()
@@ -158,6 +158,11 @@ class Application:
     def _quit(self):
         self.close_module()
         self._stack.close()
+
+
+def _print_qt_message(kind, context, message):
+    if "propagateSizeHints" not in message:  # the off-screen platform says so at every resize
+        print(message, file=sys.stderr)
 
 
 @cache

@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 import vtk
-from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from PosteriorShapeModelLib.geometry.polydata import to_polydata
 
@@ -33,7 +33,7 @@ def model_node(surface, name="Bone"):
 def volume_node(volume, name="Scan", kind="vtkMRMLScalarVolumeNode"):
     node, image = _new(kind, name), vtk.vtkImageData()
     image.SetDimensions(*volume.shape)
-    image.GetPointData().SetScalars(vtk.util.numpy_support.numpy_to_vtk(volume.voxels.ravel(order="F"), deep=True))
+    image.GetPointData().SetScalars(numpy_to_vtk(volume.voxels.ravel(order="F"), deep=True))
     node.SetIJKToRASMatrix(_matrix(np.diag([*RAS, 1]) @ volume.index_to_lps))
     node.SetAndObserveImageData(image)
     return node

@@ -52,7 +52,7 @@ class EvidenceSection(Section):
         self.say(self._next, f"Click in a view: {name}" if name else "")
         self.show_row(self._skip, name)
         picture = ""
-        if model and name in model.description.landmarks:
+        if model and name and name in model.description.landmarks:
             other = self.logic.fitting.mirror if self.logic.posterior is None else self.logic.posterior.mirrored
             prior = getattr(model, "prior", model)
             picture = guide.remember(

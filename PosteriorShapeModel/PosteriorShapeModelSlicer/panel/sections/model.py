@@ -9,7 +9,7 @@ import slicer
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.model.shape_model import ShapeModel
 
-from ..dialogs import MODEL_FILES, ask_open, ask_save, need_packages, sentence, waiting
+from ..dialogs import MODEL_FILES, ask_open, ask_save, confirm, need_packages, sentence, waiting
 from ..form import Form, Widget, offer
 from ..section import Section
 
@@ -27,9 +27,10 @@ class ModelSection(Section):
 
     def _build_building(self, form: Form) -> None:
         self._building = form
-        self._scans = _folder_row(form, "Folder of scans", "Meshes or segmentations, in any pose and of either side.")
-        self._marks = _folder_row(form, "Folder of landmarks", "Optional: point lists that are named after the scans.")
+        self._scans = _path_row(form, "Folder of scans", "Meshes or segmentations, in any pose and of either side.")
+        self._marks = _path_row(form, "Folder of landmarks", "Optional: point lists that are named after the scans.")
         self._segment = form.row("Segment name", qt.QLineEdit(), "Needed if the files hold several segments.")
+        self._variables = _path_row(form, "Patient variables", "Optional: a CSV table.", ctk.ctkPathLineEdit.Files)
         self._nodes = slicer.qMRMLCheckableNodeComboBox()
         self._nodes.nodeTypes = ["vtkMRMLModelNode", "vtkMRMLSegmentationNode"]
         self._nodes.addEnabled = self._nodes.removeEnabled = False
@@ -66,13 +67,19 @@ class ModelSection(Section):
         names = [*model.description.landmarks, *model.regions] if model else []
         offer(self._named, names, min(max(self._named.currentIndex, 0), len(names) - 1))
 
+    def _before_replacing(self) -> None:
+        if self.logic.model and self.logic.models.amended:
+            confirm("The landmarks and regions that you changed on this model are not saved. Replace the model anyway?")
+
     def _open(self) -> None:
+        self._before_replacing()
         path = ask_open("Open a shape model", "Shape models (*.h5 *.json);;All files (*)")
         need_packages("h5py")
         with waiting():
             self.logic.models.open(path)
 
     def _example(self) -> None:
+        self._before_replacing()
         with waiting():
             self.logic.models.load_example()
 
@@ -88,25 +95,30 @@ class ModelSection(Section):
         scans, marks, segment = self._scans.currentPath, self._marks.currentPath, self._segment.text.strip()
         if not scans:
             raise InputError("choose the folder of scans first.")
-        output, options = self._output(), [*_SIDES[self._side.currentText], *[f"--segment={segment}"] * bool(segment)]
+        output, options = self._output(), self._options() + ([f"--segment={segment}"] if segment else [])
         self.panel.run(lambda: self.logic.building.from_folder(scans, landmarks=marks, output=output, options=options))
 
     def _build_from_nodes(self) -> None:
         nodes = list(self._nodes.checkedNodes())
         if not nodes:
             raise InputError("tick the nodes to build from first.")
-        output, options = self._output(), _SIDES[self._side.currentText]
+        output, options = self._output(), self._options()
         with waiting():
             self.panel.run(lambda: self.logic.building.from_nodes(nodes, output=output, options=options))
 
+    def _options(self) -> list[str]:
+        table = self._variables.currentPath
+        return _SIDES[self._side.currentText] + ([f"--variables={table}"] if table else [])
+
     def _output(self) -> str:
+        self._before_replacing()
         need_packages("h5py", "matplotlib")
         return str(ask_save("Save the new model as", "model.h5", MODEL_FILES))
 
 
-def _folder_row(form: Form, label: str, tip: str) -> Widget:
+def _path_row(form: Form, label: str, tip: str, kind: int = ctk.ctkPathLineEdit.Dirs) -> Widget:
     widget = ctk.ctkPathLineEdit()
-    widget.filters, widget.showHistoryButton = ctk.ctkPathLineEdit.Dirs, False
+    widget.filters, widget.showHistoryButton = kind, False
     widget.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
     return form.row(label, widget, tip)
 
@@ -114,7 +126,8 @@ def _folder_row(form: Form, label: str, tip: str) -> Widget:
 def _described(model: ShapeModel) -> str:
     about, prior = model.description, getattr(model, "prior", model)
     facts = [f"{len(model.mean.vertices):,} vertices", f"{prior.rank} modes", f"{len(about.landmarks)} landmarks"]
-    facts += [] if prior.scores is None else [f"{len(prior.scores)} training shapes"]
+    if (scores := getattr(prior, "scores", None)) is not None:
+        facts.append(f"{len(scores)} training shapes")
     side = f" ({prior.description.side})" if prior.description.side else ""
     calibration = f"Calibration: {about.calibration}" if about.calibration else "Not calibrated."
     return f"{about.name or 'Unnamed model'}{side}: {', '.join(facts)}.\n{calibration}"

@@ -23,7 +23,8 @@ class ModesSection(Section):
     title, order = "What can still vary", 50
 
     def build(self) -> None:
-        self._touched, self._swing_start, self._labelled = 0, 0.0, None
+        self._touched, self._swing_start = 0, 0.0
+        self._labelled: object = None
         self.sliders = [self._slider(self, index) for index in range(_SLIDERS_IN_SIGHT)]
         *_, self._animate = self.buttons({"Reset": self._reset, "Random sample": self._sample, "Animate": self._toggle})
         self._animate.toolTip = "Swing the mode that was moved last."
@@ -61,7 +62,7 @@ class ModesSection(Section):
 
     def _label(self) -> None:
         self._labelled = self.logic.shown
-        shares = self.logic.modes.shares() if self._labelled else []
+        shares = self.logic.modes.shares() if self._labelled else np.zeros(0)
         for index, slider in enumerate(self.sliders):
             share = f" ({100 * shares[index]:.1f} %)" if index < len(shares) else ""
             slider.enabled = bool(share)

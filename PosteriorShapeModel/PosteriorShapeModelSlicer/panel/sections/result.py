@@ -72,5 +72,6 @@ class ResultSection(Section):
 def _summary(posterior: Posterior) -> str:
     typical, widest = SDS_IN_95_PERCENT * np.array([np.median(posterior.normal_sd), posterior.normal_sd.max()])
     side = posterior.description.side or ("mirrored" if posterior.mirrored else "as the model")
+    digits = 1 if typical >= 1 else 2
     interval = "95 % interval" if posterior.calibrated else "95 % interval, not calibrated"
-    return f"{interval}: typically ± {typical:.2g} mm, at most ± {widest:.3g} mm. Side: {side}."
+    return f"{interval}: typically ± {typical:.{digits}f} mm, at most ± {widest:.{digits}f} mm. Side: {side}."

@@ -1,0 +1,1 @@
+# In place of the Slicer scripts that an extension includes.
