@@ -23,7 +23,9 @@ from .workers import Workers
 
 _PROBES = 1500
 _CUT = 3e-4  # the SD of a mode, per point and over the extent, below which it counts as noise
-_RESTRAINT = 1.0  # the cost of one SD of one slide; at 0.01 the length falls more, but landmarks drift
+# Unrestrained, the length falls further, but real variation is slid away and landmarks drift.
+_RESTRAINT = 0.3  # the cost of one SD of one smooth slide
+_FREE_SLIDE = 1e-2  # the root mean square slide, over the extent, that costs one
 _USUAL_MISS = 5e-3  # of a shape by the others' model; it only speeds the search
 _STEPS = 25
 
@@ -87,8 +89,10 @@ def best_slides(points: Floats, normals: Floats, basis: Floats) -> Floats:
     mean = points.mean(axis=0)
     motions = np.linalg.qr(motion_basis(mean - mean.mean(axis=0)))[0].astype(np.float32)
     offsets, normals = (points - mean).astype(np.float32), normals.astype(np.float32)
+    powers = (basis**2).mean(axis=0)[:, None]
+    restraint = _RESTRAINT + powers / _FREE_SLIDE**2
     # In these units the cost curves about alike in every direction.
-    steps = 1 / np.sqrt((basis**2).mean(axis=0) / (count * _CUT**2 + _USUAL_MISS**2) + _RESTRAINT)[:, None]
+    steps = 1 / np.sqrt(powers / (count * _CUT**2 + _USUAL_MISS**2) + restraint)
 
     def slides_of(flat: Floats) -> Floats:
         slides = flat.reshape(count, -1, 3) * steps
@@ -104,9 +108,9 @@ def best_slides(points: Floats, normals: Floats, basis: Floats) -> Floats:
         rows -= rows.mean(axis=0)
         length, slope = _length_and_slope(rows - rows @ motions @ motions.T)
         gradient = np.tensordot(along_surface(slope.reshape(points.shape)), basis, (1, 0)).mT
-        gradient = gradient + 2 * _RESTRAINT * slides
+        gradient = gradient + 2 * restraint * slides
         gradient = (gradient - gradient.mean(axis=0)) * steps
-        return length + _RESTRAINT * float((slides**2).sum()), gradient.ravel().astype(np.float64)
+        return length + float((restraint * slides**2).sum()), gradient.ravel().astype(np.float64)
 
     start = np.zeros(count * basis.shape[1] * 3)
     return slides_of(minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}).x)

@@ -20,6 +20,8 @@ _FARTHEST_OFF_SURFACE = 0.05
 _USUAL_SCATTER = 0.008
 _FARTHEST_FROM_PLACE = 0.15
 
+_FAIR_CLICK_MM = 4.0  # a pick on a small structure is no more exact than one on a large
+
 
 @dataclass(frozen=True, eq=False)
 class Carried:
@@ -43,7 +45,7 @@ def check_on_surface(landmarks: Landmarks, surface: Surface, source: str) -> Non
             mended = surface.closest(points * factor).distances.mean()
             if distances.mean() > max(4 * mended, 0.01 * unit) and mended < 0.02 * unit:
                 raise InputError(f"the landmarks lie {distances.mean():.3g} mm off the surface of {source}; {cause}.")
-        if distances.max() > _FARTHEST_OFF_SURFACE * unit:
+        if distances.max() > np.clip(_FAIR_CLICK_MM, _FARTHEST_OFF_SURFACE * unit, 2 * _FARTHEST_OFF_SURFACE * unit):
             name = list(landmarks.positions)[distances.argmax()]
             raise InputError(
                 f"the landmark '{name}' lies {distances.max():.3g} mm off the surface of {source}; "

@@ -22,7 +22,7 @@ _MISFIT_RATIO = 3.0
 _LEAST_SUSPECT_GAP = 0.04
 _GAP_RATIO = 6.0
 _LEAST_SHARE = 0.7
-_UNUSUAL_RATIO = 2.5  # of 147 real femora, vertebrae and hippocampi, none reaches 2
+_UNUSUAL_RATIOS = (4.0, 2.5)  # overall and local; of 147 real femora, vertebrae and hippocampi, none reaches 2
 _FEWEST_TO_COMPARE = 5
 
 
@@ -81,14 +81,12 @@ def unusual_shapes(template: Surface, shapes: Mapping[str, Floats]) -> list[str]
     x = np.column_stack([np.ones(len(points)), (points - template.centroid) / template.size])
     cubics = np.column_stack([x[:, list(powers)].prod(axis=1) for powers in combinations_with_replacement(range(4), 3)])
     smooth = orth((cubics[:, :, None] * template.normals[some, None]).reshape(len(points), -1))
-    ratios = np.maximum(
-        *(_against_usual(part, template.size) for part in (heights, heights - heights @ smooth @ smooth.T))
-    )
+    overall, local = (_against_usual(part, template.size) for part in (heights, heights - heights @ smooth @ smooth.T))
     return [
         f"{name} is in the model but will be a mode of its own: it departs from the usual shape far more than "
         f"the other scans, by up to {np.abs(height).max():.2g} mm."
-        for name, height, ratio in zip(shapes, heights, ratios, strict=True)
-        if ratio > _UNUSUAL_RATIO
+        for name, height, *ratios in zip(shapes, heights, overall, local, strict=True)
+        if np.greater(ratios, _UNUSUAL_RATIOS).any()
     ]
 
 
