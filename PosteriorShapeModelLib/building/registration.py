@@ -117,13 +117,13 @@ def project(smooth: Surface, scan: Surface, rounds: Sequence[int] = _PROJECTION_
 
     The others, over a hole or past a cut, follow their neighbours.
     """
-    average, reach = averaging(smooth), 0.03 * extent(scan)
+    average, touching_mm = averaging(smooth), 0.003 * extent(scan)
     current = smooth
     for count in (*rounds, 0):
         found = scan.closest(current.vertices, 3 if count else 6)
-        covered = ~scan.boundary[found.places.nearest_vertices] | (found.distances < 0.1 * reach)
+        covered = ~scan.boundary[found.places.nearest_vertices] | (found.distances < touching_mm)
         trusted = covered & (dot_rows(scan.normals_at(found.places), current.normals) > 0)
-        steps = (found.points - current.vertices) * (trusted & (found.distances < reach))[:, None]
+        steps = (found.points - current.vertices) * trusted[:, None]
         for _ in range(count):
             steps = average @ steps
         current = current.with_vertices(current.vertices + steps)
