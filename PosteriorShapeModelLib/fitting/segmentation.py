@@ -1,0 +1,86 @@
+"""The result of fitting an atlas to an image."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..geometry.cleaning import holes_filled
+from ..geometry.deformation import Deformation
+from ..geometry.sampling import box_around, cropped, values_at
+from ..geometry.surface import Surface
+from ..geometry.volume import Volume, rasterise
+from ..model.evidence import Evidence
+from ..model.posterior import Posterior
+from ..progress import Progress, silent
+from .atlas import Atlas
+
+RECORD = "segmentation"
+"""The key under which a segmentation's posterior describes the fit, so that it can be resumed from a file."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Segmentation:
+    """Made by `segment`, with these `options`.
+
+    posterior: of the surface, in the image's frame, and a model like any other.
+    deformation: from the atlas to the image.
+    """
+
+    atlas: Atlas
+    image: Volume
+    evidence: tuple[Evidence, ...]
+    options: dict[str, Any]
+    posterior: Posterior
+    deformation: Deformation
+
+    def __repr__(self) -> str:
+        return f"Segmentation({'FAILED, ' * self.failed}agreement {self.record['agreement']:.2f})"
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """agreement: the correlation with the atlas's mean image around the surface.
+
+        doubt_mm: the median SD of where the image puts the boundary.
+        visible: the share of the surface that lies in the image; the rest is predicted.
+        costs: for each resolution level, the cost after each step.
+        """
+        return self.posterior.description.records[RECORD]
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.record["failed"])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to read before trusting the result."""
+        return self.posterior.fit.notes
+
+    @property
+    def surface(self) -> Surface:
+        return self.posterior.mean
+
+    @cached_property
+    def label(self) -> Volume:
+        """On the image's own grid. Voxels inside the surface read the atlas's labels through the inverse field."""
+        box, labels = box_around(self.image, self.surface.vertices, 0), self.atlas.labels
+        inside = rasterise(holes_filled(self.surface, longest_rim=np.inf), cropped(self.image, box))
+        values: Any = self.atlas.label_values[0]
+        if len(self.atlas.label_values) > 1:
+            values = values_at(labels, self.deformation.inverse(inside.to_lps(np.argwhere(inside.voxels))), order=0)
+        voxels = np.zeros(self.image.shape, labels.voxels.dtype, order="F")
+        voxels[box][inside.voxels > 0] = values
+        return self.image.with_voxels(voxels)
+
+    def corrected(self, *evidence: Evidence, progress: Progress = silent) -> Segmentation:
+        """With further landmarks or boundary points. The fit resumes from here."""
+        return self.with_evidence(*self.evidence, *evidence, progress=progress)
+
+    def with_evidence(self, *evidence: Evidence, progress: Progress = silent) -> Segmentation:
+        """With these clicks in place of the earlier ones: for points that move, come and go."""
+        from .segmenting import segment
+
+        return segment(self.atlas, self.image, *evidence, resume=self.posterior, progress=progress, **self.options)
