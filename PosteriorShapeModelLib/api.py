@@ -21,6 +21,8 @@ from .files.surfaces import read_surface, write_surface
 from .files.tables import read_table
 from .fitting.fragment import complete_points, complete_surface
 from .fitting.neighbours import complete_from_structure
+from .fitting.repair import missing_piece, repaired_surface
+from .geometry.enclosed import enclosed_by
 from .geometry.places import Places
 from .geometry.rigid import Rigid
 from .geometry.surface import Surface
@@ -31,12 +33,14 @@ from .jobs.complete import Case, complete_files, read_landmarks
 from .jobs.evaluate import evaluate_file
 from .jobs.export import export_file
 from .jobs.importing import import_files
+from .jobs.plan import plan_files
 from .model.evidence import CorrespondingPart, Landmarks, SurfacePoints, Variables
 from .model.pca import align_shapes, pca, probabilistic_pca
 from .model.posterior import Posterior
 from .model.prior import Prior
 from .model.shape_model import ShapeModel
 from .planning.digitising import Digitising
+from .planning.healthy import plan_surface
 from .planning.measurements import measure_angle, measure_distance, measure_sphere
 from .planning.next_point import expected_error, suggest_next_point
 from .planning.questions import Questions
@@ -70,6 +74,7 @@ __all__ = [
     "complete_from_structure",
     "complete_points",
     "complete_surface",
+    "enclosed_by",
     "evaluate",
     "evaluate_file",
     "example",
@@ -82,8 +87,11 @@ __all__ = [
     "measure_angle",
     "measure_distance",
     "measure_sphere",
+    "missing_piece",
     "model_from",
     "pca",
+    "plan_files",
+    "plan_surface",
     "probabilistic_pca",
     "rasterise",
     "read_landmarks",
@@ -92,6 +100,7 @@ __all__ = [
     "read_surface",
     "read_table",
     "read_volume",
+    "repaired_surface",
     "suggest_next_point",
     "surface_of",
     "synthetic_femora",

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..planning.questions import Answers
+from ..planning.questions import Answers, Questions
 from .outcome import Outcome
 
 
@@ -13,3 +13,12 @@ def with_answers(outcome: Outcome, answers: Answers) -> Outcome:
         return [*outcome.sections(), *answer_sections(outcome.posterior, answers)]
 
     return replace(outcome, summary={**outcome.summary, **answers.summary}, sections=sections)
+
+
+def scene_settings(questions: Questions) -> dict[str, object]:
+    """What makes the Slicer module show the same answers."""
+    settings: dict[str, object] = {"measuring.requests": questions.measurements} if questions.measurements else {}
+    if questions.wants_next_point:
+        settings |= {f"next_point.{name}": getattr(questions, name) for name in ("reachable", "target", "tolerance_mm")}
+        settings["next_point.active"] = True
+    return settings

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from ..errors import InputError, blaming
 from ..files.models import load_model
@@ -16,7 +17,7 @@ from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
 from ..planning.questions import Questions
 from ..progress import Progress, silent
-from .answering import with_answers
+from .answering import scene_settings, with_answers
 from .outcome import USUAL_FILES, Outcome
 from .output_folder import OutputFolder, Writer
 
@@ -58,7 +59,7 @@ class Case:
             return USUAL_FILES
         from .fragment import FRAGMENT_FILES
 
-        return FRAGMENT_FILES
+        return USUAL_FILES + FRAGMENT_FILES
 
     def evidence(self) -> list[Evidence]:
         """All but the surface."""
@@ -106,7 +107,7 @@ def complete_into(
 ) -> Outcome:
     outcome, more_writers = _completed(model, case, progress)
     asked = {"inputs": {"model": os.fspath(model_path), **case.files}, "settings": case.settings}
-    outcome = replace(outcome, summary={**asked, **outcome.summary})
+    outcome = replace(outcome, summary={**asked, **outcome.summary}, scene_settings=scene_settings(case.questions))
     outcome = with_answers(outcome, case.questions.put_to(outcome.posterior))
     output.write({**outcome.writers, **more_writers})
     return outcome
@@ -115,29 +116,20 @@ def complete_into(
 def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outcome, Mapping[str, Writer]]:
     """The pose search is imported only where it is needed, which keeps the other cases quick."""
     evidence, mirror, title = case.evidence(), mirror_for(model, case.side), f"Completed shape of {case.name}"
-    if case.surface is not None and case.on:
+    if case.surface is not None:
+        from ..fitting.fragment import complete_surface
         from ..fitting.neighbours import complete_from_structure
+        from .fragment import fragment_outcome
 
+        surface = read_surface(case.surface, segment=case.segment)
+        options: dict[str, Any] = {"sd": case.point_sd, "mirror": mirror, "source": os.fspath(case.surface)}
+        if not case.on:
+            completion = complete_surface(model, surface, *evidence, classic=case.classic, progress=progress, **options)
+            return fragment_outcome(completion, case.name)
         if case.classic:
             raise InputError("the classic posterior cannot predict one structure from another.")
-        surface, source = read_surface(case.surface, segment=case.segment), os.fspath(case.surface)
-        posterior = complete_from_structure(
-            model, case.on, surface, *evidence, sd=case.point_sd, mirror=mirror, source=source
-        )
+        posterior = complete_from_structure(model, case.on, surface, *evidence, **options)
         return Outcome(title, posterior, surfaces={case.on: surface}), {}
-    if case.surface is not None:
-        from .fragment import completed_fragment
-
-        return completed_fragment(
-            model,
-            case.surface,
-            evidence,
-            segment=case.segment,
-            sd=case.point_sd,
-            mirror=mirror,
-            classic=case.classic,
-            progress=progress,
-        )
     if not evidence:
         raise InputError("nothing is known of the patient; give landmarks, points, a surface or a variable.")
     points = [item for item in evidence if isinstance(item, SurfacePoints)]

@@ -25,6 +25,7 @@ class Outcome:
 
     surfaces: by name, further surfaces to show in the scene, such as the patient's own.
     summary: entries for summary.json, besides those of any posterior.
+    scene_settings: fields of the Slicer module's logic, as "part.field", for scene.mrb.
     sections: makes the report's own sections, which stand before those of any posterior.
     """
 
@@ -34,6 +35,7 @@ class Outcome:
     surfaces: Mapping[str, Surface] = field(default_factory=dict)
     summary: Mapping[str, Any] = field(default_factory=dict)
     sections: Callable[[], Sequence[str]] = tuple
+    scene_settings: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def writers(self) -> dict[str, Writer]:
@@ -60,4 +62,6 @@ class Outcome:
     def _write_scene(self, path: Path) -> None:
         from PosteriorShapeModelSlicer.scene_file import write_scene  # the module's own node code
 
-        write_scene(path, self.posterior, point_arrays=self.point_arrays, surfaces=self.surfaces)
+        write_scene(
+            path, self.posterior, point_arrays=self.point_arrays, surfaces=self.surfaces, settings=self.scene_settings
+        )

@@ -27,8 +27,12 @@ class Questions:
     target: str | None = None
     tolerance_mm: float | None = None
 
+    @property
+    def wants_next_point(self) -> bool:
+        return bool(self.next_point or self.reachable or self.target or self.tolerance_mm)
+
     def suggestion_for(self, model: ShapeModel) -> Suggestion | None:
-        if not (self.next_point or self.reachable or self.target or self.tolerance_mm):
+        if not self.wants_next_point:
             return None
         return suggest_next_point(model, reachable=self.reachable, target=self.target, tolerance_mm=self.tolerance_mm)
 

@@ -94,9 +94,7 @@ def height():
             [abs(estimate.value - heights[index]), estimate.interval[0] < heights[index] < estimate.interval[1]]
         )
     print_table(["surface given", "and", *SCORE_HEADER], sorted([*key, *score.cells] for key, score in scores.items()))
-    print(
-        f"{len(moves)} bones. Found informative: height in {np.sum(linked, axis=0)[0]}, the random column in {np.sum(linked, axis=0)[1]}."
-    )
+    print("Of {} models, {} found height informative and {} the random column.".format(len(moves), *np.sum(linked, 0)))
     print(
         "The random column moved the shape by {:.2f} mm on average; the intervals were {:.3f} times as wide.".format(
             *np.mean(moves, axis=0)

@@ -8,7 +8,8 @@ _MARKED = [{"position": [0, 0, k], "description": text} for k, text in enumerate
 SAVED = {
     "points.csv": "x;y;z;Weight\n1;2;3;0,5\n4;5;6;\n",
     "points.mrk.json": json.dumps({"markups": [{"type": "Fiducial", "controlPoints": _MARKED}]}),
-    "points.fcsv": "# Markups fiducial file version = 4.11\n1,1,2,3,0,0,0,1,1,1,0,a,weight=0.5,\n2,4,5,6,0,0,0,1,1,1,0,b,,\n",
+    "points.fcsv": "# Markups fiducial file version = 4.11\n"
+    "1,1,2,3,0,0,0,1,1,1,0,a,weight=0.5,\n2,4,5,6,0,0,0,1,1,1,0,b,,\n",
 }
 
 

@@ -19,7 +19,6 @@ def run(arguments: argparse.Namespace) -> None:
     results, report = run_demo(arguments.output, progress=show_progress)
     print(f"Built a model from {TRAINING_BONES} synthetic femora, and completed one that it had not seen.")
     for result in results:
-        print(
-            f"  {result.given}: mean error {result.error_mm:.2f} mm, coverage of the 95 % interval {result.coverage:.0%}"
-        )
+        print(f"  {result.given}: mean error {result.error_mm:.2f} mm, coverage {result.coverage:.0%}")
+    print("Coverage is the share of the surface whose 95 % interval holds the true bone.")
     print(f"The report is {report}, and {report.with_name('scene.mrb')} opens in 3D Slicer.")
