@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows, unit_rows
 from ..geometry.closest import plane_weights
@@ -49,14 +50,14 @@ class Given:
         return float(np.sqrt(np.median(np.einsum("nii->n", self.covariances)) / self.covariances.shape[1]))
 
 
-def deformed_vertices(prior: Prior, update: Update | None, vertices: Integers) -> Floats:
+def deformed_vertices(prior: Prior, update: Update | None, vertices: Integers, dtype: DTypeLike) -> Floats:
     """The posterior mean at a few vertices, in the prior's frame."""
     positions = prior.mean.vertices[vertices]
     if update is None:
         return positions
     positions = positions + prior.vertex_basis[vertices].astype(np.float64) @ update.coefficients
     if update.has_residual:
-        kernel = prior.vertex_sites.kernel(update.observations.probes.sites, only=vertices)
+        kernel = prior.vertex_sites.kernel(update.observations.probes.sites, dtype, vertices)
         positions += update.residual_displacement(kernel) + update.growth * prior.vertex_sites.positions[vertices]
     return positions
 
@@ -205,7 +206,7 @@ class PairedTrack(Track):
         return axes.transpose(0, 2, 1), np.maximum(variances, 0)
 
     def follow(self, update: Update | None, pose: Rigid) -> None:
-        corners = deformed_vertices(self.prior, update, self.places.corners.ravel()).reshape(-1, 3, 3)
+        corners = deformed_vertices(self.prior, update, self.places.corners.ravel(), np.float64).reshape(-1, 3, 3)
         self.estimates = np.einsum("nk,nkd->nd", self.places.weights, corners)
 
 
@@ -250,7 +251,7 @@ class SlidingTrack(Track):
         reference, points = self.prior.mean, pose.inverse(self.points)
         vertices, positions = np.unique(self.places.corners.ravel(), return_inverse=True)
         before = reference.vertices[self.places.corners]
-        after = deformed_vertices(self.prior, update, vertices)[positions].reshape(-1, 3, 3)
+        after = deformed_vertices(self.prior, update, vertices, self.prior.basis.dtype)[positions].reshape(-1, 3, 3)
         normals_before, normals_after = _normals_of(before), _normals_of(after)
         heights = dot_rows(points - after[:, 0], normals_after)
         carried = np.einsum("nk,nkd->nd", plane_weights(points, after), before) + heights[:, None] * normals_before
