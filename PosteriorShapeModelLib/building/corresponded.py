@@ -44,7 +44,7 @@ class OnDemand(Mapping[str, Surface]):
 
 @dataclass(frozen=True, eq=False)
 class LeftOut:
-    """`fit` is the template as it was fitted, in the scan's frame."""
+    """`fit` is the template, moved and scaled onto the scan but not bent, which would hide the difference."""
 
     reason: str
     fit: Surface | None = None

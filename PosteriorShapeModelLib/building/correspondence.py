@@ -17,6 +17,7 @@ from . import resuming
 from .corresponded import Correspondence, LeftOut, ScanLandmarks, Scans, named
 from .groupwise import optimised
 from .landmark_transfer import carry_landmarks
+from .matching import moved_onto
 from .reference import FIRST_PASS_SCANS, unbiased_template
 from .scan_fit import ScanFit, fit_scan, landmarks_of, sided
 from .scans import Scan, by_typicality, check_same_unit, prepare, prepare_all, repeats
@@ -65,9 +66,9 @@ def find_correspondence(
         fits = _fit_all(template, has_sides, distinct, cache, pool, progress)
         for name, reason in bad_fits(template.surface, fits).items():
             fit = fits.pop(name)
-            left_out[name] = LeftOut(
-                reason, template.surface.with_vertices(fit.vertices).transformed(sided(fit.mirrored))
-            )
+            usual = template.surface.vertices
+            placed = template.surface.with_vertices(moved_onto(usual, usual, fit.vertices, fit.covered + 1e-6))
+            left_out[name] = LeftOut(reason, placed.transformed(sided(fit.mirrored)))
         kept = _enough(checked, left_out)
         template, fits, notes = _cropped(template, fits, pool)
         notes += _notes_on(kept, fits, template.surface, has_sides)

@@ -79,7 +79,7 @@ class Workers:
             pickle.dump(call, process.stdin, protocol=5)
             process.stdin.flush()
             result, error = pickle.load(process.stdout)
-        except (EOFError, OSError) as cause:
+        except (EOFError, OSError, pickle.UnpicklingError) as cause:
             raise ChildProcessError("a worker process stopped, perhaps for lack of memory.") from cause
         finally:
             self._idle.put(process)

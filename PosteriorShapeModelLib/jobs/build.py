@@ -97,8 +97,10 @@ def build_files(
     model = model.with_description(name=stem_of(output))
     model = table.linked_to(model) if table else model
     model.save(output)
-    notes = (*found.notes, *(table.notes(model) if table else ()))
-    return Built(model, found, notes, _report_left_out(found, surfaces, Path(f"{output}.left-out.html")))
+    notes = [*found.notes, *(table.notes(model) if table else ())]
+    if point_files and (unmarked := [name for name in paths if name not in point_files]):
+        notes.append(f"There is no landmark file for {', '.join(unmarked)}.")
+    return Built(model, found, tuple(notes), _report_left_out(found, surfaces, Path(f"{output}.left-out.html")))
 
 
 def check_writable(output: Path) -> None:

@@ -16,6 +16,9 @@ from ..files.segmentations import SegmentChoice
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface
 from ..geometry.surface import Surface
 
+# What a shell's `scans/*` brings along: landmarks, parts of other files, and an earlier build's output.
+_BESIDE_SCANS = (*POINT_SUFFIXES, ".mtl", ".raw", ".zraw", ".h5", ".cache", ".html")
+
 
 @dataclass(frozen=True, eq=False)
 class ScanFiles(Mapping[str, Surface]):
@@ -41,7 +44,7 @@ def find_scans(arguments: FilePath | Sequence[FilePath]) -> dict[str, Path]:
     """
     paths: dict[str, Path] = {}
     for argument in [arguments] if isinstance(arguments, str | os.PathLike) else arguments:
-        if os.path.isdir(argument):
+        if os.path.isdir(argument) and suffix_of(argument) not in _BESIDE_SCANS:
             found = files_in(Path(argument), SURFACE_SUFFIXES)
         elif os.path.exists(argument) or not any(sign in os.fspath(argument) for sign in "*?["):
             found = [Path(argument)]
@@ -51,8 +54,7 @@ def find_scans(arguments: FilePath | Sequence[FilePath]) -> dict[str, Path]:
         if not found:
             raise InputError(f"{argument}: there is no surface here (one of {', '.join(SURFACE_SUFFIXES)}).")
         paths.update({os.path.abspath(path): path for path in found})
-    # A shell's `scans/*` also brings the landmark files and notes that lie beside the scans.
-    paths = {full: path for full, path in paths.items() if suffix_of(path) not in POINT_SUFFIXES or not path.exists()}
+    paths = {full: path for full, path in paths.items() if suffix_of(path) not in _BESIDE_SCANS or not path.exists()}
     names = [stem_of(path) for path in paths]
     if len(set(names)) < len(names):
         root = os.path.commonpath(list(paths))

@@ -12,13 +12,13 @@ from .views import standard_views
 
 
 def misfit_picture(scan: Surface, fit: Surface) -> bytes:
-    """A PNG of the scan and the template fitted to it, each coloured by its distance from the other."""
+    """A PNG of the scan and the usual shape laid on it, each coloured by its distance from the other."""
     distances = [fit.closest(scan.vertices, 2).distances, scan.closest(fit.vertices, 2).distances]
     scale = Scale.of(max(distances, key=lambda values: values.mean()), "Distance (mm)")
     panels = [
         Panel([Layer(surface, scale.colours(values))], view, title)
         for view in standard_views(scan)[:2]
-        for surface, values, title in zip((scan, fit), distances, ("Scan", "Fitted template"), strict=True)
+        for surface, values, title in zip((scan, fit), distances, ("Scan", "Usual shape"), strict=True)
     ]
     return picture(panels, scale=scale)
 
@@ -26,6 +26,10 @@ def misfit_picture(scan: Surface, fit: Surface) -> bytes:
 def left_out_page(left_out: Mapping[str, LeftOut], scans: Mapping[str, Surface]) -> str:
     sections = []
     for name, out in left_out.items():
-        pictures = [figure(misfit_picture(scans[name], out.fit), "The scan and its fit.")] if out.fit else []
+        pictures = (
+            [figure(misfit_picture(scans[name], out.fit), "The scan, and the usual shape laid on it.")]
+            if out.fit
+            else []
+        )
         sections.append(section(name, f"Left out because {out.reason}.", *pictures))
     return page("Scans left out of the model", *sections)

@@ -1,6 +1,6 @@
 """Building with no landmarks, the groupwise step, calibration of an imported model, and scaling.
 
-python Testing/Benchmarks/building.py [sets] [groupwise] [imported] [scaling]
+python Testing/Benchmarks/building.py [sets] [groupwise] [population] [imported] [scaling]
 
 CPU times and memory come from `resource`, so this runs on Linux only.
 """
@@ -27,6 +27,7 @@ from PosteriorShapeModelLib.building.registration import folded
 from PosteriorShapeModelLib.building.scan_fit import sided
 from PosteriorShapeModelLib.geometry.arrays import dot_rows
 from PosteriorShapeModelLib.geometry.rigid import fit_rigid, motion_basis
+from PosteriorShapeModelLib.geometry.thinning import spread_subset
 from support.small_models import noisy_points
 
 SETS = ("femur-smir50", "femur-vsd", "vertebra-verse", "hippocampus-msd")
@@ -175,6 +176,30 @@ def groupwise(folds=2):
     print_table(["correspondence", "given", *SCORE_HEADER], [[*key, *score.cells] for key, score in scores.items()])
 
 
+def population():
+    """The model of femur-smir50 completes the marked bones of femur-vsd, from one rater's picks and from points."""
+    vsd, (found, _, _) = bones("femur-vsd"), unguided("femur-smir50")
+    model = model_from(replace(found, shapes=found.pairwise, pairwise=None))
+    marks = {vsd.names[index]: picks for index in range(len(vsd)) if (picks := vsd.landmarks(index))}
+    scans = {name: vsd.scan(vsd.names.index(name)) for name in marks}
+    # These landmarks are not those of femur-smir50, so the other people's bones show where they lie on its mesh.
+    fitted = find_correspondence(scans, reference=model.mean, vertices=len(model.mean.vertices))
+    shapes, scores = dict(zip(fitted.names, fitted.shapes, strict=True)), defaultdict(Score)
+    for name, scan in scans.items():
+        index = vsd.names.index(name)
+        others = {other: marks[other] for other in marks if vsd.person(vsd.names.index(other)) != vsd.person(index)}
+        marked = model.with_description(landmarks=carry_landmarks(model.mean, shapes, others).landmarks)
+        picks, rng = dict(vsd.picks(index)), np.random.default_rng(index)
+        spread = [list(marked.landmarks)[k] for k in spread_subset(np.array(list(marked.landmarks.values())), 6)]
+        six = psm.Landmarks({key: picks[key] for key in spread})
+        tasks = {"6 landmarks": [six], "22 landmarks": [psm.Landmarks(picks)]}
+        for count in (24, 51):
+            tasks[f"6 landmarks + {count} points"] = [six, psm.SurfacePoints(noisy_points(scan, count, rng), 0.5)]
+        for title, evidence in tasks.items():
+            scores[title].add(marked.condition(*evidence, mirror=False), scan)
+    print_table(["given", *SCORE_HEADER], [[title, *score.cells] for title, score in scores.items()])
+
+
 def imported():
     """scalismo's analytic femur model, calibrated on femora 35 to 39 and tried on 00 to 19."""
     data, folder = bones("femur-smir50"), DATA / "models"
@@ -218,10 +243,11 @@ def scaling():
                     time.sleep(0.1)
             assert build.returncode == 0
             rows.append([count, vertices, f"{cpu_seconds() - began:.0f}", f"{peak:.0f}"])
+            print(*rows[-1], file=sys.stderr, flush=True)
     print_table(["synthetic scans", "vertices", "CPU s", "peak memory of all processes, MB"], rows)
 
 
 if __name__ == "__main__":
-    parts = {"sets": sets, "groupwise": groupwise, "imported": imported, "scaling": scaling}
+    parts = {"sets": sets, "groupwise": groupwise, "population": population, "imported": imported, "scaling": scaling}
     for part in sys.argv[1:] or parts:
         parts[part]()

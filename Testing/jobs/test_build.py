@@ -87,6 +87,12 @@ def test_an_output_cannot_replace_an_input(folder):
         build_files(folder / "scans", folder / "scans" / "f0.ply")
 
 
+def test_what_a_shell_finds_beside_the_scans_is_passed_over(folder):
+    (folder / "scans" / "m.h5.cache").mkdir()
+    (folder / "scans" / "m.h5").touch()
+    assert list(find_scans(sorted((folder / "scans").iterdir()))) == ["f0", "f1", "f2"]
+
+
 def test_one_folder_for_each_patient_gives_distinct_names(tmp_path):
     for patient in "ab":
         psm.write_surface(tmp_path / patient / "femur.stl", torus(8, 4))
