@@ -28,7 +28,7 @@ class PosteriorShapeModel(ScriptedLoadableModule):
         ScriptedLoadableModule.__init__(self, parent)
         parent.title = "Posterior Shape Model"
         parent.categories = ["Shape Analysis"]
-        parent.dependencies = ["Colors", "Markups", "Models", "Segmentations", "Texts"]
+        parent.dependencies = ["Colors", "Markups", "Models", "Plots", "Segmentations", "Tables", "Texts"]
         parent.contributors = ["The PosteriorShapeModel contributors"]
         parent.helpText = (
             "Completes a bone from a part of it, and shows what can still vary and how far to trust the result. "

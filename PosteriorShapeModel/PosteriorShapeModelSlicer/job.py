@@ -39,12 +39,15 @@ class Job:
         self.folder = Path(self._temporary.name)
         self._process: subprocess.Popen[bytes] | None = None
 
-    def start(self, arguments: Sequence[object], then: Callable[[], Any]) -> Job:
-        """`arguments` are those after `psm`. `then` reads the outputs, while `folder` still exists."""
+    def start(self, arguments: Sequence[object], then: Callable[[], Any], *, accepted: Sequence[int] = (0,)) -> Job:
+        """`arguments` are those after `psm`. `then` reads the outputs, while `folder` still exists.
+
+        accepted: the exit statuses with which the command has written its outputs.
+        """
         roots = [Path(PosteriorShapeModelLib.__file__).parents[1], Path(__file__).parents[1]]
         paths = os.pathsep.join(filter(None, [*map(str, roots), os.environ.get("PYTHONPATH")]))
         python = shutil.which("PythonSlicer") or sys.executable
-        self._then = then
+        self._then, self._accepted = then, accepted
         # Files in place of pipes: nobody has to drain them.
         with open(self.folder / "stdout.txt", "wb") as output, open(self.folder / "stderr.txt", "wb") as errors:
             self._process = subprocess.Popen(
@@ -77,9 +80,9 @@ class Job:
         self._process = None
         try:
             self.printed, errors = self._read("stdout.txt"), self._read("stderr.txt")
-            if status and (refusals := _REFUSAL.findall(errors)):
+            if status not in self._accepted and (refusals := _REFUSAL.findall(errors)):
                 raise InputError(refusals[-1].replace(f"{self.folder}{os.sep}", ""))
-            if status:
+            if status not in self._accepted:
                 raise RuntimeError(f"{self.title} stopped with status {status}.\n{errors[-2000:]}")
             self.result = self._then()
         finally:

@@ -82,6 +82,12 @@ class Logic:
             self.evidence.landmarks, self.evidence.points = landmarks, points
         return self.need_posterior()
 
+    def located(self, field: str) -> tuple[Part, str]:
+        """The part and the attribute's name, for a field such as "evidence.landmarks"."""
+        part, name = field.split(".")
+        getattr(type(getattr(self, part)), name)  # assigning a misspelt field would go unnoticed
+        return getattr(self, part), name
+
     def gathered_evidence(self) -> list[Evidence]:
         return [item for part in self.parts for item in part.evidence()]
 

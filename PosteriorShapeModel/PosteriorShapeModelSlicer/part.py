@@ -103,6 +103,11 @@ class Part:
         for node in filter(None, map(self.existing_output, roles)):
             remove_node(node)
 
+    def remove_outputs(self) -> None:
+        """All of this part's nodes."""
+        prefix = self._output_key("")
+        self.remove_output(*(role.removeprefix(prefix) for role in self.logic.state.roles if role.startswith(prefix)))
+
 
 class Field:
     """refits: whether a change alters the posterior, or only how it is shown."""

@@ -29,16 +29,21 @@ def write_scene(
     *,
     point_arrays: Mapping[str, Floats] | None = None,
     surfaces: Mapping[str, Surface] | None = None,
+    settings: Mapping[str, object] | None = None,
 ) -> None:
     """An .mrb with the result, its evidence and its model, from which the panel goes on.
 
     The first of the further `surfaces` is shown faintly; the others wait, hidden, in the Data module.
+    `settings` are values for the logic's fields, by names such as "result.envelope".
     """
     with headless_scene() as (scene, _), closing(Logic(scene)) as logic, TemporaryDirectory() as folder:
         camera = slicer.vtkMRMLCameraNode()
         camera.SetLayoutName("1")  # takes the place of the camera of Slicer's first 3D view
         scene.AddNode(camera)
         logic.models.use(posterior, point_arrays=point_arrays)
+        with logic.paused():
+            for field, value in (settings or {}).items():
+                setattr(*logic.located(field), value)
         logic.need_posterior()
         logic.result.centre_views()
         for index, (name, surface) in enumerate((surfaces or {}).items()):

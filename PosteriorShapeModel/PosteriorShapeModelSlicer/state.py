@@ -41,6 +41,11 @@ class State:
     def set_value(self, key: str, value: Any) -> None:
         self._writable().SetParameter(key, json.dumps(value, default=lambda numbers: numbers.tolist()))
 
+    @property
+    def roles(self) -> list[str]:
+        count = self.node.GetNumberOfNodeReferenceRoles() if self.node else 0
+        return [self.node.GetNthNodeReferenceRole(index) for index in range(count)]
+
     def reference(self, role: str) -> Any:
         return self.node.GetNodeReference(role) if self.node and not self.refusal else None
 

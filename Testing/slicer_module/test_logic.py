@@ -1,7 +1,5 @@
 """The logic without a panel, against the library on the same numbers."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -9,6 +7,7 @@ import PosteriorShapeModelLib as psm
 from PosteriorShapeModelSlicer.nodes.display import legend_of
 from PosteriorShapeModelSlicer.scene_file import write_scene
 from support.application.nodes import RAS, array_of, model_node, point_list, put_under, vertices_of
+from support.data import ROOT
 
 
 @pytest.fixture
@@ -202,9 +201,10 @@ def test_importing_another_patient_mixes_in_nothing_of_the_first(app, logic, bon
     logic.result.compared_with = first
 
 
-def test_a_scene_of_format_1_still_opens(app):
-    """Written by `write_scene` from example(8, vertices=300) and the unseen bone's landmarks. Never write it anew."""
-    assert app.scene.ReadFromMRB(str(Path(__file__).with_name("format-1.mrb")), True)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("Testing/fixtures/format-*/scene.mrb")), ids=lambda p: p.parent.name)
+def test_the_scenes_of_earlier_releases_still_open(app, path):
+    """Each was written by `write_scene`, from a tiny synthetic model and six landmarks. Never write one anew."""
+    assert app.scene.ReadFromMRB(str(path), True)
     node = app.scene.GetFirstNodeByName("Completed shape")
     saved, saved_sd = vertices_of(node), array_of(node, "NormalSD")
     logic = app.module.PosteriorShapeModelLogic()
@@ -212,3 +212,18 @@ def test_a_scene_of_format_1_still_opens(app):
     np.testing.assert_allclose(logic.posterior.normal_sd, saved_sd, rtol=1e-3)
     logic.evidence.landmarks.RemoveNthControlPoint(0)
     assert logic.posterior.normal_sd.mean() > saved_sd.mean()
+
+
+def test_weights_and_settings_reach_the_scene(app, bones, tmp_path):
+    model, patient = bones
+    points = psm.SurfacePoints(patient.surface.vertices[::80], 0.5, weights=[0, 1 / 3, *[1] * 8])
+    posterior = model.condition(psm.Landmarks(patient.landmarks), points)
+    write_scene(tmp_path / "scene.mrb", posterior, settings={"result.envelope": True})
+    assert app.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    assert app.scene.GetFirstNodeByName("95 % outer bound") is not None
+    logic = app.module.PosteriorShapeModelLogic()
+    assert logic.posterior is logic.model
+    logic.evidence.points.SetNthControlPointDescription(2, "weight=0")
+    assert np.flatnonzero(~logic.posterior.fit.residuals["points"].used).tolist() == [0, 2]
+    with pytest.raises(AttributeError, match="envelop"):
+        write_scene(tmp_path / "scene.mrb", posterior, settings={"result.envelop": True})

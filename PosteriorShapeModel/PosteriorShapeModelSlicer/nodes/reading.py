@@ -13,7 +13,7 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 
 from PosteriorShapeModelLib.errors import InputError, blaming
-from PosteriorShapeModelLib.files.point_list import PointList
+from PosteriorShapeModelLib.files.point_list import PointList, weight_in
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.polydata import from_polydata
 from PosteriorShapeModelLib.geometry.surface import Surface
@@ -37,14 +37,15 @@ def placed_indices(markups: Node) -> list[int]:
 
 
 def points_of(markups: Node) -> PointList:
-    """The placed points, with their labels."""
+    """The placed points, with their labels, and the weights that their descriptions state."""
     check_kind(markups, "vtkMRMLMarkupsNode", "a point list")
     indices = placed_indices(markups)
     positions = np.zeros((len(indices), 3))
     for index, position in zip(indices, positions, strict=True):
         markups.GetNthControlPointPositionWorld(index, position)
     with blaming(markups.GetName()):
-        return PointList([markups.GetNthControlPointLabel(index) for index in indices], flipped(positions))
+        weights = [weight_in(markups.GetNthControlPointDescription(index)) for index in indices]
+        return PointList(list(map(markups.GetNthControlPointLabel, indices)), flipped(positions), weights=weights)
 
 
 def curve_of(curve: Node) -> Floats:

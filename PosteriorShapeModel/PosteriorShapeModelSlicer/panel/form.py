@@ -36,6 +36,7 @@ class Form:
         self._rows: list[tuple[Widget, Widget | None]] = []
         self._followers: list[Handler] = []
         self.folds: list[Form] = []
+        self.outermost = self
 
     def follow(self) -> None:
         """Bring the tied widgets up to date."""
@@ -47,6 +48,7 @@ class Form:
 
         def guarded(*_: object) -> None:
             if not self.panel.refreshing:
+                self.panel.last_used = self.outermost
                 with errors_shown():
                     handler()
                 self.panel.schedule_refresh()
@@ -85,6 +87,7 @@ class Form:
         box.collapsed = True
         self._followers.append(form.follow)
         self.folds.append(form)
+        form.outermost = self.outermost
         self.connect(box, "toggled(bool)", self.panel.schedule_refresh)
         return form
 
@@ -122,11 +125,19 @@ class Form:
         return widget
 
     def number(
-        self, label: str, field: str, tip: str = "", *, unit: str = "mm", most: float = 100.0, unset: str = ""
+        self,
+        label: str,
+        field: str,
+        tip: str = "",
+        *,
+        unit: str = "mm",
+        most: float = 100.0,
+        unset: str = "",
+        decimals: int = 2,
     ) -> Widget:
         """From zero to `most`. With `unset`, zero shows those words and stands for None."""
         widget = self.row(label, qt.QDoubleSpinBox(), tip)
-        widget.decimals, widget.singleStep, widget.maximum = 2, 0.1, most
+        widget.decimals, widget.singleStep, widget.maximum = decimals, 0.1 if decimals else 1.0, most
         widget.suffix, widget.specialValueText, widget.keyboardTracking = f" {unit}".rstrip(), unset, False
         self.connect(widget, "valueChanged(double)", lambda: self._set(field, widget.value or (None if unset else 0.0)))
         self._follow_changes(lambda: self._get(field) or 0.0, lambda: widget.value, widget.setValue)
@@ -150,7 +161,7 @@ class Form:
 
     def node_selector(self, label: str, field: str, tip: str = "") -> Widget:
         """For an `Input`, whose kinds of node it lists."""
-        part, name = self._located(field)
+        part, name = self.logic.located(field)
         declared = getattr(type(part), name)
         widget = slicer.qMRMLNodeComboBox()
         widget.nodeTypes = list(declared.kinds)
@@ -189,6 +200,13 @@ class Form:
         self._followers.append(follow)
         return selector
 
+    def path(self, label: str, tip: str = "", *, folder: bool = True) -> Widget:
+        """For a folder or a file, in `currentPath`. It is not kept in the scene, which moves between computers."""
+        widget, kind = ctk.ctkPathLineEdit(), ctk.ctkPathLineEdit
+        widget.filters, widget.showHistoryButton = kind.Dirs if folder else kind.Files, False
+        widget.sizeAdjustPolicy = kind.AdjustToMinimumContentsLength
+        return self.row(label, widget, tip)
+
     def table(self, header: Sequence[str]) -> Widget:
         """Read-only, for `fill`."""
         widget = self.row("", qt.QTableWidget())
@@ -198,7 +216,7 @@ class Form:
         widget.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
         widget.verticalHeader().visible = False
         widget.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
-        widget.horizontalHeader().stretchLastSection = True
+        widget.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
         return widget
 
     def fill(self, table: Widget, rows: Sequence[Sequence[str]], marked: Sequence[int] = ()) -> None:
@@ -221,15 +239,11 @@ class Form:
         """Putting the same value again would wipe out what the user is typing."""
         self._followers.append(lambda: None if wanted() == present() else put(wanted()))
 
-    def _located(self, field: str) -> tuple[Any, str]:
-        part, name = field.split(".")
-        return getattr(self.logic, part), name
-
     def _get(self, field: str) -> Any:
-        return getattr(*self._located(field))
+        return getattr(*self.logic.located(field))
 
     def _set(self, field: str, value: Any) -> None:
-        setattr(*self._located(field), value)
+        setattr(*self.logic.located(field), value)
 
 
 def offer(combo_box: Widget, texts: Sequence[str], current: int) -> None:

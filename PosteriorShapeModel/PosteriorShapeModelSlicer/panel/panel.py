@@ -34,16 +34,18 @@ class Panel:
         self._timers: list[Widget] = []
         self.widget = qt.QWidget()
         layout.addWidget(self.widget)
-        column = qt.QVBoxLayout(self.widget)
+        self._column = column = qt.QVBoxLayout(self.widget)
         column.setContentsMargins(0, 0, 0, 0)
-        self._top = Form(self, qt.QWidget())
-        self._top.layout.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self._top.box)
+        self._top, self._progress = Form(self, qt.QWidget()), Form(self, qt.QWidget())
+        self.last_used = self._top
+        for form in (self._top, self._progress):
+            form.layout.setContentsMargins(0, 0, 0, 0)
+            column.addWidget(form.box)
         self._refresher = self.timer(0, self.refresh, single_shot=True)
         self._poller = self.timer(_POLL_MS, self._poll)
         self._fault_text = self._top.text(warning=True)
-        self._bar = self._top.row("", qt.QProgressBar())
-        (self._cancel,) = self._top.buttons({"Cancel": self.cancel})
+        self._bar = self._progress.row("", qt.QProgressBar())
+        self._progress.buttons({"Cancel": self.cancel})
         self._add_sections(column)
         column.addStretch(1)
         scene = logic.scene
@@ -101,8 +103,7 @@ class Panel:
             for name, section in self.sections.items():
                 self._isolated(name, lambda section=section: self._refresh_one(section))
             self._top.say(self._fault_text, "\n".join(f"Section '{n}': {cause}" for n, cause in self.faults.items()))
-            self._bar.visible = self._cancel.visible = self.job is not None
-            self._top.box.visible = bool(self.faults or self.job)
+            self._top.box.visible, self._progress.box.visible = bool(self.faults), self.job is not None
         finally:
             self.refreshing = False
 
@@ -117,6 +118,9 @@ class Panel:
         if self.job is not None:
             raise InputError(f"{self.job.title} is still running; wait for it or cancel it.")
         self.job = start()
+        # Under the section that started it: the top of the panel may be scrolled out of sight.
+        self._column.removeWidget(self._progress.box)
+        self._column.insertWidget(self._column.indexOf(self.last_used.box) + 1, self._progress.box)
         self._show_progress(self.job)
         self._poller.start()
         self.schedule_refresh()

@@ -30,6 +30,7 @@ def check_panel(test: TestCase, panel: Panel) -> None:
         test.assertIs(selector.currentNode(), landmarks)
         selector.setCurrentNode(None)
         test.assertIsNone(logic.posterior)
+        check()
         selector.setCurrentNode(landmarks)
         test.assertIsNotNone(logic.posterior)
         sections["modes"].sliders[0].value = 1.5

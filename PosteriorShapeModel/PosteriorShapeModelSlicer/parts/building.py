@@ -1,4 +1,4 @@
-"""Building a model with `psm build`, from a folder or from nodes."""
+"""Building a model from a folder or from nodes, and calibrating an imported one."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.files.models import load_model
 from PosteriorShapeModelLib.files.names import FilePath
 from PosteriorShapeModelLib.files.surfaces import write_surface
 from PosteriorShapeModelLib.model.shape_model import ShapeModel
@@ -58,6 +59,20 @@ class Building(Part):
             taken.add(stem.casefold())
             write_surface(job.folder / "scans" / f"{stem}.vtp", scan.surface())
         return self._start(job, job.folder / "scans", output, options)
+
+    def calibrate(self, scans: FilePath | None = None, *, options: Sequence[object] = ()) -> Job:
+        """Calibrate the open model on a folder of scans from outside it, or else on its own training shapes."""
+        model, job = self.logic.need_model(), Job("Calibrating the model")
+        model.save(before := job.folder / "model.h5")
+        after, folders = job.folder / "calibrated.h5", [Path(scans).absolute()] if scans else []
+
+        def take() -> ShapeModel:
+            if self.logic.model is not model:
+                raise InputError("the model was changed during the calibration; calibrate again.")
+            self.logic.models.amend(load_model(after))
+            return self.logic.need_model()
+
+        return job.start(["calibrate", before, *folders, *options, "-o", after], take)
 
     def _start(self, job: Job, scans: Path, output: FilePath | None, options: Sequence[object]) -> Job:
         path = Path(output).absolute() if output else job.folder / "model.h5"

@@ -55,7 +55,8 @@ class PointEvidence(Part):
             with blaming(name := self.landmarks.GetName()):
                 found.append(Landmarks(listed.by_name(), self.landmark_sd, source=name))
         if self.points and len(listed := points_of(self.points)):
-            found.append(SurfacePoints(listed.points, self.point_sd, source=self.points.GetName()))
+            with blaming(name := self.points.GetName()):
+                found.append(SurfacePoints(listed.points, self.point_sd, weights=listed.weights, source=name))
         return found
 
     def new_list(self, name: str, *, labels: bool = True) -> Node:
@@ -120,10 +121,12 @@ class PointEvidence(Part):
             put_points(self.landmarks, list(item.positions.values()), list(item.positions))
             return True
         if isinstance(item, SurfacePoints) and not self.points and item.normals is None:
-            if len(item.points) > _MOST_POINTS_IN_A_LIST or (item.weights != 1).any():
+            if len(item.points) > _MOST_POINTS_IN_A_LIST or item.region is not None:
                 return False
             self.points, self.point_sd = self.new_list("Surface points", labels=False), item.sd
             put_points(self.points, item.points)
+            for index in np.flatnonzero(item.weights != 1).tolist():
+                self.points.SetNthControlPointDescription(index, f"weight={item.weights[index]}")
             return True
         return False
 

@@ -46,18 +46,18 @@ class Export(Part):
         return node
 
     def save_table(self, path: FilePath) -> None:
-        write_table(self._checked(path), _TABLE_HEADER, self._rows())
+        write_table(self.checked(path), _TABLE_HEADER, self._rows())
 
     def save_mesh(self, path: FilePath) -> None:
         """In LPS, as Slicer writes meshes. .vtp and .vtk keep the point arrays."""
         arrays = self.logic.result.arrays() if suffix_of(path) in (".vtp", ".vtk") else None
-        write_surface(self._checked(path), self.logic.need_posterior().mean, arrays)
+        write_surface(self.checked(path), self.logic.need_posterior().mean, arrays)
 
     def save_posterior(self, path: FilePath) -> None:
-        self.logic.need_posterior().save(self._checked(path))
+        self.logic.need_posterior().save(self.checked(path))
 
     def save_report(self, path: FilePath) -> None:
-        self.outcome().writers["report.html"](self._checked(path))
+        self.outcome().writers["report.html"](self.checked(path))
 
     def outcome(self) -> Outcome:
         """The result with every part's additions, as the command line's jobs have it."""
@@ -79,7 +79,7 @@ class Export(Part):
     def _new(self, kind: str, name: str) -> Node:
         return self.logic.scene.AddNewNodeByClass(kind, self.logic.scene.GenerateUniqueName(name))
 
-    def _checked(self, path: FilePath) -> Path:
+    def checked(self, path: FilePath) -> Path:
         """Never over a file that the model or a node of the scene came from."""
         loaded = [node.GetFullNameFromFileName() for node in nodes_of(self.logic.scene, "vtkMRMLStorageNode")]
         check_outputs([path], [*filter(None, loaded), self.logic.models.source])

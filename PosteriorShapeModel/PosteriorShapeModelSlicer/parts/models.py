@@ -11,6 +11,7 @@ import numpy as np
 from PosteriorShapeModelLib.errors import InputError, blaming
 from PosteriorShapeModelLib.files.models import load_model, pack_model, unpack_model
 from PosteriorShapeModelLib.files.names import FilePath, stem_of
+from PosteriorShapeModelLib.fitting.rivals import unwidened
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.model.posterior import Posterior
 from PosteriorShapeModelLib.model.shape_model import ShapeModel
@@ -29,12 +30,18 @@ class Models(Part):
     source = Setting()
     """The file that the model came from, if any. Nothing needs it to exist."""
     amended = Setting(False)
-    """Whether landmarks or regions have changed since the model was opened or saved to a file."""
+    """Whether the model has changed since it was opened or saved to a file."""
 
     @property
     def node(self) -> Node | None:
         """The text node that holds the model."""
         return self.existing_output("model")
+
+    @property
+    def prior(self) -> ShapeModel:
+        """The open model without any patient's evidence."""
+        model = self.logic.need_model()
+        return unwidened(model.prior) if isinstance(model, Posterior) else model
 
     def open(self, path: FilePath) -> ShapeModel:
         """A model file. A saved posterior brings its evidence with it."""
@@ -51,15 +58,21 @@ class Models(Part):
         with self.logic.paused():
             self.amend(model)
             self.source, self.amended = None, False
-            self.remove_output("arrays")
-            if point_arrays:
-                stream = io.BytesIO()
-                np.savez(stream, *point_arrays.values(), names=list(point_arrays))
-                put_bytes(self.output("arrays", "vtkMRMLTextNode", "Shape model values"), stream.getvalue())
+            self.keep_arrays(point_arrays)
             for part in self.logic.parts:
                 part.model_changed()
         if alone:
             self.logic.result.centre_views()
+
+    def keep_arrays(self, point_arrays: Mapping[str, Floats] | None) -> None:
+        """Values at the vertices of the stored posterior, in place of any earlier ones."""
+        if point_arrays:
+            stream = io.BytesIO()
+            np.savez(stream, *point_arrays.values(), names=list(point_arrays))
+            put_bytes(self.output("arrays", "vtkMRMLTextNode", "Shape model values"), stream.getvalue())
+        else:
+            self.remove_output("arrays")
+        self.logic.update()
 
     def amend(self, model: ShapeModel) -> None:
         """Store another version of the open model; the evidence and the settings stay."""
@@ -78,8 +91,7 @@ class Models(Part):
 
     def save(self, path: FilePath) -> None:
         """The model with the landmarks and regions named on it, and without any patient's evidence."""
-        model = self.logic.need_model()
-        (model.prior if isinstance(model, Posterior) else model).save(path)
+        self.prior.save(path)
         self.amended = False
 
     def load_example(self) -> None:

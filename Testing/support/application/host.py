@@ -57,6 +57,7 @@ class Application:
     def __init__(self, module_file):
         self.module_file, self.module, self.widget, self.window = module_file, None, None, None
         self.answers, self.errors, self.questions, self.installed, self.opened_urls = [], [], [], [], []
+        self.shown_charts = []
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication(["stand-in", "-platform", "offscreen"])
         QtCore.qInstallMessageHandler(_print_qt_message)
         self._install()
@@ -88,6 +89,8 @@ class Application:
             vars(owner).update({kind.__name__: WrappedClass(kind) for kind in kinds})
         sys.modules["slicer.ScriptedLoadableModule"] = sys.modules[__name__]
         slicer.app = SimpleNamespace(processEvents=self.qt.processEvents, layoutManager=lambda: None)
+        plots = SimpleNamespace(ShowChartInLayout=self.shown_charts.append)
+        slicer.modules = SimpleNamespace(plots=SimpleNamespace(logic=lambda: plots))
         slicer.util = SimpleNamespace(
             errorDisplay=lambda text, windowTitle=None, detailedText="": self.errors.append(text + detailedText),
             confirmOkCancelDisplay=confirm,

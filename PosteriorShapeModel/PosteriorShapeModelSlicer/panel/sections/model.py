@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import ctk
 import qt
 import slicer
 
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.model.prior import Prior
 from PosteriorShapeModelLib.model.shape_model import ShapeModel
 
-from ..dialogs import MODEL_FILES, ask_open, ask_save, confirm, need_packages, sentence, waiting
-from ..form import Form, Widget, offer
+from ..dialogs import MODEL_FILES, ask_folder, ask_open, ask_save, confirm, need_packages, sentence, waiting
+from ..form import Form, offer
 from ..section import Section
 
 _SIDES = {"Not stated": [], "Left": ["--side", "left"], "Right": ["--side", "right"]}
@@ -22,15 +22,19 @@ class ModelSection(Section):
     def build(self) -> None:
         *_, self._save = self.buttons({"Open…": self._open, "Load example": self._example, "Save…": self._save_as})
         self._about, self._problem = self.text(), self.text(warning=True)
+        self._on_own = self.row("", qt.QPushButton("Calibrate on its training shapes"))
+        self._on_scans = self.row("", qt.QPushButton("Calibrate on a folder of scans…"))
+        self.connect(self._on_own, "clicked()", lambda: self._start_calibration(on_scans=False))
+        self.connect(self._on_scans, "clicked()", lambda: self._start_calibration(on_scans=True))
         self._build_building(self.fold("Build a model"))
         self._build_naming(self.fold("Landmarks and regions of the model"))
 
     def _build_building(self, form: Form) -> None:
         self._building = form
-        self._scans = _path_row(form, "Folder of scans", "Meshes or segmentations, in any pose and of either side.")
-        self._marks = _path_row(form, "Folder of landmarks", "Optional: point lists that are named after the scans.")
+        self._scans = form.path("Folder of scans", "Meshes or segmentations, in any pose and of either side.")
+        self._marks = form.path("Folder of landmarks", "Optional: point lists that are named after the scans.")
         self._segment = form.row("Segment name", qt.QLineEdit(), "Needed if the files hold several segments.")
-        self._variables = _path_row(form, "Patient variables", "Optional: a CSV table.", ctk.ctkPathLineEdit.Files)
+        self._variables = form.path("Patient variables", "Optional: a CSV table.", folder=False)
         self._nodes = slicer.qMRMLCheckableNodeComboBox()
         self._nodes.nodeTypes = ["vtkMRMLModelNode", "vtkMRMLSegmentationNode"]
         self._nodes.addEnabled = self._nodes.removeEnabled = False
@@ -60,6 +64,9 @@ class ModelSection(Section):
         model = self.logic.model
         self.say(self._about, _described(model) if model else "Open a model, build one or load the example.")
         self.say(self._problem, sentence(self.logic.problem or "") if model is None else "")
+        uncalibrated = model if isinstance(model, Prior) and not model.calibrated else None
+        self.show_row(self._on_scans, uncalibrated)
+        self.show_row(self._on_own, uncalibrated and uncalibrated.scores is not None)
         self.say(self._report, self.logic.building.report)
         self._save.enabled = self._naming.box.enabled = model is not None
         for button in self._draft_buttons:
@@ -69,7 +76,7 @@ class ModelSection(Section):
 
     def _before_replacing(self) -> None:
         if self.logic.model and self.logic.models.amended:
-            confirm("The landmarks and regions that you changed on this model are not saved. Replace the model anyway?")
+            confirm("Your changes to this model are not saved to a file. Replace it anyway?")
 
     def _open(self) -> None:
         self._before_replacing()
@@ -86,6 +93,11 @@ class ModelSection(Section):
     def _save_as(self) -> None:
         need_packages("h5py")
         self.logic.models.save(ask_save("Save the model", "model.h5", MODEL_FILES))
+
+    def _start_calibration(self, *, on_scans: bool) -> None:
+        need_packages("h5py")
+        scans = ask_folder("A folder of three or more scans from outside the model") if on_scans else None
+        self.panel.run(lambda: self.logic.building.calibrate(scans))
 
     def _store(self) -> None:
         self.logic.naming.store_draft(self._name.text)
@@ -114,13 +126,6 @@ class ModelSection(Section):
         self._before_replacing()
         need_packages("h5py", "matplotlib")
         return str(ask_save("Save the new model as", "model.h5", MODEL_FILES))
-
-
-def _path_row(form: Form, label: str, tip: str, kind: int = ctk.ctkPathLineEdit.Dirs) -> Widget:
-    widget = ctk.ctkPathLineEdit()
-    widget.filters, widget.showHistoryButton = kind, False
-    widget.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
-    return form.row(label, widget, tip)
 
 
 def _described(model: ShapeModel) -> str:
