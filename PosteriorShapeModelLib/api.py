@@ -1,5 +1,6 @@
 """The public names: `import PosteriorShapeModelLib as psm`. docs/library.md describes them."""
 
+from .building.atlas_building import build_atlas
 from .building.build import build_model, model_from
 from .building.calibration import calibrate
 from .building.claimed import check_correspondence
@@ -14,14 +15,16 @@ from .building.trials import Task
 from .building.variables import with_variables
 from .errors import InputError
 from .files.images import read_volume, write_volume
-from .files.models import load_model
+from .files.models import load_atlas, load_model
 from .files.points import read_points, write_points
 from .files.statismo import read_statismo
 from .files.surfaces import read_surface, write_surface
 from .files.tables import read_table
+from .files.transforms import write_transform
 from .fitting.fragment import complete_points, complete_surface
 from .fitting.neighbours import complete_from_structure
 from .fitting.repair import missing_piece, repaired_surface
+from .fitting.segmenting import segment
 from .geometry.enclosed import enclosed_by
 from .geometry.places import Places
 from .geometry.rigid import Rigid
@@ -29,11 +32,13 @@ from .geometry.surface import Surface
 from .geometry.volume import Volume, rasterise, surface_of
 from .jobs.batch import complete_folders
 from .jobs.build import build_files
+from .jobs.build_atlas import build_atlas_files
 from .jobs.complete import Case, complete_files, read_landmarks
 from .jobs.evaluate import evaluate_file
 from .jobs.export import export_file
 from .jobs.importing import import_files
 from .jobs.plan import plan_files
+from .jobs.segment import segment_files
 from .model.evidence import CorrespondingPart, Landmarks, SurfacePoints, Variables
 from .model.pca import align_shapes, pca, probabilistic_pca
 from .model.posterior import Posterior
@@ -63,6 +68,8 @@ __all__ = [
     "Variables",
     "Volume",
     "align_shapes",
+    "build_atlas",
+    "build_atlas_files",
     "build_files",
     "build_model",
     "calibrate",
@@ -83,6 +90,7 @@ __all__ = [
     "find_correspondence",
     "find_joint_correspondence",
     "import_files",
+    "load_atlas",
     "load_model",
     "measure_angle",
     "measure_distance",
@@ -101,6 +109,8 @@ __all__ = [
     "read_table",
     "read_volume",
     "repaired_surface",
+    "segment",
+    "segment_files",
     "suggest_next_point",
     "surface_of",
     "synthetic_femora",
@@ -108,5 +118,6 @@ __all__ = [
     "with_variables",
     "write_points",
     "write_surface",
+    "write_transform",
     "write_volume",
 ]

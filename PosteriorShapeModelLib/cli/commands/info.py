@@ -34,5 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
         "Calibration": summary["calibration"] or "none, so its uncertainty is probably too narrow; see psm calibrate",
         **{kind.capitalize(): ", ".join(summary[kind]) or "none" for kind in ("landmarks", "regions", "variables")},
     }
+    if atlas := summary["records"].get("atlas"):
+        lines["Atlas"] = f"of {len(atlas['images'])} images, with the labels {atlas['labels']}; for psm segment"
     for name, value in lines.items():
         print(f"{name:<17}{value}")
