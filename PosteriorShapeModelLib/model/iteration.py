@@ -152,7 +152,11 @@ class Attempt:
             most_sd = max(_MOST_POINT_SD * size, _MOST_POINT_SD_OVER_RHO * self.prior.noise_sd)
             most_sd *= 2 if isinstance(track, PairedTrack) else 1
             too_noisy = was_estimated and track.estimated_variance > most_sd**2
-            if too_noisy or track.stray.sum() > track.most_strays or not track.matched.any():
+            if (
+                too_noisy
+                or track.stray.sum() > track.most_strays
+                or (len(track.points) > 3 and not track.matched.any())
+            ):
                 with about(track.given.source):
                     raise InputError(_misfit(track, self.pose))
         if self.free_pose:

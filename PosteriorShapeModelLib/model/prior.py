@@ -162,12 +162,16 @@ class Prior(ShapeModel):
 
     def marginal(self, region: str | ArrayLike) -> Prior:
         kept = self.vertices_of(region)
+        # Tolerances that follow the object's extent must not shrink with the part.
+        description = replace(
+            self.description, records={"uncropped_area_mm2": self.mean.area, **self.description.records}
+        )
         return replace(
             self,
             mean=self.mean.subset(kept),
             basis=self.vertex_basis[kept].reshape(3 * len(kept), self.rank),
             residual=self.residual and self.residual.restricted_to(kept),
-            description=self.description.restricted_to(kept, len(self.mean.vertices)),
+            description=description.restricted_to(kept, len(self.mean.vertices)),
         )._orthogonalised()
 
     def estimate(self, name: str, shape: Surface | None = None) -> Estimate:

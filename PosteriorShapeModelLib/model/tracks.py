@@ -213,7 +213,7 @@ class PairedTrack(Track):
 class SlidingTrack(Track):
     """Points without names. Only their distance along the normal is evidence.
 
-    Each is carried back by the deformation of its last triangle and matched on the prior's mean,
+    Each is carried back by the deformation of a triangle at its last place and matched on the prior's mean,
     so that neither the whole posterior mean nor a new search tree is needed at each step.
     """
 
@@ -227,6 +227,7 @@ class SlidingTrack(Track):
             known = earlier >= 0
             self.places.corners[known] = before.places.corners[earlier[known]]
             self.places.weights[known] = before.places.weights[earlier[known]]
+        self._anchors = self.places.corners
         for _ in range(1 if update is None or np.mean(earlier >= 0) > 0.9 else _MATCHING_STEPS_AT_START):
             self.follow(update, pose)
 
@@ -249,14 +250,18 @@ class SlidingTrack(Track):
 
     def follow(self, update: Update | None, pose: Rigid) -> None:
         reference, points = self.prior.mean, pose.inverse(self.points)
-        vertices, positions = np.unique(self.places.corners.ravel(), return_inverse=True)
-        before = reference.vertices[self.places.corners]
+        vertices, positions = np.unique(self._anchors.ravel(), return_inverse=True)
+        before = reference.vertices[self._anchors]
         after = deformed_vertices(self.prior, update, vertices, self.prior.basis.dtype)[positions].reshape(-1, 3, 3)
         normals_before, normals_after = _normals_of(before), _normals_of(after)
         heights = dot_rows(points - after[:, 0], normals_after)
         carried = np.einsum("nk,nkd->nd", plane_weights(points, after), before) + heights[:, None] * normals_before
         self.places, on_open_edge = self._closest(carried, candidates=3)
-        turn, offsets = normals_after - normals_before, carried - reference.positions_at(self.places)
+        found, middles = reference.positions_at(self.places), before.mean(axis=1)
+        # Changing triangle at every edge would make the normals jump, and the fit would never settle.
+        has_left = norm_rows(found - middles) > 1.25 * norm_rows(before - middles[:, None]).max(axis=1)
+        self._anchors = np.where(has_left[:, None], self.places.corners, self._anchors)
+        turn, offsets = normals_after - normals_before, carried - found
         self.normals = unit_rows(reference.normals_at(self.places) + turn)
         self.estimates = points - norm_rows(offsets)[:, None] * unit_rows(offsets + heights[:, None] * turn)
         # Past an open edge the model has nothing to say; a point there would only seem to fit.
@@ -264,7 +269,9 @@ class SlidingTrack(Track):
         self.matched = ~(on_open_edge & (sideways > reference.area / len(reference.triangles) / 4))
         if self.given.normals is not None:
             theirs = self.given.normals[self.given.chosen] @ pose.rotation
-            self.matched &= (dot_rows(theirs, self.normals) > _LEAST_AGREEMENT_OF_NORMALS) | ~theirs.any(axis=1)
+            agree = dot_rows(theirs, self.normals) > _LEAST_AGREEMENT_OF_NORMALS
+            self.matched &= agree | ~theirs.any(axis=1)
+            self.normals = np.where(agree[:, None], theirs, self.normals)
 
 
 def _normals_of(corners: Floats) -> Floats:

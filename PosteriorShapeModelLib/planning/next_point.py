@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.arrays import Floats
+from ..geometry.arrays import Floats, Integers
 from ..geometry.places import Places
 from ..model.iteration import EXPECTED_POINT_SD
 from ..model.posterior import Posterior
@@ -17,6 +17,7 @@ from .spreading import Region, spread_over
 _MEAN_ERROR_PER_SD = np.sqrt(2 / np.pi)
 _CANDIDATES = 350
 _TARGETS = 350
+_MARGIN = 0.1  # of the size
 MOST_POINTS_AHEAD = 1000
 
 
@@ -28,7 +29,7 @@ class Suggestion:
     expected_errors_mm: the target's expected mean distance from the true surface, now and after each.
     """
 
-    vertices: Floats
+    vertices: Integers
     positions: Floats
     normal: Floats
     expected_errors_mm: Floats
@@ -95,7 +96,7 @@ def suggest_next_point(
         raise InputError("the precision and the tolerance must be positive numbers of millimetres.")
     so_far = model.fit.residuals.get("points") if isinstance(model, Posterior) else None
     noise = (sd or (so_far.sd_mm if so_far else EXPECTED_POINT_SD * model.mean.size)) ** 2 + model.white_sd**2
-    candidates = spread_over(model, reachable, _CANDIDATES)
+    candidates = _clear_of_open_edges(model, spread_over(model, reachable, _CANDIDATES))
     vertices = np.concatenate([candidates, spread_over(model, target, _TARGETS)])
     places, normals, count = Places.at_vertices(vertices), model.mean.normals[vertices], len(candidates)
     covariance = model.cross_covariance(places, normals, places[:count], normals[:count]).astype(np.float32)
@@ -119,3 +120,12 @@ def suggest_next_point(
         tolerance_mm,
         model.calibrated,
     )
+
+
+def _clear_of_open_edges(model: ShapeModel, vertices: Integers) -> Integers:
+    """A touch that slips past the edge of a cropped model would tell nothing."""
+    whole = model.prior.mean if isinstance(model, Posterior) and model.window is None else model.mean
+    edge = whole.vertices[whole.boundary]
+    gaps = np.linalg.norm(whole.vertices[vertices, None] - edge, axis=2).min(axis=1, initial=np.inf)
+    clear = gaps > _MARGIN * whole.size
+    return vertices[clear] if clear.any() else vertices

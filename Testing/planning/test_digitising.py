@@ -72,6 +72,17 @@ def test_following_the_suggestions_reaches_the_tolerance_when_forecast(start):
     assert truth.closest(digitising.posterior.mean.vertices[posterior.regions["head"]]).distances.mean() < 0.6
 
 
+def test_a_first_point_past_the_edge_of_a_cropped_model_is_left_out():
+    model, patient = femur_example()
+    part = model.marginal("proximal")
+    start = part.condition(psm.Landmarks({name: patient.landmarks[name] for name in part.landmarks}), mirror=False)
+    beyond = start.mean.vertices[start.mean.boundary][0] + (0, 0, -12)
+    digitising = psm.Digitising.start(start).with_points(beyond)
+    assert not digitising.posterior.fit.residuals["points"].used.any()
+    assert gap(digitising.posterior, start) < 0.01
+    assert not start.mean.boundary[psm.suggest_next_point(start).vertices].any()
+
+
 def test_an_uncalibrated_model_never_says_stop(start):
     suggestion = psm.suggest_next_point(start[0].with_description(calibration=None), tolerance_mm=50)
     assert not suggestion.tolerance_reached and "not calibrated" in suggestion.advice
