@@ -1,6 +1,6 @@
 """Digitising a femur with a pointer, leave-one-out: the published experiment, guided points and stray points.
 
-python Testing/Benchmarks/digitising.py [published] [guided] [strays]
+python Testing/Benchmarks/digitising.py [published] [exact] [guided] [strays]
 """
 
 import sys
@@ -119,6 +119,19 @@ def published():
     (RESULTS / "digitising-error.png").write_bytes(png_of(figure))
 
 
+def exact_landmarks():
+    """What the scatter of real landmarks costs: the same test with each at its very place on the model."""
+    score = Score()
+    for index in range(40):
+        case, data = Case(index, 30, proximal=True), bones("femur-smir50")
+        places = {name: data.model_without(index, 30).description.landmarks[name].place for name in case.marks}
+        marks = {
+            name: at.interpolate(data.shapes[index])[0] + case.rng.normal(0, SD_MM, 3) for name, at in places.items()
+        }
+        score.add(case.model.condition(psm.Landmarks(marks, SD_MM), mirror=False), data.scan(index))
+    print(f"With three landmarks at their corresponding places, the error is {score.error:.2f} mm.\n")
+
+
 def guided():
     for proximal in (True, False):
         random, by_count, forecast = Score(), defaultdict(Score), []
@@ -170,6 +183,8 @@ def strays():
     print_table(["femur", "clean, mm", *SCORE_HEADER, "rise", "strays marked", "others marked"], rows)
 
 
+RUNS = {"published": published, "exact": exact_landmarks, "guided": guided, "strays": strays}
+
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or ("published", "guided", "strays"):
-        {"published": published, "guided": guided, "strays": strays}[chosen]()
+    for chosen in sys.argv[1:] or RUNS:
+        RUNS[chosen]()
