@@ -10,9 +10,10 @@ from ..geometry.arrays import Floats, Mask, dot_rows, norm_rows
 from ..geometry.surface import Surface
 from ..model.posterior import Posterior
 
-_STEPS = 4
+_STEPS = 5
 _LEAST_AGREEMENT = 0.25
 _MISS = 0.002  # of the square root of the shape's area
+_NEAR_MISS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,21 +31,24 @@ def point_arrays(posterior: Posterior, heights: Heights, predicted: Mask) -> dic
 
 def heights_over(shape: Surface, patient: Surface, reach_mm: float) -> Heights:
     """Follow each normal, either way, to where it meets the patient's surface facing the same way."""
-    heights, measured = np.zeros(len(shape.vertices)), np.zeros(len(shape.vertices), dtype=bool)
     miss = _MISS * np.sqrt(shape.area)
+    heights, tried = np.zeros((2, len(shape.vertices)))
+    misses = np.full(len(heights), _NEAR_MISS * miss)
     low, high = patient.vertices.min(axis=0) - reach_mm, patient.vertices.max(axis=0) + reach_mm
     open_ = np.flatnonzero(((shape.vertices > low) & (shape.vertices < high)).all(axis=1))
-    for _ in range(_STEPS + 1):
+    for _ in range(_STEPS):
         normals = shape.normals[open_]
-        found = patient.closest(shape.vertices[open_] + heights[open_, None] * normals, 3)
+        found = patient.closest(shape.vertices[open_] + tried[open_, None] * normals, 3)
         offsets, facing = found.points - shape.vertices[open_], patient.normals_at(found.places)
         along, agreement = dot_rows(offsets, normals), dot_rows(facing, normals)
-        arrived = norm_rows(offsets - along[:, None] * normals) < miss
-        measured[open_] = arrived & (agreement > 0) & (np.abs(along) < reach_mm)
-        heights[open_] = dot_rows(offsets, facing) / np.maximum(agreement, _LEAST_AGREEMENT)
-        heights[open_[arrived]] = along[arrived]
-        open_ = open_[~arrived & (agreement > 0) & (found.distances < reach_mm)]
-    return Heights(np.where(measured, heights, 0), measured)
+        sideways = norm_rows(offsets - along[:, None] * normals)
+        # On a steep spur the steps may never arrive, and the nearest miss will do. Past an edge it will not.
+        near = (sideways < miss) | ~patient.boundary[found.places.corners].any(axis=1)
+        better = near & (sideways < misses[open_]) & (agreement > 0) & (np.abs(along) < reach_mm)
+        heights[open_[better]], misses[open_[better]] = along[better], sideways[better]
+        tried[open_] = dot_rows(offsets, facing) / np.maximum(agreement, _LEAST_AGREEMENT)
+        open_ = open_[(sideways >= miss) & (agreement > 0) & (found.distances < reach_mm)]
+    return Heights(heights, misses < _NEAR_MISS * miss)
 
 
 def distance_sd(posterior: Posterior) -> Floats:

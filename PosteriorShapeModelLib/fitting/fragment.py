@@ -25,6 +25,7 @@ from .scan import Scan
 from .verdict import Verdict
 from .widening import owned_up
 
+_STAGE = "Fitting the surface"
 _FITTED_POINTS = 450
 _ROUGH_POINTS = 200
 _MOST_RETREATS = 4
@@ -70,6 +71,11 @@ class Completion:
         return ~self.heights.measured
 
     @property
+    def given_share(self) -> float:
+        """Of the area of the whole shape."""
+        return float(self.posterior.mean.vertex_areas[self.heights.measured].sum() / self.posterior.mean.area)
+
+    @property
     def left_out(self) -> float:
         """The share of the patient's surface that was not taken as anatomy."""
         return 1 - float(self.on_bone.mean())
@@ -98,16 +104,16 @@ def complete_surface(
     source: the file or node that the surface came from, for messages.
     """
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
-    progress("Reading the surface", 0, 3)
+    progress(_STAGE, 0, 3)
     with about(source):
         _check_size(prior, surface)
         scan = Scan.of(surface)
     usable = scan.exposed & ~scan.grown(scan.flats >= 0)
     usable = usable if usable.sum() >= _FEWEST_SAMPLES else np.ones_like(usable)  # an object with flat sides
-    progress("Finding the pose", 1, 3)
+    progress(_STAGE, 1, 3)
     points = _spread(scan, usable, MOST_POINTS, 0.0, sd)
     contest = find_pose(prior, points, evidence, mirror, effort=scan.surface.area * usable.mean() / prior.mean.area)
-    progress("Fitting the shape", 2, 3)
+    progress(_STAGE, 2, 3)
     fitted = contest and _fitted(contest.winner, scan, evidence, sd)
     if not (contest and fitted and (owned := owned_up(fitted[0], contest))):
         with about(source):
@@ -116,6 +122,7 @@ def complete_surface(
     posterior = replace(posterior, fit=replace(posterior.fit, notes=(*posterior.fit.notes, *_notes(scan, on_bone))))
     if classic:
         posterior = prior.condition(*posterior.evidence, pose=posterior.pose, classic=True)
+    progress(_STAGE, 3, 3)
     return Completion(posterior, fitted[0], scan, on_bone, ambiguous)
 
 

@@ -50,12 +50,16 @@ _SAME_POSE = 0.025  # of the extent
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """A pose from the model to the patient, with the points that fitted and their vertices. Less `cost` is better."""
+    """A pose from the model to the patient, with the points that fitted and their vertices. Less `cost` is better.
+
+    beyond: which of the first points lie past an open edge of the model.
+    """
 
     pose: Rigid
     cost: float
     points: Floats
     vertices: Integers
+    beyond: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +71,8 @@ class Anchors:
 
 
 def extent_of(prior: Prior) -> float:
-    """The unit of tolerances. Unlike the size, it suits long and round objects alike."""
-    return float(np.sqrt(prior.mean.area))
+    """The unit of tolerances. Unlike the size, it suits long and round objects alike. Cropping leaves it."""
+    return float(np.sqrt(prior.description.records.get("uncropped_area_mm2", prior.mean.area)))
 
 
 class _Field:
@@ -159,7 +163,8 @@ def propose_poses(
         u, _, vt = np.linalg.svd(turn)  # single precision has bent it a little
         pose = Rigid(u @ vt, prior.mean.centroid + shift - u @ vt @ centre).inverse
         kept = np.flatnonzero(fitted[index])
-        proposals.append(Proposal(pose, float(costs[index]), points[kept], field.vertices[found[index, kept]]))
+        vertices, beyond = field.vertices[found[index, kept]], field.on_rim[found[index]]
+        proposals.append(Proposal(pose, float(costs[index]), points[kept], vertices, beyond))
     return proposals
 
 

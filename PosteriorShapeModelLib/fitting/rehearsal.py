@@ -9,7 +9,6 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..model.relatives import related_groups
 from ..geometry.arrays import Floats, Integers, Mask
 from ..geometry.connectivity import patches
 from ..geometry.places import Places
@@ -18,6 +17,7 @@ from ..geometry.thinning import spread_subset
 from ..model.linear import Observations, Probes, Update
 from ..model.posterior import Posterior
 from ..model.prior import Prior
+from ..model.relatives import related_groups
 from .pose_search import extent_of
 
 _MOST_TRIALS = 64

@@ -26,7 +26,8 @@ _OPEN_FACE = 0.35
 
 def repaired_surface(completion: Completion) -> Surface:
     """One surface that lies on the patient's where that is given, and passes smoothly into the prediction."""
-    return laid_on(completion.posterior.mean, completion.given, reach_of(completion.posterior.prior))
+    clear = ~completion.scan.grown(~completion.on_bone)  # segmenting rounds the edge of a break
+    return laid_on(completion.posterior.mean, completion.scan.part(clear), reach_of(completion.posterior.prior))
 
 
 def laid_on(shape: Surface, given: Surface, reach_mm: float, hidden: Mask | None = None) -> Surface:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from ..model.posterior import Posterior
 from ..model.prior import Prior
 from ..model.shape_model import ShapeModel
 from .pose_search import MOST_POINTS, Anchors, Proposal, extent_of, propose_poses
+
+WIDENED = "widened"
+"""The record of a prior whose last residual term belongs to one patient."""
 
 _MOST_FINALISTS = 10
 _COST_OF_A_FINALIST = 18.0
@@ -44,6 +47,16 @@ class Contest:
     rivals: tuple[Posterior, ...]
     odds: tuple[float, ...]
     side_log_odds: float | None
+    stated_mirror: bool | None
+
+
+def unwidened(prior: Prior) -> Prior:
+    """The model as it was before one patient's intervals were widened."""
+    records, residual = dict(prior.description.records), prior.residual
+    if not (records.pop(WIDENED, False) and residual):
+        return prior
+    residual = replace(residual, lengths_mm=residual.lengths_mm[:-1], amplitudes_mm=residual.amplitudes_mm[:, :-1])
+    return replace(prior, residual=residual if len(residual.lengths_mm) else None).with_description(records=records)
 
 
 def without_evidence(
@@ -51,11 +64,11 @@ def without_evidence(
 ) -> tuple[Prior, tuple[Evidence, ...], bool | None]:
     """The prior behind a model, all the evidence so far, and the side if it is settled."""
     if isinstance(model, Prior):
-        return model, tuple(evidence), mirror
+        return unwidened(model), tuple(evidence), mirror
     assert isinstance(model, Posterior)
     if model.window is not None:
         raise InputError("a cropped posterior cannot take a surface; crop the model before conditioning it.")
-    return model.prior, (*model.evidence, *evidence), model.settings.mirror if mirror is None else mirror
+    return unwidened(model.prior), (*model.evidence, *evidence), model.settings.mirror if mirror is None else mirror
 
 
 def find_pose(
@@ -68,22 +81,24 @@ def find_pose(
         Places.join([given.places[given.chosen[:_MOST_ANCHORS]] for given in paired if given.places]),
     )
     sides = (False, True) if mirror is None and not _is_symmetric(prior) else (bool(mirror),)
-    proposals = propose_poses(prior, points.points, points.normals, sides, anchors, effort=effort)
-    first = slice(int(_JUDGED_POINTS * np.clip(effort, 1, 3)))
-    normals = None if points.normals is None else points.normals[first]
-    few = SurfacePoints(points.points[first], points.sd, normals=normals)
-    fits = []
+    normals = points.normals
+    proposals = propose_poses(prior, points.points, normals, sides, anchors, effort=effort)
+    judged, fits, scores = int(_JUDGED_POINTS * np.clip(effort, 1, 3)), [], np.zeros(0)
     for proposal in _finalists(prior, proposals):
+        beyond = proposal.beyond[:judged]
+        within = np.flatnonzero(~beyond)
+        few = SurfacePoints(points.points[within], points.sd, normals=None if normals is None else normals[within])
         with suppress(InputError):
             fits.append(_started(prior, proposal).with_evidence(*evidence, few))
+            scores = np.append(scores, _score(fits[-1], int(beyond.sum())))
     if not fits:
         return None
-    scores, mirrored = np.array([_score(fit) for fit in fits]), np.array([fit.mirrored for fit in fits])
+    mirrored = np.array([fit.mirrored for fit in fits])
     best = int((scores - _ODDS_TO_MIRROR * mirrored).argmax())
     odds, other_side = scores[best] - scores, mirrored != mirrored[best]
     rivals = [index for index in np.flatnonzero(odds < _ODDS_BEYOND_DOUBT) if index != best]
     side_odds = float(odds[other_side].min()) if other_side.any() else None
-    return Contest(fits[best], tuple(fits[index] for index in rivals), tuple(odds[rivals].tolist()), side_odds)
+    return Contest(fits[best], tuple(fits[index] for index in rivals), tuple(odds[rivals].tolist()), side_odds, mirror)
 
 
 def _is_symmetric(prior: Prior) -> bool:
@@ -114,7 +129,8 @@ def _started(prior: Prior, proposal: Proposal) -> Posterior:
     return prior.condition(part, pose=proposal.pose)
 
 
-def _score(fit: Posterior) -> float:
-    """The log evidence, with a point that matches nothing counted as a stray one, and no worse."""
-    beyond = fit.update.observations.variances / (_SPREAD_OF_STRAYS * extent_of(fit.prior)) ** 2
-    return fit.fit.log_evidence + float(np.log(np.maximum(beyond, 1)).sum()) / 2
+def _score(fit: Posterior, left_out: int) -> float:
+    """The log evidence, with a point that was left out or matches nothing counted as a stray one."""
+    stray_variance = (_SPREAD_OF_STRAYS * extent_of(fit.prior)) ** 2
+    refund = np.log(np.maximum(fit.update.observations.variances / stray_variance, 1)).sum()
+    return fit.fit.log_evidence + float(refund - left_out * np.log(2 * np.pi * stray_variance)) / 2

@@ -19,6 +19,7 @@ _LEAST_AGREEMENT = 0.6  # of the normals
 
 # Shares of the samples.
 _LEAST_FITTING = 0.5
+_LEAST_OVERLAP = 0.25
 _MOST_OUTSIDE = 0.1
 _SMALLEST_FACE = 0.003
 _SMALLEST_ISLAND = 0.05
@@ -64,6 +65,8 @@ class Verdict:
         if foreign[judged].sum() < judged.sum() / 2:
             judged &= ~foreign
         alike = (fitting & judged).sum() > _LEAST_FITTING * judged.sum()
+        # A sliver of overlap with a cropped model fits anything.
+        alike &= fitting.sum() > _LEAST_OVERLAP * min(scan.exposed.sum(), shape.area / scan.spacing**2)
         alike &= (heights[judged] > _FAR_OUTSIDE * extent).sum() <= _MOST_OUTSIDE * judged.sum()
         return cls(~removed, fitting & ~scan.grown(removed), inner & judged & ~foreign, bool(alike))
 

@@ -13,7 +13,7 @@ from ..model.posterior import Posterior
 from ..model.residual import ResidualProcess
 from .pose_search import extent_of
 from .rehearsal import shortfall, strain_of
-from .rivals import Contest
+from .rivals import WIDENED, Contest
 
 _TEMPERING = 4.0  # divides log odds
 _RIVAL_IN_SDS = 1.5
@@ -64,7 +64,7 @@ def owned_up(posterior: Posterior, contest: Contest) -> tuple[Posterior, bool] |
         posterior = widened(posterior, np.sqrt(np.maximum(wanted**2 - sd**2, 0)))
     said = (*dict.fromkeys(notes), *[_STRAIN_NOTE] * strained, *posterior.fit.notes)
     fit = replace(posterior.fit, notes=said, side_log_odds=contest.side_log_odds)
-    return replace(posterior, fit=fit), bool(notes)
+    return replace(posterior, fit=fit, settings=replace(posterior.settings, mirror=contest.stated_mirror)), bool(notes)
 
 
 def widened(posterior: Posterior, extra_sd: Floats) -> Posterior:
@@ -82,4 +82,5 @@ def widened(posterior: Posterior, extra_sd: Floats) -> Posterior:
         seen.probes.sites, amplitudes=np.pad(seen.probes.sites.amplitudes, ((0, 0), (0, 1))), lengths=lengths
     )
     update = Update(replace(seen, probes=replace(seen.probes, sites=sites)), prior.coefficient_sd)
-    return replace(posterior, prior=replace(prior, residual=residual), update=update)
+    wider = replace(prior, residual=residual).with_description(records={**prior.description.records, WIDENED: True})
+    return replace(posterior, prior=wider, update=update)

@@ -52,10 +52,9 @@ def fragment_outcome(completion: Completion, name: str) -> tuple[Outcome, dict[s
         write_surface(path, missing() or Surface([], []))
 
     posterior, predicted = completion.posterior, completion.predicted
-    areas = posterior.mean.vertex_areas
     surface = {
         "ambiguous": completion.ambiguous,
-        "given_share": float(areas[~predicted].sum() / areas.sum()),
+        "given_share": completion.given_share,
         "left_out_share": completion.left_out,
     }
     surfaces = {"Given surface": lambda: completion.given, "Repaired surface": repaired, "Missing piece": missing}

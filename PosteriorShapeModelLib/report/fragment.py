@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from ..fitting.comparison import Heights
 from ..fitting.fragment import Completion
+from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
 from . import html
 from .figures import Scale
@@ -11,11 +13,15 @@ from .rendering import ACCENT, GIVEN, PREDICTED, Layer
 from .views import standard_views
 
 DISTANCE_LABEL = "Patient's surface outside the result (mm)"
+_UNMEASURED = (0.42, 0.45, 0.48)
+
+
+def distance_colours(scale: Scale, heights: Heights) -> Floats:
+    return np.where(heights.measured[:, None], scale.colours(heights.mm), _UNMEASURED)
 
 
 def fragment_section(completion: Completion, missing: Surface | None) -> str:
     mean, heights, scan = completion.posterior.mean, completion.heights, completion.scan
-    predicted, areas = completion.predicted, mean.vertex_areas
     layers = [Layer(completion.given, GIVEN)]
     if not completion.on_bone.all():
         layers.append(Layer(scan.part(~completion.on_bone), ACCENT))
@@ -24,9 +30,9 @@ def fragment_section(completion: Completion, missing: Surface | None) -> str:
     panels = [Panel(layers, view, "Given", around=mean.vertices) for view in views]
     panels += [Panel([*layers, *added], view, "Completed", around=mean.vertices) for view in views]
     scale = Scale.of(heights.mm[heights.measured], DISTANCE_LABEL, signed=True)
-    distances = all_round([Layer(mean, scale.colours(np.where(predicted, np.nan, heights.mm)))], scale=scale)
+    distances = all_round([Layer(mean, distance_colours(scale, heights))], scale=scale)
     headline = {
-        "Given": f"{areas[~predicted].sum() / areas.sum():.0%} of the shape",
+        "Given": f"{completion.given_share:.0%} of the shape",
         "Left out of the scan": f"{completion.left_out:.0%}",
         "Missing piece": f"{missing.volume / 1000:.3g} cm³" if missing else "none",
         "Pose and side": "in doubt" if completion.ambiguous else "found",
@@ -39,5 +45,5 @@ def fragment_section(completion: Completion, missing: Surface | None) -> str:
             "Green was taken as bone. Blue was left out: cut and fracture faces, inner walls and loose pieces. "
             "Red is the missing piece.",
         ),
-        html.figure(distances, "How the result fits the given part. Grey is predicted."),
+        html.figure(distances, "How the result fits the given part. The dark part is predicted."),
     )

@@ -1,11 +1,24 @@
 """Whole bones made into fragments and diseased bones, as scanners and accidents leave them."""
 
+from functools import cache
+
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter
+from scipy.spatial import ConvexHull
 
 from PosteriorShapeModelLib.geometry.cutting import clipped
+from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.geometry.volume import Volume, rasterise, surface_of
+from support.small_models import femur_example
+
+
+def ball(radius_mm, count=2000):
+    turns, z = np.arange(count) * np.pi * (3 - np.sqrt(5)), 1 - (2 * np.arange(count) + 1) / count
+    points = np.column_stack([np.sqrt(1 - z**2) * np.cos(turns), np.sqrt(1 - z**2) * np.sin(turns), z])
+    triangles = ConvexHull(points).simplices
+    inward = np.linalg.det(points[triangles])[:, None] < 0
+    return Surface(radius_mm * points, np.where(inward, triangles[:, ::-1], triangles))
 
 
 def long_axis(surface, towards):
@@ -66,3 +79,24 @@ def with_bump(surface, centre, radius_mm, height_mm):
     profile = np.cos(np.pi / 2 * np.minimum(distances / radius_mm, 1)) ** 2
     direction = (profile * surface.vertex_areas) @ surface.normals
     return surface.displaced(np.outer(height_mm * profile, direction / np.linalg.norm(direction)))
+
+
+UP = np.array([0.0, 0.0, 1.0])
+
+
+@cache
+def unseen_femur(edge_mm=3.5):
+    """The patient of `femur_example`, upright and with a meshing of its own."""
+    return femur_example()[1].as_scan(np.random.default_rng(1), edge_mm=edge_mm, pose=Rigid()).surface
+
+
+def trochlea_centre():
+    patient = femur_example()[1]
+    return patient.surface.closest(patient.surface.vertices[patient.regions["trochlea"]].mean(axis=0)).points[0]
+
+
+def ring_on(surface, centre, radius_mm, count=12):
+    """Points of the surface, all round a centre."""
+    across = np.linalg.svd(surface.normals_at(surface.closest(centre).places))[2][1:]
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return surface.closest(centre + radius_mm * np.column_stack([np.cos(angles), np.sin(angles)]) @ across).points

@@ -1,0 +1,44 @@
+"""`psm plan`."""
+
+import argparse
+from typing import Any
+
+from ..options import add_output_folder, add_side, millimetres
+from ..progress import show_progress
+
+
+def add_to(subparsers: Any) -> None:
+    text = "the healthy shape of a diseased region, and what to remove or add"
+    parser = subparsers.add_parser("plan", help=text, description=f"Predict {text}. For research only.")
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("--surface", required=True, metavar="FILE", help="the patient's mesh or segmentation")
+    parser.add_argument("--segment", metavar="NAME", help='in a segmentation: a name, a label, "1+2" or "all"')
+    parser.add_argument(
+        "--region",
+        metavar="NAME_OR_FILE",
+        help="a region of the model, or a closed curve, segmentation or mesh on the patient (default: find it)",
+    )
+    parser.add_argument("--region-segment", metavar="NAME", help="the region's segment, if its file holds several")
+    parser.add_argument("--crop", metavar="NAME", help="use only this region of the model")
+    parser.add_argument("--image", metavar="FILE", help="the patient's CT or MRI, for the report's slices")
+    parser.add_argument("--landmarks", metavar="FILE", help="points named as the model's landmarks; they help the pose")
+    parser.add_argument("--landmark-sd", type=millimetres, metavar="MM", help="default: suits the model's size")
+    parser.add_argument("--point-sd", type=millimetres, metavar="MM", help="of the surface; default: estimated")
+    add_side(parser)
+    add_output_folder(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from dataclasses import fields
+
+    from ...jobs.plan import PlanCase, plan_files
+    from ...planning.answers import DISCLAIMER, answers, plan_summary
+
+    case = PlanCase(**{field.name: getattr(arguments, field.name) for field in fields(PlanCase)})
+    plan = plan_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)
+    for note in plan.posterior.fit.notes:
+        print(f"Note: {note}")
+    for question, answer in answers(plan_summary(plan)).items():
+        print(question, answer)
+    print(f"{DISCLAIMER} Results are in {arguments.output}")

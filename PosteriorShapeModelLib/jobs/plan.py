@@ -1,0 +1,156 @@
+"""`psm plan`: from a model file and a patient's surface to the output folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from ..errors import InputError, blaming
+from ..files.images import read_volume
+from ..files.models import load_model
+from ..files.names import FilePath, stem_of, suffix_of
+from ..files.points import POINT_SUFFIXES, read_points
+from ..files.surfaces import SURFACE_SUFFIXES, read_surface, write_surface
+from ..fitting.comparison import Heights, point_arrays
+from ..geometry.arrays import Floats, norm_rows
+from ..geometry.volume import Volume
+from ..model.posterior import Posterior
+from ..model.shape_model import ShapeModel
+from ..planning.abnormality import Finding
+from ..planning.amounts import Amount
+from ..planning.answers import plan_summary
+from ..planning.healthy import Plan, plan_surface
+from ..planning.regions import Region
+from ..progress import Progress, silent
+from .complete import mirror_for, read_landmarks
+from .outcome import USUAL_FILES, Outcome
+from .output_folder import OutputFolder
+
+PLAN_FILES = (*USUAL_FILES, "planned.stl")
+_STEPS_BETWEEN_CONTROL_POINTS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanCase:
+    """The options of `psm plan`. `region` is a name stored on the model, or a file; None searches for one."""
+
+    surface: FilePath
+    segment: str | None = None
+    landmarks: FilePath | None = None
+    region: FilePath | None = None
+    region_segment: str | None = None
+    crop: str | None = None
+    image: FilePath | None = None
+    landmark_sd: float | None = None
+    point_sd: float | None = None
+    side: str | None = None
+
+    @property
+    def files(self) -> dict[str, str]:
+        named = {"surface": self.surface, "landmarks": self.landmarks, "image": self.image}
+        if self.region is not None and suffix_of(self.region) in (*POINT_SUFFIXES, *SURFACE_SUFFIXES):
+            named["region"] = self.region
+        return {kind: os.fspath(path) for kind, path in named.items() if path is not None}
+
+
+def plan_files(
+    model: FilePath, case: PlanCase, folder: FilePath, *, only: Sequence[str] | None = None, progress: Progress = silent
+) -> Plan:
+    output = OutputFolder.checked(folder, PLAN_FILES, only, [model, *case.files.values()])
+    loaded = load_model(model)
+    with blaming(model):
+        loaded = loaded if case.crop is None else loaded.marginal(case.crop)
+        mirror = mirror_for(loaded, case.side)
+    region, image = _region(loaded, case), None if case.image is None else read_volume(case.image)
+    surface = read_surface(case.surface, segment=case.segment)
+    if image is not None:
+        with blaming(case.files["image"]):
+            check_shows(image, surface.vertices)
+    plan = plan_surface(
+        loaded,
+        surface,
+        *([] if case.landmarks is None else [read_landmarks(case.landmarks, case.landmark_sd)]),
+        region=region,
+        sd=case.point_sd,
+        mirror=mirror,
+        source=case.files["surface"],
+        region_source=case.files.get("region", ""),
+        progress=progress,
+    )
+    outcome = plan_outcome(plan, stem_of(case.surface), image)
+    settings = {name: value for name, value in asdict(case).items() if name not in case.files}
+    asked = {"inputs": {"model": os.fspath(model), **case.files}, "settings": settings}
+    outcome = replace(outcome, summary={**asked, **outcome.summary})
+
+    def write_planned(path: Path) -> None:
+        write_surface(path, plan.planned_surface)
+
+    output.write({**outcome.writers, PLAN_FILES[-1]: write_planned})
+    return plan
+
+
+def plan_outcome(plan: Plan, name: str, image: Volume | None = None) -> Outcome:
+    def sections() -> list[str]:
+        from ..report.plan import plan_sections
+
+        return plan_sections(plan, image)
+
+    arrays, surfaces, summary = plan_arrays(plan), {"Patient's surface": plan.patient}, plan_summary(plan)
+    shown = {"planning.summary": summary, "result.colouring": "Distance"}
+    return Outcome(
+        f"Healthy shape of {name}", plan.posterior, arrays, surfaces, summary, sections, scene_settings=shown
+    )
+
+
+def plan_arrays(plan: Plan) -> dict[str, Floats]:
+    arrays = point_arrays(plan.posterior, plan.heights, plan.predicted)
+    return {**arrays, "InRegion": plan.region, "Measured": plan.heights.measured}
+
+
+def restored_plan(posterior: Posterior, arrays: Mapping[str, Floats], summary: Mapping[str, Any]) -> Plan:
+    """From what `plan_arrays` and `plan_summary` gave. The patient's surface is as fine as the model's."""
+    heights, mean, found = Heights(arrays["Distance"], arrays["Measured"]), posterior.mean, summary["most_unusual"]
+    finding = Finding(summary["p_value"], found["vertex"], found["radius_mm"], found["z_score"])
+    patient = mean.displaced(heights.mm[:, None] * mean.normals).subset(heights.measured)
+    amounts = Amount(**summary["to_remove"]), Amount(**summary["to_add"])
+    return Plan(posterior, arrays["InRegion"], heights, finding, summary["searched"], patient, *amounts)
+
+
+def check_shows(image: Volume, points: Floats) -> None:
+    if image.voxels.ndim != 3:
+        raise InputError("the image has several values in each voxel; give a CT or an MRI.")
+    indices = image.to_index(points)
+    if not ((indices > -1) & (indices < image.shape)).all(axis=1).any():
+        raise InputError("the surface lies outside this image; they must be of one patient, in one frame.")
+
+
+def _region(model: ShapeModel, case: PlanCase) -> Region | None:
+    if "region" not in case.files:
+        if case.region_segment is not None:
+            raise InputError("a region's segment needs the segmentation that holds it, as the region.")
+        return None if case.region is None else model.vertices_of(os.fspath(case.region))
+    path = case.files["region"]
+    if suffix_of(path) in POINT_SUFFIXES:
+        with blaming(path):
+            return _curve_through(read_points(path).points)
+    try:
+        return read_surface(path, segment=case.region_segment)
+    except InputError as error:
+        raise InputError(str(error).replace("`segment` (--segment)", "--region-segment")) from error
+
+
+def _curve_through(points: Floats) -> Floats:
+    """A file holds only the control points of the spline that Slicer draws."""
+    points = points[norm_rows(points - np.roll(points, 1, axis=0)) > 0]
+    if len(points) < 3:
+        raise InputError("a closed curve needs at least three different points.")
+    ring = np.vstack([points, points[:1]])
+    along = np.append(0, np.cumsum(norm_rows(np.diff(ring, axis=0))))
+    stops = np.linspace(0, along[-1], _STEPS_BETWEEN_CONTROL_POINTS * len(points), endpoint=False)
+    return CubicSpline(along, ring, bc_type="periodic")(stops)

@@ -1,0 +1,92 @@
+"""A plan's three answers as plain values and in words, for the summary, the report, the command and the panel."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from .abnormality import SIGNIFICANCE
+from .amounts import INTERVAL_IN_SDS
+from .healthy import Plan
+
+DISCLAIMER = "This is a research tool, not a medical device."
+
+
+def plan_summary(plan: Plan) -> dict[str, Any]:
+    mean, finding, judged = plan.posterior.mean, plan.finding, plan.region & plan.heights.measured
+    intervals = INTERVAL_IN_SDS * plan.distance_sd[judged]
+    return {
+        "p_value": plan.p_value,
+        "abnormal": plan.abnormal,
+        "searched": plan.searched,
+        "examined_share": float(mean.vertex_areas[plan.heights.measured].sum() / mean.area),
+        "most_unusual": {
+            "vertex": finding.vertex,
+            "point": mean.vertices[finding.vertex].tolist(),
+            "radius_mm": finding.radius_mm,
+            "z_score": finding.z_score,
+        },
+        "region_area_mm2": float(mean.vertex_areas[plan.region].sum()),
+        "to_remove": asdict(plan.to_remove),
+        "to_add": asdict(plan.to_add),
+        "interval_mm": {"median": float(np.median(intervals)), "largest": float(intervals.max())}
+        if judged.any()
+        else None,
+    }
+
+
+def answers(summary: Mapping[str, Any]) -> dict[str, str]:
+    """Each question with its answer, from `plan_summary` or from summary.json."""
+    return {
+        "Is it abnormal?": _verdict(summary),
+        "What is to be done?": _amounts(summary),
+        "How sure?": _certainty(summary),
+    }
+
+
+def _verdict(summary: Mapping[str, Any]) -> str:
+    p_value = summary["p_value"]
+    chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    where = "anywhere on the given surface" if summary["searched"] else "in this region"
+    if summary["abnormal"]:
+        kind = "bump" if summary["most_unusual"]["z_score"] > 0 else "dent"
+        return (
+            f"Yes ({chance}). Fewer than {SIGNIFICANCE:.0%} of bones like the model's have, {where}, "
+            f"anything as unusual as this {kind}."
+        )
+    return (
+        f"Not shown to be ({chance}). About {p_value:.0%} of bones like the model's have something as unusual "
+        f"{where}. This does not rule out a small lesion."
+    )
+
+
+def _amounts(summary: Mapping[str, Any]) -> str:
+    if not summary["region_area_mm2"]:
+        return "Nothing: no region was found."
+    sentences = [] if summary["abnormal"] else ["Nothing follows from differences that healthy bones have too."]
+    sides = (("Remove", "Above the prediction:", "to_remove"), ("Add", "Below it:", "to_add"))
+    for verb, side, key in sorted(sides, key=lambda each: -summary[each[2]]["volume_mm3"] * summary["abnormal"]):
+        amount = summary[key]
+        if summary["abnormal"] and not amount["sure_area_mm2"]:
+            sentences.append(f"There is nothing to {verb.lower()} beyond the uncertainty.")
+        else:
+            sentences.append(
+                f"{verb if summary['abnormal'] else side} up to {amount['depth_mm']:.1f} mm "
+                f"over {amount['area_mm2']:.0f} mm², {amount['volume_mm3']:.0f} mm³ in all."
+            )
+    return " ".join(sentences)
+
+
+def _certainty(summary: Mapping[str, Any]) -> str:
+    if not summary["interval_mm"]:
+        return f"The search covered {summary['examined_share']:.0%} of the model's surface."
+    interval, larger = summary["interval_mm"], max(summary["to_remove"], summary["to_add"], key=_volume)
+    return (
+        f"The 95 % interval of the distance is ± {interval['median']:.1f} mm at a typical point of the region and "
+        f"± {interval['largest']:.1f} mm at most. The larger volume is good to ± {larger['volume_interval_mm3']:.0f} mm³."
+    )
+
+
+def _volume(amount: Mapping[str, Any]) -> float:
+    return float(amount["volume_mm3"])

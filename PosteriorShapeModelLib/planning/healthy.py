@@ -1,0 +1,181 @@
+"""The healthy shape of a diseased region, predicted from the rest of the patient's bone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..building.recalibration import calibrate_on_scores
+from ..errors import InputError
+from ..fitting.comparison import Heights, distance_sd, heights_over
+from ..fitting.fragment import Completion, complete_surface, reach_of
+from ..fitting.pose_search import extent_of
+from ..fitting.repair import laid_on
+from ..fitting.rivals import Contest, without_evidence
+from ..fitting.widening import owned_up
+from ..geometry.arrays import Floats, Mask
+from ..geometry.connectivity import adjacency, patches
+from ..geometry.surface import Surface
+from ..model.evidence import Evidence, SurfacePoints
+from ..model.gathering import about
+from ..model.posterior import Posterior
+from ..model.shape_model import ShapeModel
+from ..progress import Progress, silent
+from .abnormality import SIGNIFICANCE, Finding, most_unusual, surroundings
+from .amounts import Amount, amount_of
+from .regions import Region, around, carried_over, is_on_model, mask_on
+
+_HEALTHY_POINTS = 600
+_FEWEST_HEALTHY_POINTS = 30
+_MOST_FINDINGS = 5
+_LARGEST_FOUND_SHARE = 0.4
+_ENCLOSED_DEFECT = 0.6  # the share of an uncovered patch that must have a floor
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The healthy shape, and how the patient differs from it. Arrays have an entry for each of its vertices.
+
+    posterior: given the healthy part alone.
+    region: what was predicted although it was given; empty if a search found nothing.
+    heights: the patient's surface over the healthy one, positive where the patient has more bone.
+    finding: the most unusual place, in the region or, if `searched`, anywhere.
+    patient: the patient's surface without cut faces, inner walls and islands.
+    """
+
+    posterior: Posterior
+    region: Mask
+    heights: Heights
+    finding: Finding
+    searched: bool
+    patient: Surface
+    to_remove: Amount
+    to_add: Amount
+
+    @property
+    def p_value(self) -> float:
+        return self.finding.p_value
+
+    @property
+    def abnormal(self) -> bool:
+        return self.p_value < SIGNIFICANCE
+
+    @property
+    def predicted(self) -> Mask:
+        return self.region | ~self.heights.measured
+
+    @cached_property
+    def distance_sd(self) -> Floats:
+        """The SD in mm of a healthy bone's distance: the prediction's and the surface's own."""
+        return distance_sd(self.posterior)
+
+    @cached_property
+    def planned_surface(self) -> Surface:
+        """The patient's own surface outside the region, passing smoothly into the healthy shape inside it."""
+        return laid_on(self.posterior.mean, self.patient, reach_of(self.posterior.prior), self.region)
+
+
+def plan_surface(
+    model: ShapeModel,
+    surface: Surface,
+    *evidence: Evidence,
+    region: Region | None = None,
+    sd: float | None = None,
+    mirror: bool | None = None,
+    source: str = "",
+    region_source: str = "",
+    progress: Progress = silent,
+) -> Plan:
+    """Predict the healthy shape of `region` from the rest of `surface`. With no region, search for one.
+
+    The other arguments are those of `complete_surface`.
+    """
+    prior, evidence, mirror = without_evidence(model, evidence, mirror)
+    if region is not None and is_on_model(region):
+        region = mask_on(prior, region)  # type: ignore[arg-type]
+    if prior.residual is None:
+        prior = calibrate_on_scores(prior, progress=progress)  # or every bone would be abnormal
+    whole = complete_surface(prior, surface, *evidence, sd=sd, mirror=mirror, source=source, progress=progress)
+    if whole.ambiguous:
+        with about(source):
+            raise InputError(
+                "the surface fits the model in several ways, so no region can be judged; "
+                "give landmarks, the side or more of the bone."
+            )
+    progress("Planning", 0, 1)
+    patient = _Patient(whole, evidence, sd)
+    posterior, marked = whole.unwidened, np.zeros(len(prior.mean.vertices), dtype=bool)
+    heights = patient.heights(posterior, marked)
+    if region is None:
+        finding = latest = most_unusual(posterior, heights)
+        for _ in range(_MOST_FINDINGS):
+            share = prior.mean.vertex_areas[marked].sum() / prior.mean.vertex_areas[heights.measured].sum()
+            if latest.p_value >= SIGNIFICANCE or share > _LARGEST_FOUND_SHARE:
+                break
+            marked |= around(latest, prior.mean)
+            posterior, heights = patient.healthy_fit(posterior, heights, marked)
+            latest = most_unusual(posterior, replace(heights, measured=heights.measured & ~marked))
+    else:
+        with about(region_source or source):
+            # The first fit saw the disease, and so did the choice of healthy points that came from it.
+            for _ in range(2):
+                marked = carried_over(region, posterior, heights)
+                posterior, heights = patient.healthy_fit(posterior, heights, marked)
+            if not (marked & heights.measured).any():
+                raise InputError("the patient's surface does not reach the region, so there is nothing to judge.")
+        finding = most_unusual(posterior, heights, marked)
+    owned = owned_up(posterior, Contest(posterior, (), (), whole.posterior.fit.side_log_odds, mirror))
+    if owned is None:
+        with about(source):
+            raise InputError("the surface outside the region is unlike the model, so it cannot stand for healthy bone.")
+    posterior = owned[0]
+    notes = tuple(
+        dict.fromkeys((*whole.posterior.fit.notes, *posterior.fit.notes, *_notes(posterior, heights, marked)))
+    )
+    posterior = replace(posterior, fit=replace(posterior.fit, notes=notes))
+    amounts = [amount_of(posterior, patient.outside, heights.mm, marked & (sign * heights.mm > 0)) for sign in (1, -1)]
+    progress("Planning", 1, 1)
+    return Plan(posterior, marked, heights, finding, region is None, patient.outside, *amounts)
+
+
+class _Patient:
+    """Measures the patient's surface against fitted shapes, and fits its healthy part."""
+
+    def __init__(self, whole: Completion, evidence: Sequence[Evidence], sd: float | None) -> None:
+        scan, self._evidence, self._sd, self._given = whole.scan, evidence, sd, whole.given
+        hollows = scan.exposed & ~scan.grown((scan.flats >= 0) & ~whole.on_bone) & scan.in_pieces_with(whole.on_bone)
+        self.outside = scan.part(whole.on_bone | hollows) if (hollows & ~whole.on_bone).any() else whole.given
+
+    def heights(self, posterior: Posterior, region: Mask) -> Heights:
+        """A face that lies inside the shape is the floor of a defect if bone surrounds it, and else the bone's end."""
+        mean, reach = posterior.mean, reach_of(posterior.prior)
+        everything = heights_over(mean, self.outside, 2 * reach)
+        if self.outside is self._given:
+            return everything
+        uncovered = ~heights_over(mean, self._given, 2 * reach).measured
+        labels = patches(mean, uncovered)
+        floored = (np.bincount(labels, everything.measured) / np.bincount(labels))[labels] > _ENCLOSED_DEFECT
+        measured = everything.measured & (~uncovered | floored | region)
+        return Heights(everything.mm * measured, measured)
+
+    def healthy_fit(self, posterior: Posterior, heights: Heights, region: Mask) -> tuple[Posterior, Heights]:
+        prior, mean = posterior.prior, posterior.mean
+        clear = heights.measured & (adjacency(mean) @ ~(heights.measured | region) == 0)
+        chosen = surroundings(prior.mean, region, clear, _HEALTHY_POINTS, extent_of(prior))
+        if len(chosen) < _FEWEST_HEALTHY_POINTS:
+            raise InputError("the region leaves too little of the surface to predict it from; make it smaller.")
+        points = mean.vertices[chosen] + heights.mm[chosen, None] * mean.normals[chosen]
+        healthy = SurfacePoints(points, self._sd, normals=mean.normals[chosen])
+        posterior = posterior.with_evidence(*self._evidence, healthy)
+        return posterior, self.heights(posterior, region)
+
+
+def _notes(posterior: Posterior, heights: Heights, region: Mask) -> list[str]:
+    areas = posterior.mean.vertex_areas
+    lacking = areas[region & ~heights.measured].sum() / max(areas[region].sum(), 1e-9)
+    if lacking < 0.05:
+        return []
+    return [f"The patient's surface does not cover {lacking:.0%} of the region; the answers are for the rest."]
