@@ -10,7 +10,7 @@ from ..geometry.places import Places
 from ..geometry.rigid import Rigid
 from .fit import Settings
 from .gathering import Gathered, about
-from .linear import Observations, Probes, Update
+from .linear import Observations, Probes, Update, rare_chi_square
 from .posterior import Posterior, pose_scales
 from .prior import Prior
 from .tracks import PairedTrack, SlidingTrack, Track
@@ -21,15 +21,19 @@ ROUGH = 2e-4
 EXACT = 1e-6
 EXPECTED_POINT_SD = 1 / 300
 _FARTHEST_START = 0.2
+_CLOSE_MATCH_PER_STEP = 0.002
+_CLOSEST_MATCH_THAT_MOVES = 0.012
 _MOST_POINT_SD = 0.03
+_MOST_SD_OVER_SCATTER = 4.0
 _MOST_POINT_SD_OVER_RHO = 4.0  # small and irregular structures are picked less precisely, for their size
 
 _BELIEF_IN_EXPECTED_SD = 3.0
 _MOST_STEPS = 30
+_STEPS_OF_FREE_MATCHING = 5
 _STEPS_BEFORE_DAMPING = 10
 _LARGEST_TURN = 0.5
 _LARGEST_TURN_SD = 0.5
-_POINTS_THAT_VOUCH_FOR_LANDMARKS = 10
+_POINTS_TO_JUDGE_BY = 10
 
 
 class Attempt:
@@ -56,7 +60,7 @@ class Attempt:
     def _allow_strays(self) -> None:
         """A point can be called stray only if enough others remain to say so."""
         sliding = sum(len(track.points) for track in self.tracks if isinstance(track, SlidingTrack))
-        needed = 0 if sliding >= _POINTS_THAT_VOUCH_FOR_LANDMARKS else 4 if self.free_pose else 2
+        needed = 0 if sliding >= _POINTS_TO_JUDGE_BY else 4 if self.free_pose else 2
         for track in self.tracks if self.settings.robust else []:
             count = len(track.points)
             paired = isinstance(track, PairedTrack)
@@ -92,11 +96,18 @@ class Attempt:
         `slack_mm` is extra noise that halves at each step: early matches are wrong by about that much.
         """
         self._iterate(tolerance, slack_mm)
-        troubled = [track for track in self.tracks if track.contradicts_its_noise and not track.widened]
+        troubled = [track for track in self.tracks if not track.widened and self._contradicts_its_noise(track)]
         if self.settings.robust and troubled:
             for track in troubled:
                 track.widen()
             self._iterate(max(tolerance, ROUGH), 0.0)
+
+    def _contradicts_its_noise(self, track: Track) -> bool:
+        """With few points one miss shows in every point's surprise, so the whole fit must be poor too."""
+        assert self.update is not None
+        freedom = sum(int(own.matched.sum()) * own.rows_each for own in self.tracks) - 6 * self.free_pose
+        is_poor = self.update.chi_square > rare_chi_square(max(freedom, 1))
+        return bool(track.stray.sum() > track.most_strays or (is_poor and track.is_surprising))
 
     def _iterate(self, tolerance: float, slack_mm: float) -> None:
         size = self.prior.mean.size
@@ -106,11 +117,13 @@ class Attempt:
             before = [self.pose(track.estimates) for track in self.tracks]
             moved = self._fold_motion_into_pose(update)
             first_row, reweighed = 0, 0.0
+            # Along a shaft the matches would wander for ever, well within their uncertainty.
+            close_mm = size * min(_CLOSE_MATCH_PER_STEP * (step - _STEPS_OF_FREE_MATCHING), _CLOSEST_MATCH_THAT_MOVES)
             for track, earlier in zip(self.tracks, before, strict=True):
                 damping = 0.5 if step >= _STEPS_BEFORE_DAMPING else 0.0
                 reweighed = max(reweighed, track.reweigh(update, first_row, damping))
                 first_row += len(track.points) * track.rows_each
-                track.follow(update, self.pose)
+                track.follow_unless_close(update, self.pose, close_mm)
                 shifts = norm_rows(self.pose(track.estimates) - earlier)[track.matched & ~track.stray]
                 moved = max(moved, float(np.sqrt(np.mean(shifts**2))) if len(shifts) else 0.0)
             if not slack_mm and moved <= tolerance * size and reweighed <= 250 * tolerance:
@@ -150,8 +163,10 @@ class Attempt:
         for track in self.tracks if self.settings.robust else []:
             was_estimated = track.widened or track.free.any()
             most_sd = max(_MOST_POINT_SD * size, _MOST_POINT_SD_OVER_RHO * self.prior.noise_sd)
-            most_sd *= 2 if isinstance(track, PairedTrack) else 1
-            too_noisy = was_estimated and track.estimated_variance > most_sd**2
+            if isinstance(track, PairedTrack):
+                most_sd = max(2 * most_sd, _MOST_SD_OVER_SCATTER * float(track.given.scatter.max()))
+            is_enough = isinstance(track, PairedTrack) or len(track.points) >= _POINTS_TO_JUDGE_BY
+            too_noisy = was_estimated and is_enough and track.estimated_variance > most_sd**2
             if (
                 too_noisy
                 or track.stray.sum() > track.most_strays

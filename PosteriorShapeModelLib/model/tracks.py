@@ -91,6 +91,10 @@ class Track(ABC):
     def follow(self, update: Update | None, pose: Rigid) -> None:
         """Match the points to the shape that `update` gives."""
 
+    def follow_unless_close(self, update: Update, pose: Rigid, close_mm: float) -> None:
+        """As `follow`, but a match that would move less than `close_mm` stays as it is."""
+        self.follow(update, pose)
+
     def observations(self, pose: Rigid, free_pose: bool, slack_variance: float) -> Observations:
         prior = self.prior
         axes, stated = self._axes(pose)
@@ -143,11 +147,9 @@ class Track(ABC):
         return self.doubt > 1
 
     @property
-    def contradicts_its_noise(self) -> bool:
-        """Too many strays, or misses that chance gives less than once in a thousand."""
+    def is_surprising(self) -> bool:
+        """Whether the points that were kept miss by more than their stated noise allows."""
         kept = self.matched & ~self.stray
-        if self.stray.sum() > self.most_strays:
-            return True
         limit = rare_chi_square(max(int(kept.sum()), 1) * self.rows_each)
         return not self.free.all() and bool((self.surprise[kept] ** 2).sum() > limit)
 
@@ -272,6 +274,13 @@ class SlidingTrack(Track):
             agree = dot_rows(theirs, self.normals) > _LEAST_AGREEMENT_OF_NORMALS
             self.matched &= agree | ~theirs.any(axis=1)
             self.normals = np.where(agree[:, None], theirs, self.normals)
+
+    def follow_unless_close(self, update: Update, pose: Rigid, close_mm: float) -> None:
+        places, normals, matched, reference = self.places, self.normals, self.matched, self.prior.mean
+        self.follow(update, pose)
+        stay = norm_rows(reference.positions_at(self.places) - reference.positions_at(places)) < close_mm
+        self.places.corners[stay], self.places.weights[stay] = places.corners[stay], places.weights[stay]
+        self.normals[stay], self.matched[stay] = normals[stay], matched[stay]
 
 
 def _normals_of(corners: Floats) -> Floats:
