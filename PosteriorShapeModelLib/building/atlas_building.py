@@ -22,14 +22,14 @@ from ..progress import Progress, silent
 from .atlas_calibration import Subject, calibration_on
 from .atlas_fields import Fields, deformation_model, find_fields, modes_of
 from .atlas_labels import Outlines, outlines_of
-from .boundary_training import EXAMPLES, STEPS, examples_of, trained
+from .boundary_training import EXAMPLES, examples_of, trained
 from .build import check_side, side_by_names
 from .corresponded import Correspondence, ScanLandmarks, named
 from .correspondence import find_correspondence
 
 FEWEST_IMAGES = 4
 _MOST_HELD_OUT = 12
-_MOST_EXAMPLES_OF_ONE = 30_000
+_EXAMPLES_AT_A_VOXEL = 6
 _MOST_SITES = 700
 _SITE_SPACING_VOXELS = 1.5
 _VERTEX_LIMITS = (500, 5000)
@@ -124,17 +124,17 @@ def with_appearance(
 ) -> Atlas:
     """First without the last few subjects, which show how far to trust a fit, and then with all."""
     seen = len(subjects) - min(max(len(subjects) // 3, 1), _MOST_HELD_OUT)
-    count = min(EXAMPLES // len(subjects), _MOST_EXAMPLES_OF_ONE)
+    count = min(EXAMPLES // len(subjects), int(_EXAMPLES_AT_A_VOXEL * atlas.surface.area / atlas.voxel_mm**2))
     appearance, record, layers = _Appearance(np.zeros((2, fields.labels.voxels.size)), []), {}, None
     for index, subject in enumerate(subjects):
         if index == seen:
-            layers = trained(np.vstack(appearance.examples), STEPS, progress)
+            layers = trained(np.vstack(appearance.examples), progress)
             modes = modes_of(fields.positions[:seen], fields.reference)
             trial = Atlas(replace(atlas.prior, basis=modes.basis, scores=None))
             record = calibration_on(appearance.given_to(trial, layers), subjects[seen:], images, progress)
         appearance.add(atlas, fields, index, images[subject.name], count)
         progress("Reading images", index + 1, len(subjects))
-    layers = trained(np.vstack(appearance.examples), STEPS, progress, layers)
+    layers = trained(np.vstack(appearance.examples), progress, layers)
     return appearance.given_to(atlas, layers).with_parts(record, {})
 
 

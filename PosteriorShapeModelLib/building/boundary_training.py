@@ -16,8 +16,9 @@ from ..geometry.surface import Surface
 from ..progress import Progress
 
 EXAMPLES = 320_000
-STEPS = 6000
 
+_MOST_STEPS = 6000
+_ROUNDS = 7
 _WIDTHS = (128, 64)
 _BATCH = 256
 _LEARNING_RATE = 3e-3
@@ -59,9 +60,9 @@ def _add_metal(examples: Floats, rng: np.random.Generator) -> None:
     examples[chosen, : len(PATCH)] = np.minimum(examples[chosen, : len(PATCH)] + glow, BRIGHTEST)
 
 
-def trained(examples: Floats, steps: int, progress: Progress, start: list[Floats] | None = None) -> list[Floats]:
+def trained(examples: Floats, progress: Progress, start: list[Floats] | None = None) -> list[Floats]:
     """The layers that make the answers likeliest under a Laplace distribution, by Adam with weight decay."""
-    rng = np.random.default_rng(0)
+    rng, steps = np.random.default_rng(0), min(_MOST_STEPS, _ROUNDS * len(examples) // _BATCH)
     widths = (examples.shape[1] - 1, *_WIDTHS, 2)
     start = start or [rng.normal(0, (1 + before) ** -0.5, (before + 1, after)) for before, after in pairwise(widths)]
     layers = [layer.astype(np.float32) for layer in start]

@@ -82,7 +82,9 @@ def seen_boundary(atlas: Atlas, target: Target, surface: Surface) -> Pins:
     sites = sites[contains(target.image, target.pose(surface.vertices[sites]))]
     points, normals = surface.vertices[sites], surface.normals[sites]
     offsets, sds = boundary_offsets(atlas, features(atlas, target, points, normals, atlas.surface.vertices[sites]))
-    return Pins(Places.at_vertices(sites), points + offsets[:, None] * normals, normals, sds**2)
+    return Pins(
+        Places.at_vertices(sites), points + offsets[:, None] * normals, normals, sds**2, np.full(len(sds), np.inf)
+    )
 
 
 def onto_boundary(

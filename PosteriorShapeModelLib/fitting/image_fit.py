@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from .similarity import correlation, threshold_distance
 _ROOM_TO_MOVE = 0.2  # of the size, around the start
 _CLEAR_LEAD = 1.1
 _STEPS_BETWEEN_REPORTS = 10
+
+_space_of = lru_cache(maxsize=1)(WarpSpace)  # corrections and batches use one atlas again and again
 
 
 def check_image(image: Volume) -> None:
@@ -58,9 +60,9 @@ class ImageFit:
     distances: bool = False
     threshold: float | None = None
 
-    @cached_property
+    @property
     def space(self) -> WarpSpace:
-        return WarpSpace(self.atlas)
+        return _space_of(self.atlas)
 
     def placed(self, warp: Warp) -> Placed:
         return Placed(self.atlas, self.space.vertices.at(warp.coefficients), warp.pose)
@@ -91,9 +93,7 @@ class ImageFit:
             progress("Finding the structure", len(tries), len(starts))
         score, start, registration, costs = max(tries, key=lambda attempt: attempt[0])
         other_side = [rival for rival, other, *_ in tries if other.warp.pose.mirrored != start.warp.pose.mirrored]
-        if any(_CLEAR_LEAD * rival >= score for rival in other_side):
-            note = "The other side fits almost as well; state the side if this one is wrong."
-            start = replace(start, notes=(*start.notes, note))
+        start = replace(start, side_is_open=any(_CLEAR_LEAD * rival >= score for rival in other_side))
         check_reach(self.atlas, evidence, self.space.surface(start.warp).transformed(start.warp.pose))
         history = [costs]
         for number in range(1, len(LEVELS)):

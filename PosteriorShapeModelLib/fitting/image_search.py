@@ -28,15 +28,17 @@ def best_placings(atlas: Atlas, image: Volume, rotations: Sequence[Floats]) -> l
     values = seen * values / (values[seen].std(dtype=np.float64) or 1)
     windows = [grid_around(atlas.surface.vertices @ turn.T, spacing, atlas.margin_mm) for turn in rotations]
     size = [fft.next_fast_len(int(n), True) for n in np.max([w.shape for w in windows], axis=0) + grid.shape]
-    present, first, second = (fft.rfftn(each.reshape(grid.shape) * 1.0, size) for each in (seen, values, values**2))
+
+    def spectrum(cells: Floats, of: Volume) -> Floats:
+        return fft.rfftn(cells.reshape(of.shape).astype(np.float32), size)
+
+    present, first, second = (spectrum(each, grid) for each in (seen, values, values**2))
     mean_image, placings = blurred(atlas.mean_image, spacing / 2), []
     for rotation, window in zip(rotations, windows, strict=True):
         points = centres_of(window) @ rotation
         near = (np.abs(values_at(atlas.grid, points)) < atlas.margin_mm) & contains(atlas.grid, points)
         expected = near * values_at(mean_image, points)
-        mask, own, squares = (
-            fft.rfftn(each.reshape(window.shape) / near.sum(), size).conj() for each in (near, expected, expected**2)
-        )
+        mask, own, squares = (spectrum(each / near.sum(), window).conj() for each in (near, expected, expected**2))
         pairs = (present, mask), (first, mask), (second, mask), (present, own), (present, squares), (first, own)
         share, theirs, their_squares, ours, our_squares, products = (fft.irfftn(a * b, size) for a, b in pairs)
         share = np.maximum(share, 1e-3)

@@ -33,11 +33,15 @@ _FARTHEST_CLICK = 2.0  # of the atlas's margin
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """`evidence` lacks the landmarks that the others contradict, and `notes` say so."""
+    """`evidence` lacks the landmarks that the others contradict, and `notes` say so.
+
+    `side_is_open` if the other side did almost as well.
+    """
 
     warp: Warp
     evidence: tuple[Evidence, ...]
     notes: tuple[str, ...] = ()
+    side_is_open: bool = False
 
 
 def checked_clicks(atlas: Atlas, image: Volume, evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import norm_rows
+from ..geometry.arrays import dot_rows, norm_rows
 from ..geometry.deformation import Deformation
 from ..geometry.volume import Volume
 from ..model.fit import Residuals
@@ -25,16 +25,20 @@ _WHOLE = 0.97
 _MISSED_SDS = 3.0
 
 
-def click_residuals(clicks: Gathered, posterior: Posterior) -> dict[str, Residuals]:
-    found, mean = {}, posterior.mean
+def click_residuals(clicks: Gathered, posterior: Posterior, first_row: int) -> dict[str, Residuals]:
+    """The clicks' observations in the posterior begin at `first_row`."""
+    found, mean, update = {}, posterior.mean, posterior.update
     for given in (*clicks.paired, *filter(None, [clicks.sliding])):
-        places = given.places or mean.closest(given.points).places
-        count, distances = len(places), norm_rows(given.points - mean.positions_at(places))
-        used = np.isin(np.arange(count), given.chosen)
+        places, rows = given.places or mean.closest(given.points).places, 3 if given.names else 1
+        weights = update.weights[first_row : first_row + rows * len(given.chosen)].reshape(-1, rows)
+        misses = np.linalg.solve(update.precision_blocks(first_row, *weights.shape), weights[..., None])[..., 0]
+        first_row += weights.size
+        surprise, used = np.zeros(len(places)), np.zeros(len(places), dtype=bool)
+        surprise[given.chosen], used[given.chosen] = np.sqrt(np.abs(dot_rows(misses, weights))), True
+        distances, stray = norm_rows(given.points - mean.positions_at(places)), np.zeros_like(used)
         found[given.kind] = Residuals(
-            given.kind, given.names, given.points, places, distances, np.full(count, np.nan), used,
-            np.zeros(count, dtype=bool), given.stated_sd, False,
-        )  # fmt: skip
+            given.kind, given.names, given.points, places, distances, surprise, used, stray, given.stated_sd, False
+        )
     return found
 
 
@@ -78,6 +82,8 @@ def verdict(atlas: Atlas, record: dict[str, Any], deformation: Deformation, resi
     if deformation.pose.mirrored:
         side = atlas.prior.description.mirrored().side
         notes.append(f"The atlas was mirrored{f' to fit the {side} side' if side else ''}.")
+    if record["side_is_open"]:
+        notes.append("The other side fits almost as well; state the side if this one is wrong.")
     if (deformation.volume_ratios.voxels[atlas.grid.voxels < 0] <= 0).any():
         notes.append("The deformation folds inside the structure; look for a click that is out of place.")
     for own in residuals.values():

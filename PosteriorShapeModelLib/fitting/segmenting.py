@@ -23,7 +23,7 @@ from .atlas import Atlas
 from .boundary_fit import boundary_pins, onto_boundary, placed_at
 from .image_fit import ImageFit, check_image, part_near
 from .image_registration import FEWEST_VISIBLE, LEVELS, Warp
-from .image_start import Start, check_reach, checked_clicks, landmark_pairs
+from .image_start import Start, check_reach, checked_clicks, landmark_pairs, landmark_starts
 from .image_verdict import click_residuals, likeness, verdict
 from .pins import Pins, pins_of
 from .segmentation import RECORD, Segmentation
@@ -57,6 +57,7 @@ def segment(
     if threshold is not None and method != "distance":
         raise InputError("a threshold serves only the method 'distance'.")
     check_image(image)
+    _check_scale(atlas, image)
     if isinstance(atlas.model, Posterior):
         mirror = atlas.model.settings.mirror if mirror is None else mirror
         atlas, evidence = Atlas(atlas.prior), (*atlas.model.evidence, *evidence)
@@ -68,12 +69,23 @@ def segment(
     else:
         before, arrays = resume.description.records[RECORD], resume.description.arrays
         warp = Warp(Rigid.from_matrix(arrays[f"{RECORD} pose"]), arrays[f"{RECORD} coefficients"])
-        start, costs, surface = Start(warp, clicks, tuple(before["start_notes"])), before["costs"], resume.mean
+        screened, *_ = landmark_starts(fit.space, clicks, resume.mirrored) or [Start(warp, clicks)]
+        start = replace(screened, warp=warp, side_is_open=before["side_is_open"])
+        costs, surface = before["costs"], resume.mean
         check_reach(atlas, clicks, surface)
         if method != "learned":
             start = fit.improved(start, len(LEVELS) - 1, progress)[0]
     record = {"method": method, "task": task, "resumed": surface is not None, "costs": costs}
     return Segmentation(atlas, image, evidence, options, *_finished(fit, start, surface, record, progress))
+
+
+def _check_scale(atlas: Atlas, image: Volume) -> None:
+    extent = image.spacing * image.shape
+    if extent.min() < atlas.margin_mm or image.spacing.min() > atlas.margin_mm:
+        raise InputError(
+            f"the image measures {' × '.join(f'{mm:.3g}' for mm in extent)} mm, which does not suit a structure "
+            f"{np.ptp(atlas.surface.vertices, axis=0).max():.3g} mm long; check its voxel size."
+        )
 
 
 def _fingerprint(atlas: Atlas, image: Volume, options: dict[str, Any]) -> int:
@@ -102,13 +114,16 @@ def _finished(
     if record["method"] == "learned":
         surface = earlier and atlas.surface_at(placed.pose.inverse(earlier.vertices))
         placed = onto_boundary(placed, placed.target(part), clicks, surface, progress)
-    record |= likeness(placed, part)
+    record |= {**likeness(placed, part), "side_is_open": start.side_is_open}
     seen = boundary_pins(placed, placed.target(part)).widened(atlas.record["sd_factor"])
     pins = Pins.join([seen, pins_of(atlas.prior, clicks, placed.surface, placed.pose)])
     posterior, points = placed.surface_given(pins), placed.pose(seen.targets)
     if start.evidence:
         placed = placed_at(atlas, placed.given(pins))
-    deformation, residuals = atlas.deformation_at(placed.positions, placed.pose), click_residuals(clicks, posterior)
+    deformation, residuals = (
+        atlas.deformation_at(placed.positions, placed.pose),
+        click_residuals(clicks, posterior, len(points)),
+    )
     record["visible"] = float(np.average(contains(part, posterior.mean.vertices), weights=posterior.mean.vertex_areas))
     judged = verdict(atlas, record, deformation, residuals)
 
@@ -119,7 +134,7 @@ def _finished(
     calibration = f"{about.calibration}, and on {len(atlas.record['unseen'])} unseen images"
     posterior = replace(posterior, evidence=(shown, *start.evidence), fit=own_fit).with_description(
         calibration=calibration if judged.calibrated else None,
-        records={**about.records, RECORD: {**record, "failed": judged.failed, "start_notes": list(start.notes)}},
+        records={**about.records, RECORD: {**record, "failed": judged.failed}},
         arrays={f"{RECORD} pose": start.warp.pose.matrix, f"{RECORD} coefficients": start.warp.coefficients},
     )
     return posterior, deformation

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from PosteriorShapeModelLib.geometry.sampling import contains
+
+def dice(first, second):
+    """Of the non-zero voxels."""
+    return 2 * np.count_nonzero(np.logical_and(first, second)) / (np.count_nonzero(first) + np.count_nonzero(second))
 
 
 def hippocampus_landmarks(label, surface, rng, noise_mm=1.0):
@@ -31,7 +34,11 @@ def corrective_click(truth, fit, image, rng, noise_mm=0.3):
     """The point of the true boundary at the largest gap between the two surfaces, with the noise of a hand."""
     missed, beyond = fit.closest(truth.vertices, 2), truth.closest(fit.vertices, 2)
     points = np.vstack([truth.vertices, beyond.points])
-    gaps = np.append(missed.distances, beyond.distances) * contains(image, points)
+    # Where the image cuts the label, its flat end is no boundary.
+    indices = image.to_index(np.vstack([truth.vertices, fit.vertices]))
+    ends = image.to_index(points)
+    inner = ((np.minimum(indices, ends) > 0) & (np.maximum(indices, ends) < np.subtract(image.shape, 1))).all(axis=1)
+    gaps = np.append(missed.distances, beyond.distances) * inner
     return points[gaps.argmax()] + rng.normal(0, noise_mm, 3)
 
 
