@@ -83,7 +83,7 @@ class _Field:
         self.extent = extent_of(prior)
         places = mean.random_places(_SAMPLES, np.random.default_rng(0))
         self.vertices = places.nearest_vertices
-        self.on_rim = mean.boundary[places.corners].any(axis=1)
+        self.on_rim = np.asarray(mean.boundary[places.corners].any(axis=1))
         self.points = (mean.positions_at(places) - mean.centroid).astype(np.float32)
         self.normals = mean.normals_at(places).astype(np.float32)
         self.modes = places.interpolate(prior.vertex_basis[..., : _ROUNDS[-1].modes]).astype(np.float32)

@@ -17,7 +17,7 @@ from .output_folder import Writer
 FRAGMENT_FILES = ("repaired.stl", "missing.stl")
 
 
-class LazySurfaces(Mapping[str, Surface]):
+class _LazySurfaces(Mapping[str, Surface]):
     """Surfaces that are made only if an output needs them. One that turns out as None is not there."""
 
     def __init__(self, makers: Mapping[str, Callable[[], Surface | None]]) -> None:
@@ -57,12 +57,13 @@ def fragment_outcome(completion: Completion, name: str) -> tuple[Outcome, dict[s
         "given_share": completion.given_share,
         "left_out_share": completion.left_out,
     }
-    surfaces = {"Given surface": lambda: completion.given, "Repaired surface": repaired, "Missing piece": missing}
     outcome = Outcome(
         f"Completed shape of {name}",
         posterior,
         point_arrays(posterior, completion.heights, predicted),
-        LazySurfaces(surfaces),
+        _LazySurfaces(
+            {"Given surface": lambda: completion.given, "Repaired surface": repaired, "Missing piece": missing}
+        ),
         {"surface": surface},
         sections,
     )

@@ -108,11 +108,11 @@ def _sites(mean: Surface, measured: Mask, region: Mask | None, extent: float) ->
 
 def surroundings(mean: Surface, region: Mask, among: Mask, count: int, extent: float) -> Integers:
     """Up to `count` vertices outside the region: half of them close to it, where they tell most."""
-    among = np.flatnonzero(among & ~region)
+    outside = np.flatnonzero(among & ~region)
     band = max(np.sqrt(mean.vertex_areas[region].sum() / np.pi) / 2, 3 * _SPACING * extent)
-    near = np.isfinite(cKDTree(mean.vertices[region]).query(mean.vertices[among], distance_upper_bound=band)[0])
-    close = among[near][spread_subset(mean.vertices[among[near]], count // 2, _SPACING * extent / 2)]
-    far = among[~near][spread_subset(mean.vertices[among[~near]], count - len(close), _SPACING * extent)]
+    near = np.isfinite(cKDTree(mean.vertices[region]).query(mean.vertices[outside], distance_upper_bound=band)[0])
+    close = outside[near][spread_subset(mean.vertices[outside[near]], count // 2, _SPACING * extent / 2)]
+    far = outside[~near][spread_subset(mean.vertices[outside[~near]], count - len(close), _SPACING * extent)]
     return np.concatenate([close, far])
 
 

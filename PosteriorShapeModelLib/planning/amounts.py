@@ -82,5 +82,5 @@ def _volume_sd(posterior: Posterior, where: Mask) -> float:
     sites = np.flatnonzero(where)[spread_subset(mean.vertices[where], _MOST_SITES)]
     owners = cKDTree(mean.vertices[sites]).query(mean.vertices[where])[1]
     areas = np.bincount(owners, mean.vertex_areas[where], len(sites))
-    variance = areas @ posterior.covariance(Places.at_vertices(sites), mean.normals[sites]) @ areas
+    variance = float(areas @ posterior.covariance(Places.at_vertices(sites), mean.normals[sites]) @ areas)
     return float(np.sqrt(max(variance, 0)))

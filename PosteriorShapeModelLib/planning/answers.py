@@ -84,7 +84,8 @@ def _certainty(summary: Mapping[str, Any]) -> str:
     interval, larger = summary["interval_mm"], max(summary["to_remove"], summary["to_add"], key=_volume)
     return (
         f"The 95 % interval of the distance is ± {interval['median']:.1f} mm at a typical point of the region and "
-        f"± {interval['largest']:.1f} mm at most. The larger volume is good to ± {larger['volume_interval_mm3']:.0f} mm³."
+        f"± {interval['largest']:.1f} mm at most. "
+        f"The larger volume is good to ± {larger['volume_interval_mm3']:.0f} mm³."
     )
 
 

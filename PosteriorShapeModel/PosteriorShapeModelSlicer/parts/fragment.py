@@ -149,6 +149,6 @@ class Fragment(Part):
         self._fitted = self._completion = None
 
 
-def style_outline(node: Node, colour: display.Colour, line_width: int = 2) -> None:
+def style_outline(node: Node, colour: display.Colour, line_width: int = 3) -> None:
     display.style_surface(node, colour, line_width=line_width)
     node.GetDisplayNode().SetVisibility3D(False)

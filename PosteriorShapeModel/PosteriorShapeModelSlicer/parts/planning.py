@@ -53,7 +53,7 @@ class Planning(Part):
         if region is not None:
             self._mark(region)
         arguments, options = self.logic.fragment.asked(surface)
-        plan = plan_surface(*arguments, **self._region(), **options)
+        plan = plan_surface(*arguments, **(options | self._region()))
         with self.logic.paused():
             self.logic.fragment.take(plan.posterior, plan_arrays(plan))
             self.summary, self.logic.result.colouring = plan_summary(plan), DISTANCE
@@ -138,6 +138,15 @@ class Planning(Part):
             self._remembered.pop("drawn", None)
         else:
             self.remember("drawn", (plan, self.mode_outlines), lambda: self._draw(plan))
+            self._colour_to_the_peak(plan)
+
+    def _colour_to_the_peak(self, plan: Plan) -> None:
+        """A lesion is too small a share of the bone to set the usual range."""
+        node, peak = self.logic.result.node, max(plan.to_remove.depth_mm, plan.to_add.depth_mm)
+        shown = node.GetDisplayNode()
+        if peak and shown.GetActiveScalarName() == DISTANCE and not self.logic.result.compared_with:
+            limit = display.round_limit(np.array([peak]))
+            shown.SetScalarRange(-limit, limit)
 
     def _draw(self, plan: Plan) -> None:
         from PosteriorShapeModelLib.planning.outlines import histograms, mode_outlines
