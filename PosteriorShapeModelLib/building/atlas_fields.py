@@ -109,7 +109,7 @@ def _aligned(found: Correspondence) -> tuple[Floats, list[Rigid]]:
     """Rigidly, into the subjects' mean orientation: that is how a new image most likely lies."""
     shapes = align_shapes(found.shapes, weights=found.template.vertex_areas)
     shapes -= shapes.mean(axis=(0, 1))
-    turns = sum(fit_rigid(own, original).rotation for own, original in zip(shapes, found.shapes, strict=True))
+    turns = np.sum([fit_rigid(*pair).rotation for pair in zip(shapes, found.shapes, strict=True)], axis=0)
     shapes = fit_rigid(np.vstack([np.eye(3), -np.eye(3)]), np.vstack([turns.T, -turns.T])).rotate(shapes)
     pairs = zip(found.names, shapes, found.shapes, strict=True)
     return shapes, [sided(name in found.mirrored) @ fit_rigid(own, original) for name, own, original in pairs]

@@ -155,7 +155,7 @@ def is_atlas(model: ShapeModel) -> bool:
 
 
 def with_atlas_parts(prior: Prior, record: dict[str, Any], arrays: dict[str, Floats | Volume]) -> Prior:
-    about, named = prior.description, {}
+    about, named = prior.description, dict[str, Floats]()
     for name, value in arrays.items():
         parts = {"": value.voxels, " frame": value.index_to_lps} if isinstance(value, Volume) else {"": value}
         named |= {f"{KEY} {name}{ending}": part for ending, part in parts.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import OptimizeResult, minimize
 
-from ..geometry.arrays import Floats, dot_rows
+from ..geometry.arrays import Floats, Mask, dot_rows
 from ..geometry.rigid import Rigid, motion_along
 from ..geometry.sampling import blurred, contains, interpolation, values_and_gradients, values_at
 from ..geometry.surface import Surface
@@ -80,7 +80,7 @@ class _Rows:
         of_waves = (self.waves[:count, :, None] * directions[:, None]).reshape(count, 3 * self.waves.shape[1])
         return np.hstack([np.einsum("nd,ndr->nr", directions, self.modes[:count]), of_waves])
 
-    def __getitem__(self, chosen: Floats) -> _Rows:
+    def __getitem__(self, chosen: slice | Mask) -> _Rows:
         return _Rows(self.rest[chosen], self.modes[chosen], self.waves[chosen])
 
 

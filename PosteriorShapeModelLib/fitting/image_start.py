@@ -46,7 +46,7 @@ class Start:
 
 def checked_clicks(atlas: Atlas, image: Volume, evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
     """With a precision that suits the image's voxels, where none is stated."""
-    voxel, checked = float(np.cbrt(image.spacing.prod())), []
+    voxel, checked = float(np.cbrt(image.spacing.prod())), list[Evidence]()
     for item in evidence:
         if not isinstance(item, Landmarks | SurfacePoints):
             raise InputError(f"an image is corrected by Landmarks or SurfacePoints, not by {type(item).__name__}.")
@@ -70,8 +70,8 @@ def checked_clicks(atlas: Atlas, image: Volume, evidence: Sequence[Evidence]) ->
 
 def check_reach(atlas: Atlas, evidence: Sequence[Evidence], fit: Surface) -> None:
     """A boundary point far from the fit is a slip of the hand, and would draw a spike out of the surface."""
-    for item in evidence:
-        gaps = fit.closest(item.points).distances if isinstance(item, SurfacePoints) else np.zeros(1)
+    for item in (item for item in evidence if isinstance(item, SurfacePoints)):
+        gaps = fit.closest(item.points).distances
         if gaps.max() > _FARTHEST_CLICK * atlas.margin_mm:
             with about(item.source):
                 raise InputError(

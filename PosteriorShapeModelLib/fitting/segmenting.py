@@ -58,9 +58,9 @@ def segment(
         raise InputError("a threshold serves only the method 'distance'.")
     check_image(image)
     _check_scale(atlas, image)
-    if isinstance(atlas.model, Posterior):
-        mirror = atlas.model.settings.mirror if mirror is None else mirror
-        atlas, evidence = Atlas(atlas.prior), (*atlas.model.evidence, *evidence)
+    if isinstance(given := atlas.model, Posterior):
+        mirror = given.settings.mirror if mirror is None else mirror
+        atlas, evidence = Atlas(atlas.prior), (*given.evidence, *evidence)
     options = {"method": method, "mirror": mirror, "threshold": threshold}
     clicks, task = checked_clicks(atlas, image, evidence), _fingerprint(atlas, image, options)
     fit = ImageFit(atlas, image, method == "distance", threshold)

@@ -34,7 +34,7 @@ def corners_of(volume: Volume) -> Floats:
 
 def contains(volume: Volume, points: Floats) -> Mask:
     indices = volume.to_index(points)
-    return ((indices >= -0.5) & (indices <= np.subtract(volume.shape, 0.5))).all(axis=-1)
+    return np.asarray(((indices >= -0.5) & (indices <= np.subtract(volume.shape, 0.5))).all(axis=-1))
 
 
 def values_at(volume: Volume, points: Floats, *, order: int = 1) -> Floats:

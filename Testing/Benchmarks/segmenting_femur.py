@@ -76,9 +76,9 @@ def simulated(atlas, folder):
         given = "--landmarks", folder / "picks.mrk.json", "--landmark-sd", LANDMARK_SD_MM
         costs.append(run("segment", ATLAS, folder / "ct.nii", *given, "-o", folder / "out"))
         add("default", each, read_volume(folder / "out/label.nrrd"), psm.load_model(folder / "out/posterior.h5"))
-        for method in ("information", "distance"):
+        for method in ("information", "distance") if number in TESTED[:4] else ():
             result = segment(atlas, each.image, psm.Landmarks(picks, LANDMARK_SD_MM), method=method)
-            add(method, each, result.label, result.posterior)
+            add(f"{method}, first 4 bones", each, result.label, result.posterior)
         box = slice(0, None), slice(0, None), slice(each.image.shape[2] - 160, None)
         top = cropped(each.image, box)
         result = segment(atlas, top, psm.Landmarks(dict(list(picks.items())[:3]), LANDMARK_SD_MM))

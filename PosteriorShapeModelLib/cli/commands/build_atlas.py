@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(
         *lines,
         f"Tested on {len(errors)} of the images before it learned them: {mean(errors):.2f} mm from their labels.",
-        f"Wrote {arguments.output}: {len(record['images'])} images, labels {', '.join(map(str, record['labels']))}, "
-        f"{atlas.prior.rank} modes, {len(atlas.model.landmarks)} landmarks.",
+        f"Wrote {arguments.output}: {len(record['images'])} images, {atlas.prior.rank} modes, "
+        f"{len(atlas.model.landmarks)} landmarks, labels {', '.join(map(str, record['labels']))}.",
         sep="\n",
     )

@@ -115,4 +115,4 @@ class SegmentingSection(Section):
 def _described(about: dict) -> str:
     side = f" ({about['side']})" if about["side"] else ""
     labels = ", ".join(map(str, about["labels"]))
-    return f"{about['name']}{side}: {about['images']} images, labels {labels}, {len(about['landmarks'])} landmarks."
+    return f"{about['name']}{side}: {about['images']} images, {len(about['landmarks'])} landmarks, labels {labels}."
