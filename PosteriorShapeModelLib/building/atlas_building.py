@@ -65,11 +65,11 @@ def build_atlas(
             _check_pair(image, surface.vertices)
         spacings[name], axes[name] = image.spacing.min(), image.index_to_lps[:3, :3] / image.spacing
         progress("Checking images", done, len(sources))
-    size, area = np.median([(each.size, each.area) for each in outlines.surfaces.values()], axis=0)
+    size, area = np.median([(each.size, each.area) for each in map(outlines.of, sources)], axis=0)
     voxel_mm = float(max(np.median(list(spacings.values())), size / _VOXELS_IN_SIZE))
     vertices = int(np.clip(area / voxel_mm**2, *_VERTEX_LIMITS))
     picks = {
-        name: _on_surface(marks, outlines.surfaces[name], _FARTHEST_PICK_VOXELS * voxel_mm)
+        name: _on_surface(marks, outlines.of(name), _FARTHEST_PICK_VOXELS * voxel_mm)
         for name, marks in named(outlines.surfaces, landmarks)[1].items()
     }
     found = find_correspondence(

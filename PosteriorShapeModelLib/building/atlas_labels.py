@@ -26,6 +26,10 @@ class Outlines:
     surfaces: dict[str, Surface]
     values: tuple[int, ...]
 
+    def of(self, name: str) -> Surface:
+        """A copy, whose search tree and normals go with it: on a CT's fine mesh they take several times its memory."""
+        return self.surfaces[name].displaced(np.zeros(3))
+
 
 def outlines_of(labels: Mapping[str, Volume], sources: Mapping[str, str], progress: Progress) -> Outlines:
     surfaces, values = {}, {}

@@ -94,8 +94,9 @@ class _Results:
         told = {key: result.record[key] for key in ("failed", "resumed", "agreement", "doubt_mm", "visible")}
         summary = {**self.asked, **told, "volumes_mm3": volumes}
         title = f"{'FAILED segmentation' if result.failed else 'Segmentation'} of {self.name}"
+        in_scene = {"segmenting.segmentation": result.label}
         return {
-            **Outcome(title, result.posterior, summary=summary, sections=sections).writers,
+            **Outcome(title, result.posterior, summary=summary, sections=sections, scene_settings=in_scene).writers,
             LABEL_FILE: lambda path: write_volume(path, result.label),
             TRANSFORM_FILE: lambda path: write_transform(path, result.deformation),
         }

@@ -1,6 +1,7 @@
 """psm build-atlas and psm segment, and the files that they write."""
 
 import json
+import zipfile
 
 import h5py
 import numpy as np
@@ -11,6 +12,7 @@ from PosteriorShapeModelLib.cli.main import main
 from PosteriorShapeModelLib.files.images import read_volume, to_itk, write_volume
 from PosteriorShapeModelLib.files.models import OUR_GROUP, load_atlas, load_model
 from PosteriorShapeModelLib.files.points import write_points
+from PosteriorShapeModelLib.files.segmentations import read_mask
 from PosteriorShapeModelLib.files.surfaces import read_surface
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.sampling import cropped
@@ -47,7 +49,10 @@ def test_every_file_is_written_and_they_agree(folder, tmp_path):
     transform = sitk.ReadTransform(str(tmp_path / "transform.h5"))
     carried = sitk.Resample(reference, to_itk(label), transform, sitk.sitkLinear, 0, sitk.sitkFloat32)
     assert dice(sitk.GetArrayFromImage(carried).T > 0.5, label.voxels) > 0.94
-    assert "Label 7" in (tmp_path / "report.html").read_text(encoding="utf-8") and (tmp_path / "scene.mrb").exists()
+    assert "Label 7" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    with zipfile.ZipFile(tmp_path / "scene.mrb") as scene:
+        (stored,) = [scene.extract(name, tmp_path) for name in scene.namelist() if name.endswith(".seg.nrrd")]
+    assert read_mask(stored, segment="Label 7").voxels.sum() == (label.voxels == 7).sum()
 
     surface = load_model(tmp_path / "posterior.h5").mean
     click = surface.vertices[0] + surface.normals[0]

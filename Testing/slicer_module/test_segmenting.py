@@ -37,7 +37,7 @@ def test_segmenting_then_clicking_then_reopening_the_scene(app, user, part, tmp_
     user.wait_for_job()
     assert "Label 3:" in user.text and "failed" not in user.text
     for value in (3, 7):
-        found = SurfaceSource(part.existing_output("segmentation"), f"Label {value}").surface()
+        found = SurfaceSource(part.segmentation, f"Label {value}").surface()
         assert dice(rasterise(found.transformed(shift.inverse), case.label).voxels, case.label.voxels == value) > 0.88
     before, to_patient = surface_of(part), part.existing_output("transform").GetTransformToParent()
     carried = [to_patient.TransformPoint(point * RAS) for point in atlas.surface.vertices[::20]] * RAS
@@ -70,7 +70,7 @@ def test_a_failed_fit_is_shown_as_one_and_cancel_changes_nothing(app, user, part
     assert part.summary is None and not slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLSegmentationNode")
     user.click("Segment")
     user.wait_for_job()
-    assert "The fit failed" in user.text and "FAILED" in part.existing_output("segmentation").GetName()
+    assert "The fit failed" in user.text and "FAILED" in part.segmentation.GetName()
 
 
 def test_the_landmarks_are_asked_for_in_turn(app, user, part):

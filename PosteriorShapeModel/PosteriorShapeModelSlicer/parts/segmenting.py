@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import slicer
 
 from PosteriorShapeModelLib.cli.commands.segment import FAILED_FIT
@@ -27,11 +28,23 @@ from ..nodes.reading import points_of, volume_of
 from ..nodes.stored import bytes_of, put_bytes
 from ..nodes.views import start_placing
 from ..nodes.writing import put_segments, put_surface
-from ..part import Input, Part, Setting
+from ..part import Field, Input, Part, Setting
 from .evidence import POINT_LIST
 from .guide import ask_for, next_name_in
 
 _TEXT = "vtkMRMLTextNode"
+
+
+class _Segmentation(Field):
+    """Gives the segmentation node, or None, and takes a label map to fill it with."""
+
+    def _read(self, part: Part, key: str) -> Node | None:
+        return part.existing_output(self.name)
+
+    def _write(self, part: Part, key: str, value: Volume) -> None:
+        values = np.unique(value.voxels[value.voxels != 0])
+        masks = {f"Label {each}": value.with_voxels(value.voxels == each) for each in values}
+        put_segments(part.output(self.name, "vtkMRMLSegmentationNode", "Atlas segmentation"), masks)
 
 
 class Segmenting(Part):
@@ -48,6 +61,7 @@ class Segmenting(Part):
     side = Setting(choices=(None, "left", "right", "same", "other"))
     method = Setting("learned", choices=("learned", "information", "distance"))
     follows_clicks = Setting(True)
+    segmentation = _Segmentation(refits=False)
     about = Setting()
     summary = Setting()
     report = Setting("")
@@ -133,7 +147,7 @@ class Segmenting(Part):
             with self.logic.paused():
                 self._show(job.folder / "out", image.index_to_lps)
                 self.fitted_clicks = stamp
-            return self.existing_output("segmentation")
+            return self.segmentation
 
         arguments = ["segment", job.folder / "atlas.h5", job.folder / "image.nii", *options]
         return job.start(arguments, take, accepted=(0, FAILED_FIT))
@@ -141,10 +155,8 @@ class Segmenting(Part):
     def _show(self, folder: Path, index_to_lps: Floats) -> None:
         summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
         label, posterior = read_volume(folder / "label.nrrd"), load_model(folder / "posterior.h5")
-        masks = {f"Label {value}": Volume(label.voxels == value, index_to_lps) for value in self.about["labels"]}
-        segmentation = self.output("segmentation", "vtkMRMLSegmentationNode", "Atlas segmentation")
-        put_segments(segmentation, masks)
-        segmentation.SetName("Atlas segmentation" + " (FAILED)" * summary["failed"])
+        self.segmentation = Volume(label.voxels, index_to_lps)  # the file rounds the grid
+        self.segmentation.SetName("Atlas segmentation" + " (FAILED)" * summary["failed"])
         surface = self.output("surface", "vtkMRMLModelNode", "Atlas surface", _style_surface)
         put_surface(surface, posterior.mean, {"NormalSD": posterior.normal_sd})
         colour_by(surface, "NormalSD", "SD (mm)", round_limit(posterior.normal_sd))
