@@ -10,6 +10,11 @@ def print_outcome(outcome: Outcome, folder: str) -> None:
     print(f"The 95 % interval is {1.96 * sd.mean():.2f} mm each way on average, and {1.96 * sd.max():.2f} mm at most.")
     for own in summary.get("measurements", ()):
         print(f"{own['name']}: {own['value']:.1f} {own['unit']} ({own['low']:.1f} to {own['high']:.1f})")
+    for own in summary.get("estimates", ()):
+        if own["interval"]:
+            print("{}, estimated: {:.4g} ({:.4g} to {:.4g})".format(own["name"], own["value"], *own["interval"]))
+        else:
+            print(f"{own['name']}, estimated: {own['value']} ({own['probabilities'][own['value']]:.0%})")
     if "next_point" in summary:
         print(summary["next_point"]["advice"])
         print("The best next point is ({:.1f}, {:.1f}, {:.1f}) in LPS.".format(*summary["next_point"]["position"]))

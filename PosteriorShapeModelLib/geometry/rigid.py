@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .arrays import Floats
 
@@ -38,7 +39,8 @@ class Rigid:
         return cls(q * np.sign(np.linalg.det(q)), rng.uniform(-reach_mm, reach_mm, 3))
 
     @classmethod
-    def from_matrix(cls, matrix: Floats) -> Rigid:
+    def from_matrix(cls, matrix: ArrayLike) -> Rigid:
+        matrix = np.asarray(matrix)
         return cls(np.array(matrix[:3, :3], dtype=float), np.array(matrix[:3, 3], dtype=float))
 
     @property

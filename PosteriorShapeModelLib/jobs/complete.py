@@ -105,12 +105,20 @@ def complete_files(
 def complete_into(
     output: OutputFolder, model: ShapeModel, case: Case, model_path: FilePath, progress: Progress = silent
 ) -> Outcome:
+    _check_options(case)
     outcome, more_writers = _completed(model, case, progress)
     asked = {"inputs": {"model": os.fspath(model_path), **case.files}, "settings": case.settings}
     outcome = replace(outcome, summary={**asked, **outcome.summary}, scene_settings=scene_settings(case.questions))
     outcome = with_answers(outcome, case.questions.put_to(outcome.posterior))
     output.write({**outcome.writers, **more_writers})
     return outcome
+
+
+def _check_options(case: Case) -> None:
+    if case.on and case.points is None and case.surface is None:
+        raise InputError("--on says where points or a surface lie, and neither is given.")
+    if case.segment and case.surface is None:
+        raise InputError("--segment chooses from the surface's file, and no surface is given.")
 
 
 def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outcome, Mapping[str, Writer]]:
@@ -130,6 +138,8 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
             raise InputError("the classic posterior cannot predict one structure from another.")
         posterior = complete_from_structure(model, case.on, surface, *evidence, **options)
         return Outcome(title, posterior, surfaces={case.on: surface}), {}
+    if not evidence and isinstance(model, Posterior):
+        return Outcome(title, model), {}
     if not evidence:
         raise InputError("nothing is known of the patient; give landmarks, points, a surface or a variable.")
     points = [item for item in evidence if isinstance(item, SurfacePoints)]

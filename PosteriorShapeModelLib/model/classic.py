@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..geometry.arrays import Floats, norm_rows
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, fit_rigid
-from .conditioning import condition
+from .conditioning import condition, side_notes
 from .evidence import Evidence, Landmarks
 from .fit import Fit, Residuals, Settings
 from .gathering import CLICK_SD_ALONG_SURFACE, gather
@@ -54,7 +54,12 @@ def classic_posterior(prior: Prior, evidence: Sequence[Evidence], settings: Sett
             moved, surface = norm_rows(posterior.mean.vertices - surface.vertices).max(), posterior.mean
             if moved < 2e-4 * size:
                 break
-    return replace(posterior, evidence=_frozen(posterior, evidence))
+    notes = [_NOTE, *side_notes(prior.description, checked.pose, settings, checked.fit.side_log_odds)]
+    for kind, own in checked.fit.residuals.items():
+        if own.stray.any():
+            which = ", ".join(np.array(own.names)[own.stray]) if own.names else f"{own.stray.sum()} of the {kind}"
+            notes.append(f"Fitted although the other evidence contradicts them: {which}.")
+    return replace(posterior, evidence=_frozen(posterior, evidence), fit=replace(posterior.fit, notes=tuple(notes)))
 
 
 def realigned(prior: Prior, places: Places) -> Prior:
@@ -86,7 +91,7 @@ def _solve(prior: Prior, givens: list[Given], places: list[Places], pose: Rigid,
     owners, directions = np.repeat(np.arange(len(points)), 3), axes.transpose(0, 2, 1).reshape(-1, 3)
     values = (offsets[owners] * directions).sum(axis=1)
     update = Update(Observations(model.probes(everywhere[owners], directions), values, variances.ravel()), 1.0)
-    fit = Fit({}, (_NOTE,), update.log_evidence, classic=True)
+    fit = Fit({}, (), update.log_evidence, classic=True)
     posterior = Posterior(model, update, pose, (), Settings(pose, fixed_pose=True, robust=False), fit)
     for given, own, noise in zip(givens, places, noises, strict=True):
         chosen, sd = given.points[given.chosen], float(np.sqrt(np.median(np.einsum("nii->n", noise)) / 3))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..geometry.arrays import Floats, Integers
 from ..geometry.places import Places
 
@@ -37,6 +38,10 @@ class Description:
     regions: Mapping[str, Integers] = field(default_factory=dict)
     records: Mapping[str, Any] = field(default_factory=dict)
     arrays: Mapping[str, Floats] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.side not in (None, "left", "right"):
+            raise InputError(f"the side must be 'left', 'right' or None, not {self.side!r}.")
 
     def mirrored(self) -> Description:
         return replace(self, side={"left": "right", "right": "left"}.get(self.side or ""))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -173,3 +173,9 @@ class Variables:
 
 
 Evidence = Landmarks | SurfacePoints | CorrespondingPart | Variables
+
+
+def given_variables(evidence: Sequence[Evidence]) -> dict[str, float | str]:
+    """A later value replaces an earlier one of the same name, in any letter case."""
+    pairs = (pair for item in evidence if isinstance(item, Variables) for pair in item.values.items())
+    return dict({name.strip().casefold(): (name, value) for name, value in pairs}.values())

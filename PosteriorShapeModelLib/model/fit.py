@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..errors import InputError
 from ..geometry.arrays import Floats, Mask
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid
@@ -17,6 +18,12 @@ class Settings:
     fixed_pose: bool = False
     mirror: bool | None = None
     robust: bool = True
+
+    def __post_init__(self) -> None:
+        if self.mirror not in (None, True, False):
+            raise InputError(f"mirror must be True (not the model's side), False or None, not {self.mirror!r}.")
+        if not isinstance(self.pose, Rigid | None):
+            raise InputError("pose must be a Rigid; Rigid.from_matrix makes one of a 4×4 matrix.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +59,7 @@ class Fit:
     notes: sentences that the user should read before trusting the result.
     log_evidence: how likely the evidence is under the model; compare it between poses or sides.
     side_log_odds: for the side that was taken against the other; None if they were not compared.
+        15 also stands for any odds beyond doubt.
     """
 
     residuals: dict[str, Residuals]

@@ -13,7 +13,7 @@ from ..geometry.arrays import Floats, Integers
 from ..geometry.places import Places
 from ..geometry.thinning import spread_subset
 from .description import Landmark
-from .evidence import CorrespondingPart, Evidence, Landmarks, SurfacePoints, Variables
+from .evidence import CorrespondingPart, Evidence, Landmarks, SurfacePoints, Variables, given_variables
 from .prior import Prior
 from .shape_model import ShapeModel
 from .tracks import Given
@@ -57,8 +57,11 @@ def gather(prior: Prior, evidence: Sequence[Evidence]) -> Gathered:
     for given in paired:
         with about(given.source):
             _check_scale(prior, given)
-    variables = {n: v for item in evidence if isinstance(item, Variables) for n, v in item.values.items()}
-    return Gathered(tuple(paired), _points(prior, points) if points else None, variables)
+    sliding = _points(prior, points) if points else None
+    if points and not (sliding or paired):
+        with about(_sources(points)):
+            raise InputError("every point has the weight zero.")
+    return Gathered(tuple(paired), sliding, given_variables(evidence))
 
 
 def _sources(items: Sequence[Landmarks | SurfacePoints | CorrespondingPart]) -> str:
@@ -81,16 +84,22 @@ def _landmarks(prior: Prior, items: Sequence[Landmarks]) -> Given:
     names, points, places, covariances, scatter = [], [], [], [], []
     size, scatters = prior.mean.size, [landmark.scatter_mm for landmark in prior.description.landmarks.values()]
     usual_sd = max(size * CLICK_SD_ACROSS_SURFACE, float(np.median(scatters or [0])) / 2)
+    latest: dict[object, tuple[Landmarks, str, Landmark]] = {}  # a landmark that is given again is a correction
     for item in items:
-        for name, position in item.positions.items():
+        for name in item.positions:
             with about(item.source):
                 landmark = Landmark(item.places[name]) if name in item.places else find_landmark(prior, name)
-            stated = name in item.covariances or item.sd is not None
-            names.append(name)
-            points.append(position)
-            places.append(landmark.place)
-            covariances.append(item.covariances.get(name, (item.sd or usual_sd) ** 2 * np.eye(3)))
-            scatter.append(landmark.scatter_mm or (0 if stated else size * CLICK_SD_ALONG_SURFACE))
+                key = name if name in item.places else landmark
+                if key in latest and latest[key][0] is item and latest[key][1] != name:
+                    raise InputError(f"'{latest[key][1]}' and '{name}' are the same landmark; keep one.")
+            latest[key] = item, name, landmark
+    for item, name, landmark in latest.values():
+        stated = name in item.covariances or item.sd is not None
+        names.append(name)
+        points.append(item.positions[name])
+        places.append(landmark.place)
+        covariances.append(item.covariances.get(name, (item.sd or usual_sd) ** 2 * np.eye(3)))
+        scatter.append(landmark.scatter_mm or (0 if stated else size * CLICK_SD_ALONG_SURFACE))
     count = len(names)
     return Given(
         "landmarks",

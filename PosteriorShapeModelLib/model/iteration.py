@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.arrays import norm_rows
-from ..geometry.places import Places
+from ..geometry.arrays import Mask, norm_rows
 from ..geometry.rigid import Rigid
 from .fit import Settings
 from .gathering import Gathered, about
@@ -21,6 +22,7 @@ ROUGH = 2e-4
 EXACT = 1e-6
 EXPECTED_POINT_SD = 1 / 300
 _FARTHEST_START = 0.2
+_LOOSE_SD = 0.04
 _CLOSE_MATCH_PER_STEP = 0.002
 _CLOSEST_MATCH_THAT_MOVES = 0.012
 _MOST_POINT_SD = 0.03
@@ -46,25 +48,44 @@ class Attempt:
         self._noise_guess = prior.mean.size * EXPECTED_POINT_SD, _BELIEF_IN_EXPECTED_SD
         self.tracks: list[Track] = [PairedTrack(prior, given, *self._noise_guess) for given in gathered.paired]
         self._variables = self._variable_observations()
+        self._is_loose = False
         self._allow_strays()
 
     def _variable_observations(self) -> Observations:
-        loadings, values = np.zeros((0, self.prior.rank)), np.zeros(0)
+        prior = self.prior
+        loadings, values, growths = np.zeros((0, prior.rank)), np.zeros(0), np.zeros(0)
         if self.gathered.variables:
-            loadings, values = variables_of(self.prior).observe(self.gathered.variables)
-        count = len(values)
-        nowhere = self.prior.probes(Places.at_vertices(np.zeros(count)), np.zeros((count, 3)))
-        probes = Probes(nowhere.sites, nowhere.directions, loadings, np.zeros((count, 6 * self.free_pose)))
+            loadings, values = variables_of(prior).observe(self.gathered.variables)
+            growths = loadings @ prior.coefficients_of_growth
+        count, along = len(values), np.tile([1.0, 0.0, 0.0], (len(values), 1))
+        amplitudes = np.zeros((count, len(prior.vertex_sites.lengths)))
+        sites = replace(prior.vertex_sites, positions=growths[:, None] * along, amplitudes=amplitudes)
+        probes = Probes(sites, along, loadings, np.zeros((count, 6 * self.free_pose)))
         return Observations(probes, values, np.ones(count))
 
     def _allow_strays(self) -> None:
         """A point can be called stray only if enough others remain to say so."""
         sliding = sum(len(track.points) for track in self.tracks if isinstance(track, SlidingTrack))
-        needed = 0 if sliding >= _POINTS_TO_JUDGE_BY else 4 if self.free_pose else 2
+        needed = 0 if sliding >= _POINTS_TO_JUDGE_BY else 3 if self.free_pose else 1
         for track in self.tracks if self.settings.robust else []:
             count = len(track.points)
-            paired = isinstance(track, PairedTrack)
-            track.most_strays = max(min(count // 3, count - needed), 0) if paired else max(count // 3, 3)
+            if isinstance(track, SlidingTrack):
+                track.most_strays = max(count // 3, 3)
+            elif not self._is_loose:
+                track.most_strays = max(min(count // 3, (count - needed) // 2), 0)
+
+    def loosen_landmarks(self) -> None:
+        """Begin from landmarks that may all be some way off, and leave it to the other evidence to say how far."""
+        self._is_loose = True
+        for track in self.tracks:
+            track.widen()
+            track.most_strays, track.estimated_variance = 0, (_LOOSE_SD * self.prior.mean.size) ** 2
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether noise was widened, or a landmark was set aside that the pose can hardly do without."""
+        paired = [track for track in self.tracks if isinstance(track, PairedTrack)]
+        return any(track.widened for track in self.tracks) or any(lacks_landmarks(track.stray) for track in paired)
 
     def add_points(self, start: Posterior | None = None) -> float:
         """Match the unnamed points to the answer so far, and return their typical distance from it."""
@@ -184,6 +205,10 @@ class Attempt:
                         "the points cannot fix the pose: they lie too close to one line or leave the shape "
                         "free to slide; add a landmark away from them."
                     )
+
+
+def lacks_landmarks(stray: Mask) -> bool:
+    return bool(stray.any() and (~stray).sum() < 4)
 
 
 def _misfit(track: Track, pose: Rigid) -> str:

@@ -27,7 +27,7 @@ class Probes:
 
     Each is the displacement at one of `sites` along one of `directions` (n×3). `loadings` (n×rank)
     is its response to the modes and `motions` (n×6, or n×0 with the pose fixed) to the pose.
-    A patient variable has loadings but no direction.
+    A patient variable has loadings, and a site that only the scaling moves.
     """
 
     sites: Sites
@@ -174,6 +174,12 @@ class Update:
         """Its product with its transpose is the coefficients' covariance; columns as in `basis_rows`."""
         seen = self._root[: self._seen_count]
         return self._coefficient_sd * np.hstack([seen if self.span is None else self.span @ seen, self.unseen])
+
+    @property
+    def growth_root(self) -> Floats:
+        """The row that `growth` would have under `coefficient_root`."""
+        row = self.observations.probes.sites.scale_sd * self._root[self._seen_count]
+        return np.append(row, np.zeros(self.unseen.shape[1]))
 
     @property
     def motion_covariance(self) -> Floats:

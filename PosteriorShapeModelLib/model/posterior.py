@@ -15,7 +15,7 @@ from ..geometry.places import Places
 from ..geometry.rigid import Rigid, motion_along
 from ..geometry.surface import Surface
 from .description import Description
-from .evidence import CorrespondingPart, Evidence, Landmarks, Variables
+from .evidence import CorrespondingPart, Evidence, Landmarks, given_variables
 from .fit import Fit, Settings
 from .linear import Factors, Probes, Update
 from .prior import Prior, principal_turn, with_fixed_signs
@@ -193,7 +193,7 @@ class Posterior(ShapeModel):
             raise InputError("the classic posterior starts from a model without evidence, not from a posterior.")
         before = self.settings
         settings = Settings(
-            pose or (self.pose if fixed_pose else before.pose),
+            (self.pose if fixed_pose else before.pose) if pose is None else pose,
             fixed_pose or before.fixed_pose,
             before.mirror if mirror is None else mirror,
             robust and before.robust,
@@ -229,5 +229,7 @@ class Posterior(ShapeModel):
             self._offset(shape)
             unposed = Surface(self.pose.inverse(shape.vertices), shape.triangles)
             return (self.prior if self.window is None else self.prior.marginal(self.window)).estimate(name, unposed)
-        given = {n: v for item in self.evidence if isinstance(item, Variables) for n, v in item.values.items()}
-        return variables_of(self).estimate(name, self.update.coefficients, self.update.coefficient_root, given)
+        given = given_variables(self.evidence)
+        update, of_growth = self.update, self.prior.coefficients_of_growth
+        root = update.coefficient_root + np.outer(of_growth, update.growth_root)
+        return variables_of(self).estimate(name, update.coefficients + update.growth * of_growth, root, given)

@@ -98,6 +98,15 @@ class Prior(ShapeModel):
             return Sites(self.mean.vertices, np.zeros((len(self.mean.vertices), 0)), np.zeros(0))
         return self.residual.sites_on(self.mean.vertices)
 
+    @cached_property
+    def coefficients_of_growth(self) -> Floats:
+        """What the residual's scaling adds to a shape's coefficients, for each unit of growth.
+
+        Variables were learnt from whole shapes, so they follow a scaling as they do the modes.
+        """
+        offsets = self.vertex_sites.positions - self.vertex_sites.positions.mean(axis=0)
+        return self.coefficients(self.mean.vertices + offsets)
+
     @property
     def vertex_basis(self) -> Floats:
         """The basis as N×3×rank."""
@@ -177,7 +186,9 @@ class Prior(ShapeModel):
     def estimate(self, name: str, shape: Surface | None = None) -> Estimate:
         variables = variables_of(self)
         if shape is None:
-            return variables.estimate(name, np.zeros(self.rank), np.eye(self.rank))
+            of_scaling = self.vertex_sites.scale_sd * self.coefficients_of_growth
+            root = np.column_stack([self.coefficient_sd * np.eye(self.rank), of_scaling])
+            return variables.estimate(name, np.zeros(self.rank), root)
         self._offset(shape)
         aligned = fit_rigid(shape.vertices, self.mean.vertices)(shape.vertices)
         return variables.estimate(name, self.coefficients(aligned), np.zeros((self.rank, 0)))

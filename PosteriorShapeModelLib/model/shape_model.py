@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..geometry.arrays import Floats, Integers, as_points, read_only
+from ..geometry.arrays import Floats, Integers, as_points, dot_rows, read_only
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
@@ -116,8 +116,15 @@ class ShapeModel(ABC):
 
     @cached_property
     def normal_sd(self) -> Floats:
-        """N: the standard deviation in mm of each vertex along the mean's normal."""
-        parts = [variances_from(*self._respond(run, self.mean.normals[run])) for run in self._runs()]
+        """N: the standard deviation in mm of each vertex along the mean's normal; with no triangle, over all axes."""
+        parts = []
+        for run in self._runs():
+            normals = self.mean.normals[run]
+            variances = variances_from(*self._respond(run, normals))
+            if (loose := dot_rows(normals, normals) == 0).any():
+                along_axes = (self._respond(run, np.tile(axis, (len(loose), 1))) for axis in np.eye(3))
+                variances[loose] = np.mean([variances_from(*answer)[loose] for answer in along_axes], axis=0)
+            parts.append(variances)
         return read_only(np.sqrt(np.concatenate(parts) + self.white_sd**2))
 
     @cached_property

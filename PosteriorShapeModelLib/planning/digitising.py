@@ -12,9 +12,11 @@ from ..geometry.arrays import Floats, Mask, as_points, norm_rows
 from ..model.evidence import Evidence, SurfacePoints
 from ..model.gathering import LEAST_SPACING
 from ..model.posterior import Posterior
+from ..model.search import ODDS_BEYOND_DOUBT, POINTS_THAT_WOULD_TELL_THE_SIDE
 
 _SWEEP_STEP = 2 * LEAST_SPACING
 _FARTHEST_SD = 4.0
+_FARTHEST_AT_FIRST = 0.2  # of the size
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,9 @@ def is_worth_recording(posterior: Posterior, earlier: Floats, position: ArrayLik
         return False
     offsets = point - posterior.mean.vertices
     nearest = int(np.where(posterior.prior.mean.vertex_areas > 0, norm_rows(offsets), np.inf).argmin())
-    so_far = posterior.fit.residuals.get("points")
+    so_far, odds = posterior.fit.residuals.get("points"), posterior.fit.side_log_odds
+    if odds is not None and odds < ODDS_BEYOND_DOUBT and len(earlier) < POINTS_THAT_WOULD_TELL_THE_SIDE:
+        # Keeping only what agrees with the shape would hide a wrong side.
+        return bool(np.linalg.norm(offsets[nearest]) < _FARTHEST_AT_FIRST * posterior.prior.mean.size)
     doubt = np.hypot(posterior.normal_sd[nearest], so_far.sd_mm if so_far else step / 4)
     return bool(abs(offsets[nearest] @ posterior.mean.normals[nearest]) < _FARTHEST_SD * doubt)

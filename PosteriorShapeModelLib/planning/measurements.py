@@ -46,12 +46,13 @@ class Sphere:
     name: str
     centre: Floats
     centre_within_mm: float
+    typical_miss_mm: float
     radius: Measurement
     coordinates: tuple[Measurement, ...]
 
     @property
     def measurements(self) -> list[Measurement]:
-        miss = Measurement(f"{self.name} centre, distance from the true one", 0.0, 0.0, self.centre_within_mm, "mm")
+        miss = Measurement(f"{self.name} centre, likely error", self.typical_miss_mm, 0.0, self.centre_within_mm, "mm")
         return [self.radius, *self.coordinates, miss]
 
 
@@ -90,8 +91,10 @@ def measure_sphere(model: ShapeModel, region: str | ArrayLike) -> Sphere:
         Measurement.of(f"{name} centre, {axis}", values, "mm")
         for axis, values in zip("LPS", (centres + middle).T, strict=True)
     )
-    within = float(np.quantile(norm_rows(centres[1:] - centres[0]), 0.95))
-    return Sphere(name, centres[0] + middle, within, Measurement.of(f"{name} radius", radii, "mm"), coordinates)
+    within, typical = np.quantile(norm_rows(centres[1:] - centres[0]), (0.95, 0.5)).tolist()
+    return Sphere(
+        name, centres[0] + middle, within, typical, Measurement.of(f"{name} radius", radii, "mm"), coordinates
+    )
 
 
 def measure(model: ShapeModel, request: Sequence[str]) -> list[Measurement]:

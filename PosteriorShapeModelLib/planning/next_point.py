@@ -9,7 +9,8 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.arrays import Floats, Integers
 from ..geometry.places import Places
-from ..model.iteration import EXPECTED_POINT_SD
+from ..model.conditioning import ODDS_WITHOUT_A_NOTE
+from ..model.iteration import EXPECTED_POINT_SD, lacks_landmarks
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
 from .spreading import Region, spread_over
@@ -27,6 +28,7 @@ class Suggestion:
 
     vertices, positions: those places on the posterior mean; the first is the best next point.
     expected_errors_mm: the target's expected mean distance from the true surface, now and after each.
+    doubt: why the expected error is no reason to stop, if it is not.
     """
 
     vertices: Integers
@@ -34,7 +36,7 @@ class Suggestion:
     normal: Floats
     expected_errors_mm: Floats
     tolerance_mm: float | None
-    calibrated: bool
+    doubt: str | None
 
     @property
     def position(self) -> Floats:
@@ -52,14 +54,13 @@ class Suggestion:
 
     @property
     def tolerance_reached(self) -> bool:
-        """Never with a model that is not calibrated: its expected error is no reason to stop."""
-        return self.calibrated and self.points_needed == 0
+        return not self.doubt and self.points_needed == 0
 
     @property
     def advice(self) -> str:
         now, needed = f"The expected error is {self.expected_error_mm:.2f} mm", self.points_needed
-        if not self.calibrated:
-            return f"{now} by a model that is not calibrated, so it cannot tell when to stop."
+        if self.doubt:
+            return f"{now}, but that is no reason to stop: {self.doubt}."
         if self.tolerance_mm is None:
             return f"{now}, and {self.expected_errors_mm[1]:.2f} mm after the next point."
         tolerance = f"the tolerance of {self.tolerance_mm:g} mm"
@@ -118,7 +119,7 @@ def suggest_next_point(
         model.mean.normals[chosen[0]],
         expected,
         tolerance_mm,
-        model.calibrated,
+        _doubt(model),
     )
 
 
@@ -129,3 +130,16 @@ def _clear_of_open_edges(model: ShapeModel, vertices: Integers) -> Integers:
     gaps = np.linalg.norm(whole.vertices[vertices, None] - edge, axis=2).min(axis=1, initial=np.inf)
     clear = gaps > _MARGIN * whole.size
     return vertices[clear] if clear.any() else vertices
+
+
+def _doubt(model: ShapeModel) -> str | None:
+    if not model.calibrated:
+        return "the model is not calibrated"
+    if not isinstance(model, Posterior):
+        return None
+    odds, landmarks = model.fit.side_log_odds, model.fit.residuals.get("landmarks")
+    if odds is not None and odds < (ODDS_WITHOUT_A_NOTE if model.settings.mirror is None else -ODDS_WITHOUT_A_NOTE):
+        return "the side is in doubt"
+    if landmarks and lacks_landmarks(landmarks.stray):
+        return f"the landmark {landmarks.names[int(landmarks.stray.argmax())]} does not fit, so touch it again"
+    return None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..model.evidence import Variables
+from ..model.evidence import given_variables
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
 from ..model.variables import Estimate
@@ -44,7 +44,7 @@ class Questions:
 def estimates_of(model: ShapeModel) -> list[Estimate]:
     """Of each variable that the shape tells something about, and that was not given."""
     evidence = model.evidence if isinstance(model, Posterior) else ()
-    given = {name.strip().casefold() for item in evidence if isinstance(item, Variables) for name in item.values}
+    given = {name.strip().casefold() for name in given_variables(evidence)}
     variables = model.variables.variables if model.variables else ()
     return [model.estimate(v.name) for v in variables if v.informative and v.name.casefold() not in given]
 

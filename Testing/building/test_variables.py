@@ -33,11 +33,13 @@ def test_height_tells_the_size_of_unseen_bones():
 
 def test_conditioning_on_variables_is_dense_conditioning():
     model = linked()
-    variables, spread = model.variables, model.coefficient_sd**2
-    joint = spread * variables.loadings @ variables.loadings.T + variables.unexplained
-    expected = spread * variables.loadings.T @ np.linalg.solve(joint, np.array([185, 1]) - variables.means)
+    variables, scaling = model.variables, model.residual.scale_sd * (model.mean.vertices - model.residual.scale_centre)
+    factor = np.column_stack([model.coefficient_sd * model.basis, scaling.ravel()])
+    centred = np.column_stack([factor[:, :-1], (scaling - scaling.mean(axis=0)).ravel()])
+    rows = variables.loadings @ np.linalg.pinv(model.basis.astype(float)) @ centred
+    moves = factor @ rows.T @ np.linalg.solve(rows @ rows.T + variables.unexplained, (185, 1) - variables.means)
     posterior = model.condition(psm.Variables(height=185)).condition(psm.Variables(SEX="m"))
-    assert_allclose(posterior.mean.vertices, model.instance(expected).vertices, atol=1e-3)
+    assert_allclose(posterior.mean.vertices, model.mean.vertices + moves.reshape(-1, 3), atol=1e-3)
 
 
 def test_estimates_from_a_shape_cover_the_truth():
@@ -49,6 +51,16 @@ def test_estimates_from_a_shape_cover_the_truth():
     inside = [e.interval[0] < bone.height_cm < e.interval[1] for e, bone in zip(estimates, unseen, strict=True)]
     assert np.mean(inside) >= 0.85 and estimates[0].sd < 0.7 * model.estimate("height").sd
     assert np.mean([model.estimate("sex", bone.surface).value == bone.sex for bone in unseen]) > 0.7
+
+
+def test_estimates_from_a_posterior_approach_those_from_the_whole_shape():
+    model, bone = linked(), population()[2][0]
+    whole = model.estimate("height", bone.surface)
+    partial = model.condition(psm.CorrespondingPart(range(0, 600, 10), bone.surface.vertices[:600:10], 0.5)).estimate(
+        "height"
+    )
+    assert partial.value == pytest.approx(whole.value, abs=1.5)
+    assert whole.sd <= partial.sd < 1.25 * whole.sd
 
 
 def test_random_columns_change_nothing(rng):

@@ -73,6 +73,45 @@ def test_the_other_side_is_mirrored_and_says_so(case, rng):
     assert not model.condition(psm.Landmarks(marks)).fit.notes
 
 
+def test_a_wrongly_stated_side_is_refused(case, rng):
+    model, truth, marks = case
+    for evidence in ([psm.Landmarks(marks)], [three_of(marks), psm.SurfacePoints(noisy_points(truth, 25, rng), 0.5)]):
+        with pytest.raises(psm.InputError, match="fits a right bone; check the stated side"):
+            model.condition(*evidence, mirror=True)
+
+
+def test_a_sweep_finds_a_wrongly_stated_side_before_it_says_stop(case, rng):
+    model, truth, marks = case
+    digitising = psm.Digitising.start(model.condition(three_of(marks), mirror=True), sd=0.5)
+    proximal = np.isin(np.arange(len(truth.vertices)), model.regions["proximal"])
+    with pytest.raises(psm.InputError, match="check the stated side"):
+        for point in noisy_points(truth, 40, rng, within=proximal):
+            digitising = digitising.swept_to(point)
+
+
+def test_points_outvote_one_of_three_landmarks_that_slipped(case, rng):
+    model, truth, marks = case
+    sideways = np.cross(marks[THREE[1]] - marks[THREE[0]], marks[THREE[2]] - marks[THREE[0]])
+    slipped = truth.closest(marks["fovea"] + 12 * sideways / np.linalg.norm(sideways)).points[0]
+    digitising = psm.Digitising.start(model.condition(three_of({**marks, "fovea": slipped}), mirror=False), sd=0.5)
+    for points in noisy_points(truth, 24, rng).reshape(8, 3, 3):
+        digitising = digitising.with_points(points)
+    assert error(digitising.posterior, truth) < 1.2
+
+
+def test_a_landmark_given_again_replaces_the_earlier_pick(case):
+    model, _, marks = case
+    corrected = model.condition(psm.Landmarks({**marks, "fovea": marks["fovea"] + 5})).condition(psm.Landmarks(marks))
+    assert_allclose(corrected.normal_sd, model.condition(psm.Landmarks(marks)).normal_sd)
+
+
+def test_the_classic_posterior_keeps_the_notes_on_side_and_strays(case):
+    model, _, marks = case
+    assert "cannot tell left from right" in model.condition(three_of(marks), classic=True).fit.notes[1]
+    slipped = psm.Landmarks({**marks, "fovea": marks["fovea"] + 40})
+    assert model.condition(slipped, classic=True).fit.notes[1].endswith("contradicts them: fovea.")
+
+
 def test_a_childs_bone_is_called_unlike_the_training_bones(case):
     model, _, marks = case
     small = psm.Landmarks({name: 0.65 * point for name, point in marks.items()})

@@ -79,6 +79,11 @@ def test_a_marginal_keeps_the_mean_and_covariance_of_its_part(model):
         assert_allclose(position, model.landmarks[name])
 
 
+def test_a_vertex_without_triangles_keeps_its_uncertainty(model):
+    expected = np.sqrt(np.trace(model.vertex_covariance[[1, 40]], axis1=1, axis2=2) / 3)
+    assert_allclose(model.marginal([1, 40]).normal_sd, expected)
+
+
 def test_a_marginal_posterior_takes_more_evidence(rng):
     prior, kept = random_model(rng), np.arange(30, 60)
     shape = prior.sample(rng)

@@ -23,8 +23,8 @@ def add_to(subparsers: Any) -> None:
 
 
 def _variable(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name.strip() and equals):
+    name, _, value = text.partition("=")
+    if not (name.strip() and value.strip()):
         raise argparse.ArgumentTypeError(f"'{text}' is not of the form NAME=VALUE")
     return name.strip(), value.strip()
 
