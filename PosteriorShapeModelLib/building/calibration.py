@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.arrays import Floats, Integers, dot_rows
 from ..geometry.connectivity import averaging
-from ..geometry.rigid import fit_rigid, motion_along
+from ..geometry.rigid import fit_rigid, motion_along, motion_basis
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..model.pca import leave_one_out_noise_sd
@@ -35,11 +35,17 @@ def calibrate(model: Prior, unseen: Floats | None = None, *, progress: Progress 
     `unseen` (n×N×3, any poses) are shapes in correspondence that took no part in the model. Without
     them each training shape is left out in turn, which needs the model's scores.
     """
+    if not isinstance(model, Prior):
+        raise InputError("a posterior cannot be calibrated; calibrate its model and condition again.")
     if unseen is None:
         return calibrate_by_leaving_out(model, progress=progress)
     shapes = _aligned_to(unseen, model.mean.vertices[None].repeat(len(unseen), axis=0), model.mean)
     offsets = (shapes - model.mean.vertices).reshape(len(shapes), -1)
     misses = offsets - (offsets @ model.basis / model.variances) @ model.basis.T
+    explained = np.hstack([model.basis, motion_basis(model.mean.vertices - model.mean.centroid)])
+    left = offsets.T - explained @ np.linalg.lstsq(explained, offsets.T, rcond=None)[0]
+    if (known := np.linalg.norm(left, axis=0) < 0.01 * np.linalg.norm(offsets, axis=1)).any():
+        raise InputError(f"shape {known.argmax() + 1} is one that the model reproduces, so it is not unseen.")
     rng = np.random.default_rng(0)
     trials = []
     for index in _chosen(len(shapes)):

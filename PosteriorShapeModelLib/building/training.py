@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..geometry.arrays import Floats
+from ..geometry.rigid import fit_rigid
 from ..geometry.surface import Surface
 from ..model.description import Landmark
 from ..model.pca import align_shapes, leave_one_out_noise_sd, pca
@@ -34,6 +35,7 @@ def train_model(
         raise InputError("a model needs at least two shapes, as an array of n×N×3 numbers.")
     if not np.isfinite(stack).all():
         raise InputError("a shape has a coordinate that is NaN or infinite.")
+    _check_one_side(stack)
     areas = Surface(stack[0], triangles).vertex_areas
     model = pca(align_shapes(stack, weights=areas if areas.any() else None), triangles)
     if not model.rank or np.sqrt(model.variances[0] / len(areas)) < 1e-6 * model.mean.size:
@@ -42,3 +44,11 @@ def train_model(
     if calibrate:
         return calibrate_by_leaving_out(model, held_out, progress=progress)
     return replace(model, noise_sd=leave_one_out_noise_sd(model))
+
+
+def _check_one_side(shapes: Floats) -> None:
+    first = shapes[0, :: shapes.shape[1] // 500 + 1]
+    for number, shape in enumerate(shapes[:, :: shapes.shape[1] // 500 + 1], 1):
+        same, other = (np.linalg.norm(fit_rigid(shape, first, mirror=side)(shape) - first) for side in (False, True))
+        if other < 0.8 * same:
+            raise InputError(f"shapes 1 and {number} are of opposite sides; mirror one side first, or use build_model.")

@@ -22,6 +22,7 @@ _CHANCE = 0.01
 _SHUFFLES = 2000
 _SIGNAL_TO_NOISE = np.geomspace(0.02, 200, 25)
 _LEAST_UNEXPLAINED = 0.02
+_FARTHEST_IN_SPREADS = 4.0  # about eight standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,8 @@ def with_variables(
         if len(cells) != len(owners):
             raise InputError(f"'{name}' has {len(cells)} values for {len(owners)} training shapes.")
         variable, values = _encoded(name, cells)
+        if not variable.levels:
+            check_plausible(name, cells)
         with np.errstate(invalid="ignore"):
             values = members @ np.nan_to_num(values) / (members @ np.isfinite(values))
         if reason := _why_unusable(variable, values):
@@ -67,6 +70,20 @@ def with_variables(
     )
     records = {**model.description.records, "variables": {"left_out": left_out}}
     return replace(model, variables=linked).with_description(records=records)
+
+
+def check_plausible(name: str, cells: Sequence[Cell]) -> None:
+    """One height in metres, or 999 for unknown, would silently hide a variable's link to the shape."""
+    numbers = np.array([cell for cell in cells if isinstance(cell, int | float | np.number) and cell == cell])
+    if len(np.unique(numbers)) < FEWEST_PEOPLE:
+        return
+    low, middle, high = np.quantile(numbers, (0.15, 0.5, 0.85), method="nearest")
+    farthest = numbers[np.abs(numbers - middle).argmax()]
+    if abs(farthest - middle) > _FARTHEST_IN_SPREADS * (high - low) > 0:
+        raise InputError(
+            f"'{name}' has the value {farthest:g}, far from the others (mostly {low:g} to {high:g}); "
+            "correct it, or leave the cell empty if it is unknown."
+        )
 
 
 def _owners(model: Prior, people: Sequence[object] | None) -> Integers:

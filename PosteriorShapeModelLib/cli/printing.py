@@ -17,5 +17,6 @@ def print_outcome(outcome: Outcome, folder: str) -> None:
             print(f"{own['name']}, estimated: {own['value']} ({own['probabilities'][own['value']]:.0%})")
     if "next_point" in summary:
         print(summary["next_point"]["advice"])
+    if "next_point" in summary and not summary["next_point"]["tolerance_reached"]:
         print("The best next point is ({:.1f}, {:.1f}, {:.1f}) in LPS.".format(*summary["next_point"]["position"]))
     print(f"Results are in {folder}")

@@ -127,7 +127,7 @@ def _split(text: str, delimiter: str) -> list[Row]:
             if cells and not _NO_DATA.fullmatch(cells[0]):
                 rows.append(Row(reader.line_num, tuple(cells)))
     except csv.Error as error:
-        raise InputError(f"line {reader.line_num} cannot be read as a row of cells ({error}).") from error
+        raise InputError(f"line {reader.line_num} cannot be read as a row of cells; is this a table?") from error
     return rows
 
 

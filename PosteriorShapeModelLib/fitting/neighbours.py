@@ -9,7 +9,8 @@ from ..model.gathering import about
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
 from .fragment import complete_surface
-from .rivals import without_evidence
+from .rivals import Contest, without_evidence
+from .widening import owned_up
 
 
 def complete_from_structure(
@@ -33,4 +34,9 @@ def complete_from_structure(
             )
     (fitted,) = (item for item in own.posterior.evidence if isinstance(item, SurfacePoints))
     points = SurfacePoints(fitted.points, sd, normals=fitted.normals, region=name, source=source)
-    return prior.condition(points, *evidence, pose=own.posterior.pose)
+    whole = prior.condition(points, *evidence, pose=own.posterior.pose)
+    owned = owned_up(whole, Contest(whole, (), (), own.posterior.fit.side_log_odds, mirror))
+    if owned is None:
+        with about(source):
+            raise InputError(f"the surface is too unlike '{name}' in the training scans to predict its neighbours.")
+    return owned[0]

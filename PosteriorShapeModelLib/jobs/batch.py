@@ -79,18 +79,25 @@ def complete_folders(
             for done, (name, row) in enumerate(zip(waiting, pool.each(jobs), strict=True), 1):
                 rows[name] = row
                 progress("Completing", done, len(waiting))
-    listed = [{"case": name, **rows[name]} for name in cases]
+    asked = {"landmarks": landmarks, "points": points, "surface": surfaces, "variables": variables}
+    listed = [
+        {"case": name, "lacks": ", ".join(k for k in asked if asked[k] and not getattr(case, k)), **rows[name]}
+        for name, case in cases.items()
+    ]
     header = list(dict.fromkeys(["case", "error", *(title for row in listed for title in row)]))
     write_table(table, header, [[row.get(title) for title in header] for row in listed])
     return Batch(listed, len(cases) - len(waiting), table)
 
 
 def _cases(like: Case, **folders: FilePath | None) -> dict[str, Case]:
+    """Stems pair in any letter case, as they would share one output folder on Windows and macOS."""
     found: dict[str, dict[str, Any]] = {}
+    spellings: dict[str, str] = {}
     for kind, folder in folders.items():
         for path in _files(folder, SURFACE_SUFFIXES if kind == "surface" else POINT_SUFFIXES) if folder else ():
-            if (other := found.setdefault(stem_of(path), {}).setdefault(kind, path)) != path:
-                raise InputError(f"{path}: {other.name} has the same name but for its suffix; keep just one.")
+            name = spellings.setdefault(stem_of(path).casefold(), stem_of(path))
+            if (other := found.setdefault(name, {}).setdefault(kind, path)) != path:
+                raise InputError(f"{path}: {other.name} is of the same case; keep just one.")
     if not found:
         raise InputError("there are no cases; give a folder of landmarks, points or surfaces.")
     return {name: replace(like, **found[name]) for name in sorted(found)}
@@ -136,15 +143,30 @@ def _earlier_row(folder: Path, key: str) -> Row | None:
     return None
 
 
+def _remove_earlier_results(folder: Path, inputs: Sequence[str]) -> None:
+    """They are of other input, and must not outlive a run that fails. Files that the user changed stay."""
+    try:
+        written = json.loads((folder / _RECEIPT).read_bytes())["files"]
+    except (OSError, ValueError, KeyError):
+        return
+    outdated = [path for name, was in written.items() if _digest(path := folder / Path(name).name) == was]
+    check_outputs(outdated, inputs)
+    for path in (folder / _RECEIPT, *outdated):
+        path.unlink()
+
+
 _model_in_worker = lru_cache(maxsize=1)(load_model)
 
 
 def _one(model: str, case: Case, folder: Path, only: Sequence[str] | None, key: str) -> Row:
     try:
-        wanted = only and [name for name in only if name in case.outputs]
-        output = OutputFolder.checked(folder, case.outputs, wanted, [model, *case.files.values()])
+        inputs = [model, *case.files.values()]
+        _remove_earlier_results(folder, inputs)
+        output = OutputFolder.checked(folder, only or case.outputs, only, inputs)
         outcome = complete_into(output, _model_in_worker(model), case, model)
-        row = _row(outcome.whole_summary) | {"expected error, mm": expected_error(outcome.posterior)}
+        row = _row(outcome.whole_summary) | {
+            "expected error, mm": expected_error(outcome.posterior, case.questions.target)
+        }
         files = {name: _digest(folder / name) for name in output.names if (folder / name).exists()}
         write_text(folder / _RECEIPT, json.dumps({"key": key, "files": files, "row": row}))
     except (InputError, OSError) as error:
@@ -163,4 +185,6 @@ def _row(summary: dict[str, Any]) -> Row:
         title = f"{own['name']}, {own['unit']}"
         row |= {title: own["value"], f"{title}, from": own["low"], f"{title}, to": own["high"]}
     row |= {f"{own['name']}, estimated": own["value"] for own in summary.get("estimates", ())}
+    if "next_point" in summary:
+        row["next point"] = summary["next_point"]["advice"]
     return row | {"notes": " ".join(summary["notes"])}

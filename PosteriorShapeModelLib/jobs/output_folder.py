@@ -15,6 +15,8 @@ from ..files.names import FilePath
 
 Writer = Callable[[Path], None]
 
+_OF_SOME_JOBS = ("repaired.stl", "missing.stl", "planned.stl", "label.nrrd")
+
 
 @dataclass(frozen=True)
 class OutputFolder:
@@ -37,7 +39,13 @@ class OutputFolder:
         names = tuple(name for name in offered if not only or name in only)
         if blocked := [folder / name for name in names if (folder / name).is_dir()]:
             raise InputError(f"{blocked[0]}: this is a folder, and an output has this name.")
+        inputs = [path for path in inputs if path is not None]
         check_outputs([folder / name for name in names], inputs)
+        for left in () if only else (folder / name for name in _OF_SOME_JOBS if name not in offered):
+            if left.exists() and not any(os.path.exists(path) and left.samefile(path) for path in inputs):
+                raise InputError(
+                    f"{left}: this is from another job and would pass for a result of this one; move it away."
+                )
         return cls(folder, names)
 
     def write(self, writers: Mapping[str, Writer]) -> None:

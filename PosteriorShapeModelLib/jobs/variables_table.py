@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from ..building.variables import FEWEST_PEOPLE, Cell, with_variables
+from ..building.variables import FEWEST_PEOPLE, Cell, check_plausible, with_variables
 from ..errors import InputError, blaming
 from ..files.names import FilePath
 from ..files.tables import Table, read_table
@@ -32,6 +32,8 @@ class ScanVariables:
                     f"{found} scans have a row here, and {FEWEST_PEOPLE} are needed; rows pair with scans by name "
                     f"(the first id is '{table.ids[0]}', the first scan '{next(iter(rows))}')."
                 )
+            for title in table.columns:
+                check_plausible(title, [row[title] for row in rows.values() if row])
         return cls(path, tuple(table.columns), rows)
 
     def linked_to(self, model: Prior) -> Prior:

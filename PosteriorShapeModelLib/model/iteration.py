@@ -103,13 +103,14 @@ class Attempt:
             if own.given.kind in before:
                 own.recall(before[own.given.kind], self.pose)
         distance = float(np.median(track.distances(self.pose)))
-        if len(track.points) > 3 and distance > _FARTHEST_START * self.prior.mean.size:
+        far = track.distances(self.pose) > _FARTHEST_START * self.prior.mean.size
+        if far.sum() > max(3, len(far) / 2):
             with about(given.source):
                 raise InputError(
                     f"the points lie about {distance:.0f} mm from the shape; they must be in millimetres "
                     "and in the frame of the landmarks (LPS and RAS are easily mixed up)."
                 )
-        return distance
+        return float(np.median(track.distances(self.pose)[~far])) if not far.all() else 0.0
 
     def settle(self, tolerance: float, slack_mm: float = 0.0) -> None:
         """Iterate, then widen any noise that the evidence contradicts.
@@ -194,7 +195,8 @@ class Attempt:
                 or (len(track.points) > 3 and not track.matched.any())
             ):
                 with about(track.given.source):
-                    raise InputError(_misfit(track, self.pose))
+                    given = ", ".join(self.gathered.variables)
+                    raise InputError(_misfit(track, self.pose) + f" Or {given} may be wrong." * bool(given))
         if self.free_pose:
             scales = pose_scales(self.prior)
             covariance = self.update.motion_covariance * np.outer(scales, scales)

@@ -226,9 +226,7 @@ class Posterior(ShapeModel):
 
     def estimate(self, name: str, shape: Surface | None = None) -> Estimate:
         if shape is not None:
-            self._offset(shape)
-            unposed = Surface(self.pose.inverse(shape.vertices), shape.triangles)
-            return (self.prior if self.window is None else self.prior.marginal(self.window)).estimate(name, unposed)
+            return (self.prior if self.window is None else self.prior.marginal(self.window)).estimate(name, shape)
         given = given_variables(self.evidence)
         update, of_growth = self.update, self.prior.coefficients_of_growth
         root = update.coefficient_root + np.outer(of_growth, update.growth_root)

@@ -189,8 +189,9 @@ class Prior(ShapeModel):
             of_scaling = self.vertex_sites.scale_sd * self.coefficients_of_growth
             root = np.column_stack([self.coefficient_sd * np.eye(self.rank), of_scaling])
             return variables.estimate(name, np.zeros(self.rank), root)
-        self._offset(shape)
-        aligned = fit_rigid(shape.vertices, self.mean.vertices)(shape.vertices)
+        vertices = self.mean.vertices + self._offset(shape).reshape(-1, 3)
+        sides = (fit_rigid(vertices, self.mean.vertices, mirror=side)(vertices) for side in (False, True))
+        aligned = min(sides, key=lambda moved: ((moved - self.mean.vertices) ** 2).sum())
         return variables.estimate(name, self.coefficients(aligned), np.zeros((self.rank, 0)))
 
     def transformed(self, motion: Rigid) -> Prior:

@@ -5,8 +5,9 @@ import numpy as np
 from ..geometry.arrays import Floats, Integers
 from ..geometry.surface import Surface
 
-_LARGEST_FAMILY = 4
+_USUAL_FAMILY = 4
 _GAP = 0.8
+_GAP_OF_A_SERIES = 0.12
 
 
 def related_groups(shapes: Floats, mean: Surface) -> Integers:
@@ -28,7 +29,9 @@ def related_groups(shapes: Floats, mean: Surface) -> Integers:
     # Size and the other large modes would decide alone; kinship shows in the detail too.
     distances = squareform(pdist(u * np.minimum(spread, spread[min(count // 4, len(spread) - 1)])))
     np.fill_diagonal(distances, np.inf)
-    strangers = np.sort(distances, axis=1)[:, min(_LARGEST_FAMILY - 1, count // 3)]
-    close = distances <= _GAP * strangers[:, None]
+    close = distances <= _GAP * np.sort(distances, axis=1)[:, [min(_USUAL_FAMILY - 1, count // 3)]]
+    # A larger family, such as a series in time, shows in the plain distances, by a far wider gap.
+    plain = squareform(pdist(u * spread))
+    close |= plain <= _GAP_OF_A_SERIES * np.median(plain, axis=1, keepdims=True)
     groups = connected_components(close & close.T, directed=False)[1]
     return groups if groups.max() > 0 else np.arange(count)

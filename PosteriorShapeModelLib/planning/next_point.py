@@ -137,6 +137,8 @@ def _doubt(model: ShapeModel) -> str | None:
         return "the model is not calibrated"
     if not isinstance(model, Posterior):
         return None
+    if model.update.is_unusual:
+        return "the shape is unlike those the model was built from"
     odds, landmarks = model.fit.side_log_odds, model.fit.residuals.get("landmarks")
     if odds is not None and odds < (ODDS_WITHOUT_A_NOTE if model.settings.mirror is None else -ODDS_WITHOUT_A_NOTE):
         return "the side is in doubt"

@@ -58,6 +58,20 @@ def test_a_model_without_scores_is_calibrated_from_other_shapes(source, rng):
     assert 0.9 < coverage(model, [source.sample(rng) for _ in range(20)], rng, 30) < 0.99
 
 
+def test_a_series_of_scans_of_one_bone_is_one_group(source, rng):
+    shapes = np.repeat([source.sample(rng).vertices for _ in range(5)], 6, axis=0)
+    groups = related_groups(shapes + rng.normal(0, 0.05, shapes.shape), source.mean)
+    assert groups.tolist() == np.repeat(range(5), 6).tolist()
+
+
+def test_training_shapes_cannot_pass_for_unseen_ones_nor_sides_be_mixed(source, rng):
+    model = trained(source, rng, 6)
+    with pytest.raises(psm.InputError, match="shape 1 is one that the model reproduces"):
+        psm.calibrate(model, model.training_shapes[:3])
+    with pytest.raises(psm.InputError, match="shapes 1 and 7 are of opposite sides"):
+        psm.train_model([*model.training_shapes, model.mean.vertices * (-1, 1, 1)], model.mean.triangles)
+
+
 def test_twins_are_left_out_together(source, rng):
     people = [source.sample(rng).vertices for _ in range(10)]
     shapes = [shape + rng.normal(0, 0.1, shape.shape) for shape in people * 2]

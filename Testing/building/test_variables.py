@@ -74,7 +74,7 @@ def test_random_columns_change_nothing(rng):
     )
     assert_allclose(posterior.mean.vertices, plain.mean.vertices, atol=1e-4)
     assert_allclose(posterior.normal_sd, plain.normal_sd, rtol=1e-3)
-    assert f"no link to {name}" in posterior.fit.notes[0]
+    assert f"no link to {name}" in posterior.fit.notes[-1]
 
 
 def test_both_sides_of_a_person_do_not_explain_each_others_number(rng):
@@ -83,6 +83,18 @@ def test_both_sides_of_a_person_do_not_explain_each_others_number(rng):
     model = psm.train_model(shapes, training[0].surface.triangles, calibrate=False)
     columns = {f"lot {k}": rng.normal(size=15).tolist() * 2 for k in range(20)}
     assert sum(v.informative for v in psm.with_variables(model, columns).variables.variables) <= 1
+
+
+@pytest.mark.parametrize("slip", [1.72, 0, 999])
+def test_a_mistyped_training_value_is_refused(slip):
+    with pytest.raises(psm.InputError, match=f"'tall' has the value {slip}"):
+        linked(tall=[slip, *(bone.height_cm for bone in population()[1][1:])])
+
+
+def test_either_side_gives_the_same_estimate():
+    model, surface = linked(), population()[2][0].surface
+    left = surface.transformed(psm.Rigid.mirror())
+    assert model.estimate("height", left).value == pytest.approx(model.estimate("height", surface).value, abs=0.01)
 
 
 def test_empty_cells_are_allowed_and_useless_columns_are_named():

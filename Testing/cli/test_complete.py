@@ -161,3 +161,13 @@ def test_a_batch_reports_bad_cases_and_skips_finished_ones(folder, capsys, rng):
     status, again, said = run()
     assert status == 0 and "3 of 3 cases are done, 1 of them earlier" in said
     assert again["'=a"] == rows["'=a"] and (folder / "all/c/mean.vtp").exists()
+
+    write_case("c", 0.001)
+    assert run()[0] == 1 and not (folder / "all/c/mean.vtp").exists()
+
+
+def test_another_patients_graft_does_not_stay_beside_a_new_result(folder, capsys):
+    (folder / "out").mkdir()
+    (folder / "out/missing.stl").write_text("solid")
+    assert complete("--landmarks", "gaël 1.mrk.json") == 2
+    assert "missing.stl: this is from another job" in capsys.readouterr().err

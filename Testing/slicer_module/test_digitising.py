@@ -128,3 +128,8 @@ def test_each_variable_has_a_field(app, logic, user):
     type_height("")
     assert logic.variables.values == {"sex": "M"}
     assert logic.measuring.answers.estimates[0].value == pytest.approx(177, abs=4)
+
+    logic.models.use(model.condition(psm.Variables(HEIGHT=190), psm.Variables(sex="M")))
+    assert user.field("height").text == "190"
+    type_height("")
+    assert [item.values for item in logic.posterior.evidence] == [{"sex": "M"}]

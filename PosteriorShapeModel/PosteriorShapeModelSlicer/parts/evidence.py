@@ -9,7 +9,7 @@ import numpy as np
 
 from PosteriorShapeModelLib.errors import blaming
 from PosteriorShapeModelLib.geometry.arrays import Floats
-from PosteriorShapeModelLib.model.evidence import Evidence, Landmarks, SurfacePoints
+from PosteriorShapeModelLib.model.evidence import Evidence, Landmarks, SurfacePoints, Variables
 from PosteriorShapeModelLib.model.posterior import Posterior
 
 from ..nodes.display import POINT, PREDICTED, style_points
@@ -101,7 +101,7 @@ class PointEvidence(Part):
         """A posterior's landmarks and points become point lists, so that the work on them can go on."""
         self.remove_output("fixed")
         model, taken = self.logic.model, []
-        self.side = self.side if self.side in ("left", "right") and model and model.description.side else None
+        self.side = None  # it may have been another patient's, or the example's
         if isinstance(model, Posterior):
             self.landmarks = self.points = None
             self.classic = False
@@ -128,7 +128,7 @@ class PointEvidence(Part):
             for index in np.flatnonzero(item.weights != 1).tolist():
                 self.points.SetNthControlPointDescription(index, f"weight={item.weights[index]}")
             return True
-        return False
+        return isinstance(item, Variables)  # they go into the fields of `logic.variables`
 
 
 def _style_strays(node: Node) -> None:

@@ -44,8 +44,14 @@ class Pointer(Part):
         with self.logic.paused():
             evidence.landmarks = evidence.landmarks or evidence.new_list("Landmarks")
             with modifying(evidence.landmarks) as node:
-                index = node.GetControlPointIndexByLabel(name)
-                index = node.AddControlPoint(*position, name) if index < 0 else index
+                labels = [
+                    node.GetNthControlPointLabel(k).strip().casefold() for k in range(node.GetNumberOfControlPoints())
+                ]
+                index = (
+                    labels.index(name.casefold())
+                    if name.casefold() in labels
+                    else node.AddControlPoint(*position, name)
+                )
                 node.SetNthControlPointPositionWorld(index, *position)
 
     def touch(self, weight: float = 1.0) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from PosteriorShapeModelLib.model.evidence import Evidence, Variables
+from PosteriorShapeModelLib.model.evidence import Evidence, Variables, given_variables
 from PosteriorShapeModelLib.model.variables import variables_of
 
 from ..part import Part, Setting
@@ -27,4 +27,7 @@ class PatientVariables(Part):
         return [Variables(self.values)] if self.values else []
 
     def model_changed(self) -> None:
+        """An opened posterior's variables go into the fields, where they can be seen and changed."""
         self.values = {}
+        for name, value in given_variables(getattr(self.logic.model, "evidence", ())).items():
+            self.set(name, value)

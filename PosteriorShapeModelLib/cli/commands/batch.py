@@ -29,6 +29,8 @@ def run(arguments: argparse.Namespace) -> int:
     )
     for name, error in batch.failures.items():
         print(f"Failed {name}: {error}", file=sys.stderr)
+    for row in (row for row in batch.rows if row["lacks"]):
+        print(f"Note: {row['case']} has no {row['lacks']}.")
     done = len(batch.rows) - len(batch.failures)
     print(f"{done} of {len(batch.rows)} cases are done, {batch.skipped} of them earlier. The table is {batch.table}")
     return 1 if batch.failures else 0
