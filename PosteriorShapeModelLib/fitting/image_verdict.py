@@ -60,7 +60,7 @@ class Verdict:
 def verdict(atlas: Atlas, record: dict[str, Any], deformation: Deformation, residuals: dict[str, Residuals]) -> Verdict:
     unseen = atlas.record["unseen"].values()
     agreement, doubt = (float(np.median([each[key] for each in unseen])) for key in ("agreement", "doubt_mm"))
-    doubt = max(doubt, _LEAST_USUAL_DOUBT_VOXELS * atlas.voxel_mm)
+    doubt = max(doubt, _LEAST_USUAL_DOUBT_VOXELS * max(atlas.voxel_mm, record["voxel_mm"]))
     score = record["agreement"] / max(agreement, 0.01) * min(doubt / record["doubt_mm"], 1)
     compared = f"its agreement is {record['agreement']:.2f} where {agreement:.2f} is usual"
     compared += ", and its boundary is unclear" * (record["doubt_mm"] > 1.2 * doubt)

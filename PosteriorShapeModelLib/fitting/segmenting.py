@@ -26,7 +26,9 @@ from .image_registration import FEWEST_VISIBLE, LEVELS, Warp
 from .image_start import Start, check_reach, checked_clicks, landmark_pairs, landmark_starts
 from .image_verdict import click_residuals, likeness, verdict
 from .pins import Pins, pins_of
+from .rehearsal import shortfall
 from .segmentation import RECORD, Segmentation
+from .widening import widened
 
 METHODS = ("learned", "information", "distance")
 
@@ -124,15 +126,21 @@ def _finished(
         atlas.deformation_at(placed.positions, placed.pose),
         click_residuals(clicks, posterior, len(points)),
     )
-    record["visible"] = float(np.average(contains(part, posterior.mean.vertices), weights=posterior.mean.vertex_areas))
+    shown = contains(part, posterior.mean.vertices)
+    record["visible"] = float(np.average(shown, weights=posterior.mean.vertex_areas))
+    record["voxel_mm"] = float(np.cbrt(part.spacing.prod()))
+    if not shown.all():
+        # As for a fragment: predicting the rest may be harder than the residual process knows.
+        posterior = replace(posterior, fit=replace(posterior.fit, residuals=residuals))
+        posterior = widened(posterior, posterior.normal_sd * np.sqrt(shortfall(posterior, ~shown) ** 2 - 1))
     judged = verdict(atlas, record, deformation, residuals)
 
     # The image stays in the posterior as points, so that conditioning it again does not forget the image.
-    shown = SurfacePoints(points, 1.0, weights=1 / seen.variances, source="the image")
+    of_image = SurfacePoints(points, 1.0, weights=1 / seen.variances, source="the image")
     own_fit = replace(posterior.fit, residuals=residuals, notes=(*judged.notes, *start.notes))
     about = posterior.description
     calibration = f"{about.calibration}, and on {len(atlas.record['unseen'])} unseen images"
-    posterior = replace(posterior, evidence=(shown, *start.evidence), fit=own_fit).with_description(
+    posterior = replace(posterior, evidence=(of_image, *start.evidence), fit=own_fit).with_description(
         calibration=calibration if judged.calibrated else None,
         records={**about.records, RECORD: {**record, "failed": judged.failed}},
         arrays={f"{RECORD} pose": start.warp.pose.matrix, f"{RECORD} coefficients": start.warp.coefficients},

@@ -59,7 +59,7 @@ def build(folder):
 
 
 def simulated(atlas, folder):
-    rows, costs, unseen_part = {}, [], Score()
+    rows, costs, unseen_part, vouched_part = {}, [], Score(), Score()
 
     def add(title, each, label, posterior, box=..., where=slice(None)):
         dices, leaks, score = rows.setdefault(title, ([], [], Score()))
@@ -84,12 +84,14 @@ def simulated(atlas, folder):
         result = segment(atlas, top, psm.Landmarks(dict(list(picks.items())[:3]), LANDMARK_SD_MM))
         shown = contains(top, result.surface.vertices)
         add("default, top 138 mm, 3 landmarks", each, result.label, result.posterior, box, shown)
-        unseen_part.add(result.posterior, each.surface, ~shown)
+        for score in (unseen_part, vouched_part) if result.posterior.calibrated else (unseen_part,):
+            score.add(result.posterior, each.surface, ~shown)
     table = [
         [title, f"{np.mean(dices):.3f}", f"{min(dices):.3f}", max(leaks), *score.cells]
         for title, (dices, leaks, score) in rows.items()
     ]
     table.append(["the rest of those bones, predicted", "–", "–", "–", *unseen_part.cells])
+    table.append([f"of the {len(vouched_part.sds)} that claim to be calibrated", "–", "–", "–", *vouched_part.cells])
     print_table(["method", "Dice", "worst", "most voxels in the socket", *SCORE_HEADER], table)
     print("psm segment took at most {:.1f} CPU s and {:.2f} GB.\n".format(*np.max(costs, axis=0)))
 
@@ -101,7 +103,8 @@ def real(atlas):
         truth, rng = labels.with_voxels(labels.voxels == value), np.random.default_rng(value)
         outline, (fovea, trochanter) = surface_of(truth), hip_landmarks(labels, value)
         results = {"the side": segment(atlas, image, mirror=value == 75)}
-        result = results["2 rough landmarks"] = segment(atlas, image, psm.Landmarks({"L0": fovea, "L2": trochanter}, 8))
+        rough = psm.Landmarks({"L0": fovea, "L2": trochanter}, 8)
+        result = results["and 2 rough landmarks"] = segment(atlas, image, rough, mirror=value == 75)
         for _ in range(10):
             result = result.corrected(psm.SurfacePoints([corrective_click(outline, result.surface, image, rng)]))
         results["and 10 clicks"] = result
