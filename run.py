@@ -7,7 +7,6 @@ python run.py test [pytest's options]
 import os
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -21,8 +20,8 @@ def set_up(extras: str) -> None:
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
     print(f"Installing into {ENVIRONMENT}; the first time takes a few minutes.", flush=True)
-    if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    if not any(ENVIRONMENT.glob("installed*")) and subprocess.call([sys.executable, "-m", "venv", ENVIRONMENT]):
+        sys.exit("The environment could not be made; Python's messages are above.")
     if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"], cwd=ROOT):
         sys.exit("The installation failed; pip's messages are above.")
     stamp.write_bytes(wanted)

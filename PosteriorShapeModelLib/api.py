@@ -37,7 +37,7 @@ from .jobs.complete import Case, complete_files, read_landmarks
 from .jobs.evaluate import evaluate_file
 from .jobs.export import export_file
 from .jobs.importing import import_files
-from .jobs.plan import plan_files
+from .jobs.plan import PlanCase, plan_files
 from .jobs.segment import segment_files
 from .model.evidence import CorrespondingPart, Landmarks, SurfacePoints, Variables
 from .model.pca import align_shapes, pca, probabilistic_pca
@@ -57,6 +57,7 @@ __all__ = [
     "InputError",
     "Landmarks",
     "Places",
+    "PlanCase",
     "Posterior",
     "Prior",
     "Questions",

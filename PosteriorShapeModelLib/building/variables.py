@@ -42,7 +42,7 @@ def with_variables(
     people: who each shape is from. Shapes that look like one person's are taken together anyway.
     Columns that cannot be used are named, with the reason, in `description.records["variables"]`.
     """
-    if model.scores is None:
+    if not isinstance(model, Prior) or model.scores is None:
         raise InputError("the model does not hold its training shapes, so variables cannot be linked to it.")
     owners = _owners(model, people)
     members = (owners == np.arange(owners.max() + 1)[:, None]).astype(float)

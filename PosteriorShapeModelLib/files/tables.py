@@ -92,6 +92,8 @@ def _refuse_repeats(names: Iterable[str], what: str) -> None:
 
 def _column(sheet: Sheet, rows: list[Row], column: int, title: str) -> tuple[Cell, ...]:
     given = [row[column] for row in rows if not is_missing(row[column])]
+    if sum(bool(re.fullmatch(r"\d{1,2}\.\d{1,2}\.(\d\d){1,2}", cell)) for cell in given) > len(given) / 2:
+        return tuple(None if is_missing(row[column]) else row[column] for row in rows)  # dates
     # "172 cm" is a number gone wrong, and must not turn the heights into categories.
     numeric = sum(
         bool(re.fullmatch(r"[<>~]? ?[+-]?[\d.,' ]*\d ?(mm|cm|m|kg|y|years|%)?", cell)) or is_number(cell)

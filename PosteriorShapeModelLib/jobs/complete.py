@@ -138,7 +138,7 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
             raise InputError("the classic posterior cannot predict one structure from another.")
         posterior = complete_from_structure(model, case.on, surface, *evidence, **options)
         return Outcome(title, posterior, surfaces={case.on: surface}), {}
-    if not evidence and isinstance(model, Posterior):
+    if not evidence and isinstance(model, Posterior) and not (case.side or case.classic):
         return Outcome(title, model), {}
     if not evidence:
         raise InputError("nothing is known of the patient; give landmarks, points, a surface or a variable.")

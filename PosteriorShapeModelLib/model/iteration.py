@@ -66,13 +66,13 @@ class Attempt:
     def _allow_strays(self) -> None:
         """A point can be called stray only if enough others remain to say so."""
         sliding = sum(len(track.points) for track in self.tracks if isinstance(track, SlidingTrack))
-        needed = 0 if sliding >= _POINTS_TO_JUDGE_BY else 3 if self.free_pose else 1
+        needed = 0 if sliding >= _POINTS_TO_JUDGE_BY else 4 if self.free_pose else 2
         for track in self.tracks if self.settings.robust else []:
             count = len(track.points)
             if isinstance(track, SlidingTrack):
                 track.most_strays = max(count // 3, 3)
             elif not self._is_loose:
-                track.most_strays = max(min(count // 3, (count - needed) // 2), 0)
+                track.most_strays = max(min(count // 3, count - needed), 0)
 
     def loosen_landmarks(self) -> None:
         """Begin from landmarks that may all be some way off, and leave it to the other evidence to say how far."""

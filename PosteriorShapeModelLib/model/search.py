@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import combinations
 
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.arrays import Floats
+from ..geometry.arrays import Floats, Integers
 from ..geometry.rigid import Rigid, fit_rigid
 from .fit import Settings
 from .gathering import Gathered, about
@@ -21,6 +22,9 @@ _ODDS_TO_REFUSE_A_SIDE = 10.0
 ODDS_BEYOND_DOUBT = 15.0
 
 POINTS_THAT_WOULD_TELL_THE_SIDE = 30
+_MOST_LANDMARKS_TRIED_SWAPPED = 10
+_MISFIT_LEFT_BY_A_SWAP = 0.25
+_PLAUSIBLE_MISFIT = 0.07  # of the size, in each coordinate
 _THINNEST_TRIANGLE = 0.01
 _FARTHEST_WARM_START = 0.1
 
@@ -92,6 +96,8 @@ def _from_scratch(prior: Prior, gathered: Gathered, settings: Settings) -> tuple
             finished.append(_finished(attempt))
         except InputError as error:
             errors.append(error)
+    if settings.robust and not any(_fits_cleanly(attempt) for attempt in finished):
+        _refuse_a_swap(prior, gathered, settings)
     if not finished:
         raise errors[0]
     best = finished[0]
@@ -103,7 +109,7 @@ def _from_scratch(prior: Prior, gathered: Gathered, settings: Settings) -> tuple
         side = (prior.description.mirrored() if best.pose.mirrored else prior.description).side
         source = f"{gathered.paired[0].source}: " * bool(gathered.paired[0].source)
         better = f"a {side} bone" if side else "the other side"
-        raise WrongSide(f"{source}the evidence fits {better}; check the stated side.")
+        raise WrongSide(f"{source}the evidence fits {better}; check the stated side and the landmarks' names.")
     if not gathered.sliding and not any(track.widened for track in best.tracks):
         best.settle(EXACT)
     return best, odds if compared else None
@@ -126,6 +132,34 @@ def _finished(attempt: Attempt) -> Attempt:
     best = max(rivals, key=lambda rival: rival.log_evidence)
     best.check()
     return best
+
+
+def _fits_cleanly(attempt: Attempt) -> bool:
+    return not any(track.widened or track.stray.any() for track in attempt.tracks if track.given.names)
+
+
+def _refuse_a_swap(prior: Prior, gathered: Gathered, settings: Settings) -> None:
+    """Among few landmarks, two that have changed places can get the wrong ones set aside, or the other side taken."""
+    given = gathered.paired[0] if gathered.paired else None
+    if not (given and given.places and 4 <= len(given.names) <= _MOST_LANDMARKS_TRIED_SWAPPED):
+        return
+    ours, everyone = prior.mean.positions_at(given.places), np.arange(len(given.names))
+    sides = (False, True) if settings.mirror is None else (settings.mirror,)
+
+    def misfit(of_ours: Integers, of_theirs: Integers) -> float:
+        model, points = ours[of_ours], given.points[of_theirs]
+        model = model * np.linalg.norm(points.std(axis=0)) / np.linalg.norm(model.std(axis=0))
+        return min(float(np.mean((fit_rigid(model, points, mirror=side)(model) - points) ** 2)) for side in sides)
+
+    swaps = {
+        (a, b): misfit(everyone, np.where(everyone == a, b, np.where(everyone == b, a, everyone)))
+        for a, b in combinations(everyone, 2)
+    }
+    first, second = min(swaps, key=swaps.__getitem__)
+    plausible = (_PLAUSIBLE_MISFIT * prior.mean.size) ** 2
+    if swaps[first, second] < min(_MISFIT_LEFT_BY_A_SWAP * misfit(everyone, everyone), plausible):
+        with about(given.source):
+            raise InputError(f"the landmarks '{given.names[first]}' and '{given.names[second]}' seem to be swapped.")
 
 
 def _paired_count(gathered: Gathered) -> int:

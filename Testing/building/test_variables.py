@@ -128,8 +128,10 @@ def test_a_table_pairs_with_scans_by_name(tmp_path):
     model, training, _ = population()
     names = [f"p{k:02}_L" for k in range(30)]
     model = model.with_description(records={"build": {"scans": [{"name": name} for name in names]}})
-    rows = [f"P{k:02};{str(bone.height_cm).replace('.', ',')};{bone.sex}" for k, bone in enumerate(training)]
-    (path := tmp_path / "people.csv").write_text("Our study\n\nID;Height;sex\n" + "\n".join(reversed(rows)))
+    rows = [
+        f"P{k:02};{str(bone.height_cm).replace('.', ',')};{bone.sex};{k + 1}.03.2020" for k, bone in enumerate(training)
+    ]
+    (path := tmp_path / "people.csv").write_text("Our study\n\nID;Height;sex;scanned\n" + "\n".join(reversed(rows)))
     assert_allclose(ScanVariables.read(path, names).linked_to(model).variables.loadings, linked().variables.loadings)
     with pytest.raises(psm.InputError, match="people.csv: 0 scans have a row"):
         ScanVariables.read(path, ["femur1", "femur2"])

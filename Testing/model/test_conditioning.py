@@ -80,6 +80,15 @@ def test_a_wrongly_stated_side_is_refused(case, rng):
             model.condition(*evidence, mirror=True)
 
 
+@pytest.mark.parametrize("mirror", [None, False])
+@pytest.mark.parametrize("pair", [("fovea", "greater trochanter"), ("medial condyle", "lateral condyle")])
+def test_swapped_landmarks_are_named(case, pair, mirror):
+    model, _, marks = case
+    swapped = {**marks, pair[0]: marks[pair[1]], pair[1]: marks[pair[0]]}
+    with pytest.raises(psm.InputError, match="'{}' and '{}' seem to be swapped".format(*pair)):
+        model.condition(psm.Landmarks(swapped), mirror=mirror)
+
+
 def test_a_sweep_finds_a_wrongly_stated_side_before_it_says_stop(case, rng):
     model, truth, marks = case
     digitising = psm.Digitising.start(model.condition(three_of(marks), mirror=True), sd=0.5)
