@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..errors import InputError
+from ..geometry.arrays import Mask, dot_rows
 from ..geometry.surface import Surface
+from ..geometry.thinning import spread_subset
 from ..model.evidence import Evidence, SurfacePoints, Variables
 from ..model.gathering import about
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
-from .fragment import complete_surface
+from .fragment import Completion, complete_surface
 from .rivals import Contest, without_evidence
 from .widening import owned_up
+
+_POINTS = 400
 
 
 def complete_from_structure(
@@ -32,11 +38,20 @@ def complete_from_structure(
                 f"the surface fits '{name}' in more than one pose or on either side, so its neighbours cannot be "
                 "placed; state the side or give more of it."
             )
-    (fitted,) = (item for item in own.posterior.evidence if isinstance(item, SurfacePoints))
-    points = SurfacePoints(fitted.points, sd, normals=fitted.normals, region=name, source=source)
+    chosen = np.flatnonzero(own.on_bone | _is_border(own))
+    chosen = chosen[spread_subset(own.scan.points[chosen], _POINTS)]
+    points = SurfacePoints(own.scan.points[chosen], sd, normals=own.scan.normals[chosen], region=name, source=source)
     whole = prior.condition(points, *evidence, pose=own.posterior.pose)
     owned = owned_up(whole, Contest(whole, (), (), own.posterior.fit.side_log_odds, mirror))
     if owned is None:
         with about(source):
             raise InputError(f"the surface is too unlike '{name}' in the training scans to predict its neighbours.")
     return owned[0]
+
+
+def _is_border(own: Completion) -> Mask:
+    """A flat face where the model has one too is no cut: it is where the neighbour begins."""
+    mean, scan = own.posterior.mean, own.scan
+    found = mean.closest(scan.points, 2)
+    is_near = found.distances < 3 * found.places.interpolate(own.posterior.normal_sd)
+    return (scan.flats >= 0) & is_near & (dot_rows(mean.normals_at(found.places), scan.normals) > 0.9)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from itertools import combinations
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..geometry.rigid import Rigid, fit_rigid
 from .fit import Settings
 from .gathering import Gathered, about
 from .iteration import EXACT, ROUGH, Attempt
-from .posterior import Posterior
+from .posterior import Posterior, pose_scales
 from .prior import Prior
 
 # Natural logarithms of odds between the two sides.
@@ -22,9 +23,12 @@ _ODDS_TO_REFUSE_A_SIDE = 10.0
 ODDS_BEYOND_DOUBT = 15.0
 
 POINTS_THAT_WOULD_TELL_THE_SIDE = 30
+_COUNTS_TO_START_AFRESH_AT = (6, 10, 15, 22, 32, 45, 60)
 _MOST_LANDMARKS_TRIED_SWAPPED = 10
 _MISFIT_LEFT_BY_A_SWAP = 0.25
 _PLAUSIBLE_MISFIT = 0.07  # of the size, in each coordinate
+_LOOSE_TURN = 0.13  # radians
+_LOOSE_SLACK = 0.025
 _THINNEST_TRIANGLE = 0.01
 _FARTHEST_WARM_START = 0.1
 
@@ -40,7 +44,7 @@ def best_attempt(
     warm = start and _continued(prior, gathered, settings, start)
     if not (start and warm):
         return _from_scratch(prior, gathered, settings)
-    if warm.is_in_doubt and settings.pose is None and not settings.fixed_pose:
+    if settings.pose is None and not settings.fixed_pose and (warm.is_in_doubt or _is_due_a_fresh_start(warm, start)):
         # An early mistake must not live on just because each fit starts from the last.
         try:
             cold, odds = _from_scratch(prior, gathered, settings)
@@ -51,6 +55,17 @@ def best_attempt(
         except InputError:
             pass
     return warm, start.fit.side_log_odds
+
+
+def _is_due_a_fresh_start(warm: Attempt, start: Posterior) -> bool:
+    """Now and then, while more points may yet show that the first ones were matched from a wrong pose."""
+    earlier = start.fit.residuals.get("points")
+    before, now = len(earlier.points) if earlier else 0, len(warm.tracks[-1].given.points)
+    if not any(before < count <= now for count in _COUNTS_TO_START_AFRESH_AT):
+        return False
+    by_landmarks = Attempt(warm.prior, warm.gathered, warm.settings, warm.pose)
+    by_landmarks.first_misfit()
+    return bool(_loose_turns(by_landmarks))
 
 
 def _continued(prior: Prior, gathered: Gathered, settings: Settings, start: Posterior) -> Attempt | None:
@@ -116,22 +131,47 @@ def _from_scratch(prior: Prior, gathered: Gathered, settings: Settings) -> tuple
 
 
 def _finished(attempt: Attempt) -> Attempt:
-    """With the unnamed points, and checked. If they disagree with the landmarks, the landmarks may be at fault."""
+    """With the unnamed points, and checked.
+
+    Points match the wrong part if they start far off, so a pose that the landmarks leave loose is tried
+    from several sides. If points and landmarks disagree, the landmarks may be at fault.
+    """
+    prior, gathered, settings, pose = attempt.prior, attempt.gathered, attempt.settings, attempt.pose
     rivals = [attempt]
-    if attempt.gathered.sliding:
-        pose = attempt.pose
+    if gathered.sliding:
+        by_landmarks = settings.pose is None and not settings.fixed_pose
+        update, turns = attempt.update, _loose_turns(attempt) if by_landmarks else []
         attempt.settle(ROUGH, slack_mm=attempt.add_points())
-        if attempt.is_in_doubt and attempt.settings.pose is None and _paired_count(attempt.gathered) >= 3:
-            loose = Attempt(attempt.prior, attempt.gathered, attempt.settings, pose)
-            loose.loosen_landmarks()
+
+        def try_from(start: Rigid, loosen: bool) -> None:
+            rival = Attempt(prior, gathered, settings, start)
+            rival.update = update
+            if loosen:
+                rival.loosen_landmarks()
             with suppress(InputError):
-                loose.add_points()
-                loose.settle(ROUGH, slack_mm=_FARTHEST_WARM_START * attempt.prior.mean.size / 4)
-                loose.check()
-                rivals.append(loose)
-    best = max(rivals, key=lambda rival: rival.log_evidence)
+                rival.settle(ROUGH, slack_mm=max(rival.add_points(), loosen * _LOOSE_SLACK * prior.mean.size))
+                rival.check()
+                rivals.append(rival)
+
+        for turn in turns:
+            try_from(pose @ turn, loosen=False)
+        if by_landmarks and max(rivals, key=attrgetter("log_evidence")).is_in_doubt:
+            try_from(pose, loosen=True)
+    best = max(rivals, key=attrgetter("log_evidence"))
     best.check()
     return best
+
+
+def _loose_turns(attempt: Attempt) -> list[Rigid]:
+    """Motions along the turn that the landmarks fix least, if they fix it poorly."""
+    assert attempt.update is not None
+    scales = pose_scales(attempt.prior)
+    covariance = attempt.update.motion_covariance * np.outer(scales, scales)
+    variances, axes = np.linalg.eigh(covariance[3:, 3:])
+    if (sd := np.sqrt(variances[-1])) < _LOOSE_TURN:
+        return []
+    motion = covariance[:, 3:] @ axes[:, -1] / sd
+    return [Rigid.about(attempt.prior.mean.centroid, k * motion[3:], k * motion[:3]) for k in (-2, -1, 1, 2)]
 
 
 def _fits_cleanly(attempt: Attempt) -> bool:
