@@ -68,6 +68,18 @@ class PointList:
                 )
         return positions
 
+    def repeat_variances(self) -> dict[str, float]:
+        """For the names that were picked several times: one pick's variance in each direction along the surface.
+
+        From the median distance, so that one slip does not decide it.
+        """
+        variances = {}
+        for name, rows in self._rows_by_name().items():
+            if len(rows) > 1:
+                gaps = np.diff(self.points[np.random.default_rng(0).permutation(rows)], axis=0)
+                variances[name] = float(np.median(norm_rows(gaps)) ** 2 / (4 * np.log(2)))
+        return variances
+
     def covariances_by_name(self) -> dict[str, Floats]:
         """For the names that have one; the mean, where there are several."""
         stated = {

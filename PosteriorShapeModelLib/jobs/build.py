@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -21,6 +21,7 @@ from ..errors import InputError
 from ..files.atomic import check_outputs, replacing, write_text
 from ..files.images import IMAGE_SUFFIXES
 from ..files.names import FilePath, stem_of, suffix_of
+from ..files.points import read_points
 from ..files.segmentations import SegmentChoice
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface
 from ..geometry.surface import Surface
@@ -94,13 +95,23 @@ def build_files(
         start = read_surface(reference, segment=segment) if reference else None
         found = find_correspondence(surfaces, reference=start, **given, **registration)
     model = model_from(found, side=side, remove_size=remove_size, progress=progress)
-    model = model.with_description(name=stem_of(output))
+    model = _for_single_picks(model, point_files.values()).with_description(name=stem_of(output))
     model = table.linked_to(model) if table else model
     model.save(output)
     notes = [*found.notes, *(table.notes(model) if table else ())]
     if point_files and (unmarked := [name for name in paths if name not in point_files]):
         notes.append(f"There is no landmark file for {', '.join(unmarked)}.")
     return Built(model, found, tuple(notes), _report_left_out(found, surfaces, Path(f"{output}.left-out.html")))
+
+
+def _for_single_picks(model: Prior, point_files: Iterable[Path]) -> Prior:
+    """The median of repeated picks scatters less than the one click that a patient's landmark will be."""
+    repeats = [read_points(path).repeat_variances() for path in point_files]
+    landmarks = {}
+    for name, landmark in model.description.landmarks.items():
+        extra = np.mean([variances.get(name, 0.0) for variances in repeats])
+        landmarks[name] = replace(landmark, scatter_mm=float(np.sqrt(landmark.scatter_mm**2 + extra)))
+    return model.with_description(landmarks=landmarks)
 
 
 def check_writable(output: Path) -> None:

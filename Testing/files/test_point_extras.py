@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import PosteriorShapeModelLib as psm
@@ -23,3 +24,9 @@ def test_a_weight_that_is_no_number_is_refused(tmp_path):
     (tmp_path / "points.fcsv").write_text(SAVED["points.fcsv"].replace("0.5", "half"))
     with pytest.raises(psm.InputError, match="points.fcsv: the weight"):
         psm.read_points(tmp_path / "points.fcsv")
+
+
+def test_repeated_picks_give_the_variance_of_one(tmp_path, rng):
+    picks = np.column_stack([rng.normal(0, 2, (2000, 2)), np.zeros(2000)])
+    (tmp_path / "picks.csv").write_text("once,9,9,9\n" + "".join(f"tip,{x},{y},{z}\n" for x, y, z in picks))
+    assert psm.read_points(tmp_path / "picks.csv").repeat_variances() == {"tip": pytest.approx(4, rel=0.15)}
