@@ -6,6 +6,8 @@ harder than it knows. A rehearsal shows by how much, at the cost of a few small 
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
@@ -31,6 +33,8 @@ _COARSE_SPACING = 0.06
 _COARSE_NOISE = 0.004
 _COARSE_NOISE_WITHOUT_RESIDUAL = 0.01
 
+_PEOPLE: WeakKeyDictionary[Prior, Integers] = WeakKeyDictionary()
+
 
 def kernel_with_pose(prior: Prior, first: Probes, second: Probes) -> Floats:
     """The covariance that the residual process and an unknown pose give two sets of probes."""
@@ -49,7 +53,9 @@ def unexplained(prior: Prior, information: Floats) -> tuple[Floats, Integers] | 
     scores = prior.scores
     if scores is None or not prior.calibrated or "held_out" in prior.description.arrays:
         return None
-    people = related_groups(prior.training_shapes, prior.mean)
+    if prior not in _PEOPLE:
+        _PEOPLE[prior] = related_groups(prior.training_shapes, prior.mean)
+    people = _PEOPLE[prior]
     if not _FEWEST_PEOPLE <= people.max() + 1 <= prior.rank + 1:
         return None
     tried, rows = np.unique(np.arange(_MOST_TRIALS) * len(scores) // _MOST_TRIALS), []

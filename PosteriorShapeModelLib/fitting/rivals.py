@@ -63,6 +63,8 @@ def without_evidence(
     model: ShapeModel, evidence: Sequence[Evidence], mirror: bool | None
 ) -> tuple[Prior, tuple[Evidence, ...], bool | None]:
     """The prior behind a model, all the evidence so far, and the side if it is settled."""
+    if not model.mean.area:
+        raise InputError("the model has no triangles, so there is no surface to fit.")
     if isinstance(model, Prior):
         return unwidened(model), tuple(evidence), mirror
     assert isinstance(model, Posterior)

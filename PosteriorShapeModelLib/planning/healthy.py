@@ -19,7 +19,7 @@ from ..fitting.widening import owned_up
 from ..geometry.arrays import Floats, Mask
 from ..geometry.connectivity import adjacency, patches
 from ..geometry.surface import Surface
-from ..model.evidence import Evidence, SurfacePoints
+from ..model.evidence import Evidence, Landmarks, SurfacePoints, Variables
 from ..model.gathering import about
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
@@ -93,6 +93,10 @@ def plan_surface(
 
     The other arguments are those of `complete_surface`.
     """
+    if isinstance(model, Posterior):  # its points may lie on the disease, and would pass for healthy
+        model = replace(
+            model, evidence=tuple(item for item in model.evidence if isinstance(item, Landmarks | Variables))
+        )
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
     if region is not None and is_on_model(region):
         region = mask_on(prior, region)  # type: ignore[arg-type]

@@ -53,6 +53,12 @@ def test_a_filling_is_measured_and_does_not_pull_the_prediction(healthy, filled)
     assert answers(plan_summary(filled))["What is to be done?"].startswith("Remove up to")
 
 
+def test_a_posterior_of_the_diseased_surface_does_not_pass_it_off_as_healthy(filled):
+    completed = psm.complete_surface(MODEL, knee(FILLED)).posterior
+    again = plan_surface(completed, knee(FILLED), region="trochlea")
+    assert again.to_remove.depth_mm == pytest.approx(filled.to_remove.depth_mm, abs=0.05)
+
+
 def test_the_planned_surface_loses_the_filling_and_keeps_the_rest(filled):
     planned = filled.planned_surface
     near = np.linalg.norm(planned.vertices - GROOVE, axis=1)
