@@ -74,7 +74,7 @@ class Landmarks:
             try:
                 (checked[str(name)],) = as_points(position)
             except ValueError as error:
-                raise InputError(f"landmark '{name}' must be three finite numbers, not {position}.") from error
+                raise InputError(f"landmark '{name}' must be three finite numbers, not {position!r}.") from error
         noise = {name: _checked_covariance(name, value) for name, value in (covariances or {}).items()}
         if unmatched := [name for name in [*noise, *(places or {})] if name not in checked]:
             raise InputError(f"'{unmatched[0]}' has a covariance or a place but no position.")

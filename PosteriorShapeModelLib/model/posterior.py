@@ -142,11 +142,11 @@ class Posterior(ShapeModel):
     def basis(self) -> Floats:
         """What the training modes, the scaling and the pose can still do. Built on first use."""
         width = self.update.coefficient_root.shape[1]
-        factor = np.empty((self._vertex_count, 3, width), self.prior.basis.dtype)
+        rows = np.empty((self._vertex_count, 3, width), self.prior.basis.dtype)
         for run in self._runs():
             for index, axis in enumerate(np.eye(3)):
-                factor[run, index] = self.update.basis_rows(*self._probe(run, np.tile(axis, (run.stop - run.start, 1))))
-        factor = factor.reshape(3 * self._vertex_count, width)
+                rows[run, index] = self.update.basis_rows(*self._probe(run, np.tile(axis, (run.stop - run.start, 1))))
+        factor = rows.reshape(3 * self._vertex_count, width)
         turn = principal_turn(factor)
         # Signs follow the prior's modes, so that a slider keeps its sense while a landmark moves.
         turn = with_fixed_signs(turn, by=self.update.coefficient_root @ turn)

@@ -24,6 +24,6 @@ def spread_over(model: ShapeModel, region: Region, most: int) -> Integers:
     areas = reference.vertex_areas[own]
     if not areas.any():
         raise InputError("the region has no surface.")
-    count = min(_DRAWN_FOR_EACH_KEPT * most, np.count_nonzero(areas))
+    count = min(_DRAWN_FOR_EACH_KEPT * most, int(np.count_nonzero(areas)))
     drawn = np.random.default_rng(0).choice(len(own), count, replace=False, p=areas / areas.sum())
     return vertices[drawn[spread_subset(reference.vertices[own[drawn]], most)]]
