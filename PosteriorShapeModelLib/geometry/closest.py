@@ -58,9 +58,7 @@ class Locator:
             if candidates > 2:
                 self._walk(points[batch], triangles[batch], weights[batch], squared)
         found = np.einsum("nk,nkd->nd", weights, self._corners[triangles])
-        return Closest(
-            Places(self._triangles[triangles], weights), found, triangles, norm_rows(points - found)
-        )
+        return Closest(Places(self._triangles[triangles], weights), found, triangles, norm_rows(points - found))
 
     def _best_of(self, points: Floats, near: Integers) -> tuple[Integers, Floats, Floats]:
         options, squared = _closest_on_triangles(points[:, None], self._corners[near])

@@ -98,9 +98,7 @@ class Surface:
     @cached_property
     def volume(self) -> float:
         """The enclosed volume of a closed surface; negative if the triangles face inwards."""
-        return float(
-            dot_rows(self.vertices[self.triangles[:, 0]] - self.centroid, self.area_vectors).sum() / 3
-        )
+        return float(dot_rows(self.vertices[self.triangles[:, 0]] - self.centroid, self.area_vectors).sum() / 3)
 
     @cached_property
     def centroid(self) -> Floats:
