@@ -1,0 +1,38 @@
+"""The docs' links lead somewhere, their library examples run, and they name every public name."""
+
+import re
+
+import pytest
+
+import PosteriorShapeModelLib as psm
+from support.data import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["README.md", *(f"docs/{job}.md" for job in ("completing", "completing-fragments", "planning", "digitising"))],
+)
+def test_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(compile(example, name, "exec"), {})
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "library.md").read_text(encoding="utf-8")
+    assert [name for name in psm.__all__ if not re.search(rf"[`.]{name}\b", reference)] == []
+
+
+def test_the_docs_use_only_public_names():
+    used = {name for page in PAGES for name in re.findall(r"\bpsm\.(\w+)", page.read_text(encoding="utf-8"))}
+    assert used <= set(psm.__all__)
