@@ -1,5 +1,7 @@
 """Evaluating and calibrating from the panel, against the library on the same model."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from vtkmodules.util.numpy_support import vtk_to_numpy
@@ -9,6 +11,11 @@ from PosteriorShapeModelLib.building.evaluation import evaluate
 from support.application.nodes import point_list
 
 
+def kinds_in(scene):
+    scene.GetSubjectHierarchyNode()  # the scene makes it on first use
+    return Counter(node.GetClassName() for node in scene.GetNodes())
+
+
 def plotted(chart, number):
     series = chart.GetNthPlotSeriesNode(number)
     table = series.GetTableNode().GetTable()
@@ -16,7 +23,7 @@ def plotted(chart, number):
 
 
 def test_the_plots_hold_the_librarys_curves_until_the_model_changes(app, logic, user, bones, tmp_path):
-    before = app.scene.GetNumberOfNodes()
+    before = kinds_in(app.scene)
     user.unfold("Quality of the model", "Try your own case")
     user.field("Given landmarks").text = "fovea, greater trochanter, medial condyle, lateral condyle"
     user.click("Evaluate")
@@ -42,7 +49,7 @@ def test_the_plots_hold_the_librarys_curves_until_the_model_changes(app, logic, 
     logic.models.use(bones[0].truncate(3))
     assert logic.evaluating.summary is None and not user.tables
     assert app.scene.GetNumberOfNodesByClass("vtkMRMLTableNode") == 0
-    assert app.scene.GetNumberOfNodes() <= before + 2  # the storage nodes of the model and of its mean
+    assert kinds_in(app.scene) - before == Counter(["vtkMRMLTextStorageNode", "vtkMRMLModelStorageNode"])
 
 
 def test_calibrating_keeps_the_evidence_and_widens_the_result(logic, user, bones):
