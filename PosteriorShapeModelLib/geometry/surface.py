@@ -14,6 +14,8 @@ from .closest import Closest, Locator
 from .places import Places
 from .rigid import Rigid
 
+_TRIANGLES_AT_ONCE = 8192  # their corners stay in the processor's cache
+
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Surface:
@@ -66,9 +68,13 @@ class Surface:
     @cached_property
     def area_vectors(self) -> Floats:
         """M×3: each triangle's normal times its area."""
-        a, b, c = (np.take(self.vertices, corner, axis=0) for corner in self.triangles.T)
-        (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
-        return read_only(0.5 * np.array([uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx]).T)
+        doubled = np.empty((3, len(self.triangles)))
+        for start in range(0, len(self.triangles), _TRIANGLES_AT_ONCE):
+            batch = slice(start, start + _TRIANGLES_AT_ONCE)
+            a, b, c = self.vertices.take(self.triangles[batch].T, axis=0)
+            (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
+            doubled[:, batch] = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        return read_only(np.multiply(doubled, 0.5, out=doubled).T)
 
     @cached_property
     def triangle_areas(self) -> Floats:
@@ -81,15 +87,19 @@ class Surface:
     @cached_property
     def normals(self) -> Floats:
         """N×3 unit normals, weighted by area; zero at a vertex without a triangle."""
-        sums = [self._sum_at_vertices(component) for component in self.area_vectors.T]
-        return read_only(unit_rows(np.column_stack(sums)))
+        return read_only(np.ascontiguousarray(unit_rows(self._sums_at_vertices(self.area_vectors.T).T)))
 
     @cached_property
     def vertex_areas(self) -> Floats:
-        return read_only(self._sum_at_vertices(self.triangle_areas) / 3)
+        return read_only(self._sums_at_vertices(self.triangle_areas[None])[0] / 3)
 
-    def _sum_at_vertices(self, per_triangle: Floats) -> Floats:
-        return np.bincount(self.triangles.ravel(), np.repeat(per_triangle, 3), len(self.vertices))
+    def _sums_at_vertices(self, per_triangle: Floats) -> Floats:
+        """k×N from k×M."""
+        sums = np.zeros((len(per_triangle), len(self.vertices)))
+        for corners in map(np.ascontiguousarray, self.triangles.T):
+            for row, values in zip(sums, per_triangle, strict=True):
+                np.add.at(row, corners, values)
+        return sums
 
     @cached_property
     def area(self) -> float:

@@ -17,8 +17,8 @@ from ..errors import InputError
 from ..geometry.arrays import Floats, dot_rows
 from .residual import Sites
 
-Factors = tuple[list[Floats], list[Floats]]
-"""Blocks with a row for each probe: covariance = kernel + Σ first·firstᵀ − Σ second·secondᵀ."""
+Factors = list[tuple[float, Floats]]
+"""Weights, and blocks with a row for each probe: covariance = kernel + Σ weight·block·blockᵀ."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,22 +145,20 @@ class Update:
         return self._whiten(self._whiten(values[:, None]), transposed=True)[:, 0]
 
     def factors(self, probes: Probes, between_sites: Floats | None = None) -> Factors:
-        dtype = probes.loadings.dtype
-        added, taken = [], []
-        seen = self._coefficient_sd * probes.loadings
+        """The last block is the response to the unknowns that were solved for."""
+        dtype, seen, factors = probes.loadings.dtype, probes.loadings, []
         if self.span is not None:
-            added.append(seen)
             seen = seen @ self.span.astype(dtype)
-            taken.append(seen)
-        root = self._root.astype(dtype)
-        others = np.vstack([probes.growth, probes.motions.T], dtype=dtype).T
-        spread = seen @ root[: seen.shape[1]] + others @ root[seen.shape[1] :]
+            factors += [(self._coefficient_sd**2, probes.loadings), (-(self._coefficient_sd**2), seen)]
+        of_modes, of_others = self._coefficient_sd * self._root[: self._seen_count], self._root[self._seen_count :]
+        spread = seen @ of_modes.astype(dtype)
+        spread += np.vstack([probes.growth, probes.motions.T], dtype=dtype).T @ of_others.astype(dtype)
         if self.has_residual:
             kernel = probes.kernel(self.observations.probes, between_sites)
             whitened = kernel @ self._whitener.T.astype(dtype)
             spread -= whitened @ self._leverage.astype(dtype)
-            taken.append(whitened)
-        return [*added, spread], taken
+            factors.append((-1.0, whitened))
+        return [*factors, (1.0, spread)]
 
     @cached_property
     def unseen(self) -> Floats:
@@ -189,7 +187,7 @@ class Update:
     def basis_rows(self, probes: Probes, between_sites: Floats | None = None) -> Floats:
         """The probes' response to independent unit normals that make up the coefficients and the pose."""
         unseen = probes.loadings @ (self._coefficient_sd * self.unseen).astype(probes.loadings.dtype)
-        return np.hstack([self.factors(probes, between_sites)[0][-1], unseen])
+        return np.hstack([self.factors(probes, between_sites)[-1][1], unseen])
 
 
 def rare_chi_square(freedom: float) -> float:
@@ -199,16 +197,14 @@ def rare_chi_square(freedom: float) -> float:
 
 def variances_from(probes: Probes, factors: Factors) -> Floats:
     total = probes.sites.variances * dot_rows(probes.directions, probes.directions)
-    added, taken = (sum(np.vecdot(block, block) for block in blocks) for blocks in factors)
-    return np.maximum(total + added - taken, 0)  # rounding can take a pinned place just below zero
+    for weight, block in factors:
+        total += weight * np.vecdot(block, block)
+    return np.maximum(total, 0)  # rounding can take a pinned place just below zero
 
 
 def covariance_from(first: Probes, first_factors: Factors, second: Probes, second_factors: Factors) -> Floats:
-    added, taken = (
-        sum(a @ b.T for a, b in zip(ours, theirs, strict=True))
-        for ours, theirs in zip(first_factors, second_factors, strict=True)
-    )
-    return first.kernel(second) + added - taken
+    pairs = zip(first_factors, second_factors, strict=True)
+    return first.kernel(second) + sum(weight * (ours @ theirs.T) for (weight, ours), (_, theirs) in pairs)
 
 
 def _inverse_root(covariance: Floats) -> Floats:

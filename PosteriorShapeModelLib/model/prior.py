@@ -139,7 +139,7 @@ class Prior(ShapeModel):
 
     def _respond(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:
         probes = self.probes(where, directions)
-        return probes, ([self.coefficient_sd * probes.loadings, probes.growth[:, None]], [])
+        return probes, [(self.coefficient_sd**2, probes.loadings), (1.0, probes.growth[:, None])]
 
     @property
     def _numbers_per_vertex(self) -> int:

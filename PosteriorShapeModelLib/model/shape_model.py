@@ -133,10 +133,10 @@ class ShapeModel(ABC):
         result = np.zeros((len(self.mean.vertices), 3, 3))
         for run in self._runs():
             answers = [self._respond(run, np.tile(axis, (len(result[run]), 1))) for axis in np.eye(3)]
-            for sign, side in ((1, 0), (-1, 1)):
-                for blocks in zip(*(factors[side] for _, factors in answers), strict=True):
-                    stacked = np.stack(blocks, axis=1)
-                    result[run] += sign * (stacked @ stacked.transpose(0, 2, 1))
+            for along_axes in zip(*(factors for _, factors in answers), strict=True):
+                weights, blocks = zip(*along_axes, strict=True)
+                stacked = np.stack(blocks, axis=1)
+                result[run] += weights[0] * (stacked @ stacked.transpose(0, 2, 1))
             result[run] += (answers[0][0].sites.variances + self.white_sd**2)[:, None, None] * np.eye(3)
         return read_only(result)
 
