@@ -36,6 +36,7 @@ _MISSING = {
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’ ])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _NO_DATA = re.compile(r"```\w*|(grand )?total:?|sum:?|mean:?|average:?", re.IGNORECASE)
+_FAILED_FORMULA = re.compile(r"#([A-Z]+(/0)?[!?]|N/A|NV)|Err:\d+")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -86,6 +87,11 @@ def is_number(cell: str) -> bool:
     return bool(_DECIMAL.fullmatch(cell) or _GROUPED.fullmatch(cell))
 
 
+def is_failed_formula(cell: str) -> bool:
+    """What a spreadsheet saves in the place of a result, such as "#DIV/0!"."""
+    return bool(_FAILED_FORMULA.fullmatch(cell))
+
+
 def is_missing(cell: str) -> bool:
     return cell.casefold() in _MISSING
 
@@ -104,7 +110,9 @@ def parse_sheet(text: str) -> Sheet:
     agreement = {delimiter: _rows_of_one_width(lines, delimiter) for delimiter in _DELIMITERS}
     delimiter = max(agreement, key=agreement.__getitem__)
     numeric_lines = sum(sum(is_number(word) for word in line.split()) >= 2 for line in lines)
-    if not agreement[delimiter] or numeric_lines > agreement[delimiter]:
+    # In "1,5 2,5 3,5" the commas are as regular as the spaces, but lie within the numbers.
+    within_numbers = delimiter == "," and not any(re.search(r"(?<!\d),|,(?!\d)", line) for line in lines)
+    if not agreement[delimiter] or numeric_lines + within_numbers > max(agreement[delimiter], within_numbers):
         return Sheet(_split(re.sub(r"[^\S\n]+", " ", text), " "), " ")
     return Sheet(_split(text, delimiter), delimiter)
 

@@ -55,7 +55,8 @@ def _refusing_complaints() -> Iterator[None]:
         vtkLogger.SetStderrVerbosity(verbosity)
     if complaint := _as_bytes(log.GetOutput()).decode(errors="replace").strip():
         reason = re.sub(r"^\w+ \(\w+\): ", "", complaint.splitlines()[:2][-1])[:120].strip(" .!")
-        raise InputError(f"the file is cut short or damaged (VTK says: {reason}).")
+        cause = "in a newer format than can be read" if "version" in reason.lower() else "cut short or damaged"
+        raise InputError(f"the file is {cause} (VTK says: {reason}).")
 
 
 def _as_bytes(value: str | bytes | None) -> bytes:
@@ -78,7 +79,7 @@ def decode_stl(content: bytes) -> Decoded:
         header, text = content.lstrip().partition(b"\n")[0], content.lower()
         if b"endsolid" not in text[-1000:].replace(b" ", b""):
             raise InputError('the file is cut short: it does not end with "endsolid".')
-        corners = _numbers(re.findall(rb"\n\s*vertex\s+(\S+)\s+(\S+)\s+(\S+)", text), float)
+        corners = _numbers(re.findall(rb"[\r\n]\s*vertex\s+(\S+)\s+(\S+)\s+(\S+)", text), float)
         if len(corners) % 3:
             raise InputError("the file is damaged: a facet does not have three corners.")
     elif claimed > held or (claimed < held and spare):
@@ -106,7 +107,7 @@ def decode_obj(content: bytes) -> Decoded:
     vertices: list[list[bytes]] = []
     corners: list[bytes] = []
     faces, comments = [], b""
-    for line in re.sub(rb"\\\r?\n", b" ", content.removeprefix(b"\xef\xbb\xbf")).splitlines():
+    for line in re.sub(rb"\\\r?\n", b" ", content).splitlines():
         kind, *words = line.partition(b"#")[0].split() or [b"#"]
         if kind in (b"v", b"f") and len(words) < 3:
             raise InputError("the file is cut short or damaged: a vertex or face lacks a number.")

@@ -1,13 +1,11 @@
 """ShapeWorks particle files."""
 
-from pathlib import Path
-
 from ..errors import InputError, blaming
 from ..geometry.arrays import Floats
 from .meshes import decode_legacy_vtk, in_lps
 from .names import FilePath, suffix_of
 from .points import read_points
-from .reading import checked_size
+from .reading import checked_size, read_mesh_bytes
 
 PARTICLE_SUFFIXES = (".particles", ".lpts", ".wpts", ".vtk")
 
@@ -18,7 +16,7 @@ def read_particles(path: FilePath, *, frame: str = "LPS") -> Floats:
         return read_points(path, frame=frame).points
     with blaming(path):
         checked_size(path, 200e6)
-        points = in_lps(*decode_legacy_vtk(Path(path).read_bytes()), frame).vertices
+        points = in_lps(*decode_legacy_vtk(read_mesh_bytes(path)), frame).vertices
         if not len(points):
             raise InputError("the file holds no points.")
         return points

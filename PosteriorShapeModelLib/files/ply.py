@@ -37,6 +37,8 @@ def parse_ply(content: bytes) -> tuple[Floats, Integers, Integers]:
             name, count = element.split()[:2]
             properties = [_property(line.split(), form[1]) for line in re.findall(r"\n\s*property\s+(.*)", element)]
             found[name], body = _element(body, int(count), properties, "vertices" if name == "vertex" else "faces")
+        if form[1] == b"ascii" and len(body):
+            raise ValueError("more numbers than the header counts")
         vertices = np.column_stack([found["vertex"][axis][1] for axis in "xyz"])
     except InputError:
         raise

@@ -20,7 +20,7 @@ def weight_in(description: str) -> float:
     """Slicer's points have no weight of their own, so a description such as "weight=2" gives it."""
     stated = re.search(r"\bweight *[=:] *(\S*)", description, re.IGNORECASE)
     try:
-        return float(stated[1]) if stated else 1.0
+        return float(stated[1].rstrip(".,;)")) if stated else 1.0
     except ValueError as error:
         raise InputError(f'the weight in "{description}" must be a number, such as weight=0.5.') from error
 

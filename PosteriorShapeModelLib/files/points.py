@@ -72,9 +72,9 @@ def _points_of_markups(markups: list[dict[str, Any]]) -> PointList:
             status = point.get("positionStatus", "defined")
             if status not in ("defined", "undefined", "preview", "missing"):
                 raise InputError(f'the point "{point.get("label")}" has the unknown positionStatus "{status}".')
-            if status == "defined" and "position" in point:
+            if status == "defined" and ("position" in point or "positionStatus" in point):
                 names.append(str(point.get("label") or ""))
-                points.append(_position(point["position"], names[-1] or len(names)) * scale)
+                points.append(_position(point.get("position"), names[-1] or len(names)) * scale)
                 weights.append(weight_in(str(point.get("description") or "")))
     return PointList(names, points, weights=weights)
 

@@ -1,5 +1,6 @@
 """The first steps of every reader."""
 
+import codecs
 import json
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,11 @@ def checked_size(path: FilePath, most_bytes: float = float("inf")) -> int:
     if size > most_bytes:
         raise InputError(f"the file has {size / 1e6:,.0f} MB, and the limit is {most_bytes / 1e6:,.0f} MB.")
     return size
+
+
+def read_mesh_bytes(path: FilePath) -> bytes:
+    """Without the byte-order mark that Windows editors put in front of a text format."""
+    return Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
 
 
 def read_text(path: FilePath, most_bytes: float = 200e6) -> str:

@@ -1,7 +1,6 @@
 """Surfaces from mesh files and segmentations, and to mesh files."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from ..errors import InputError, blaming
 from ..geometry.arrays import Floats
@@ -12,7 +11,7 @@ from .images import IMAGE_SUFFIXES
 from .mesh_checks import check_last_line
 from .meshes import DECODERS, ENCODERS, in_lps
 from .names import FilePath, suffix_of
-from .reading import checked_size
+from .reading import checked_size, read_mesh_bytes
 from .segmentations import SegmentChoice, read_mask
 
 MESH_SUFFIXES = tuple(DECODERS)
@@ -34,7 +33,7 @@ def read_surface(path: FilePath, *, segment: SegmentChoice = None, frame: str = 
             return surface_of(read_mask(path, segment=segment))
         if suffix not in DECODERS:
             raise InputError(f"a surface must be one of {', '.join(SURFACE_SUFFIXES)}.")
-        content = Path(path).read_bytes()
+        content = read_mesh_bytes(path)
         surface = in_lps(*DECODERS[suffix](content), frame)
         if not len(surface.triangles):
             raise InputError(f"the file holds {len(surface.vertices):,} points but no triangles, so it is no surface.")

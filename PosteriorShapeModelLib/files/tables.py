@@ -11,13 +11,14 @@ from dataclasses import dataclass
 
 from ..errors import InputError, blaming
 from .atomic import write_text
-from .delimited import FORMULA_STARTS, Row, Sheet, clean_name, is_missing, is_number, parse_sheet
+from .delimited import FORMULA_STARTS, Row, Sheet, clean_name, is_failed_formula, is_missing, is_number, parse_sheet
 from .names import FilePath, stem_of, suffix_of
 from .reading import read_text
 
 Cell = float | str | None
 
 _ID_TITLE = re.compile(r"(subject|patient|case|scan|specimen|file)?[ _-]?(id|name)?", re.IGNORECASE)
+_QUANTITY = re.compile(r"[<>~]? ?[+-]?[\d.,' ]*\d ?(mm|cm|m|in|kg|lbs?|y|yrs?|years?|%|°)?", re.IGNORECASE)
 _SCAN_FILE = re.compile(r".+\.(stl|ply|vtk|vtp|obj|nrrd|nii|nii\.gz|mha|mhd)", re.IGNORECASE)
 
 
@@ -72,7 +73,7 @@ def read_table(path: FilePath) -> Table:
 
 def _header_and_rows(sheet: Sheet) -> tuple[Row, list[Row]]:
     """Titles, notes and comments around the table are left out."""
-    rows = [row for row in sheet.rows if not row[0].startswith("# ")]
+    rows = [row for row in map(_header_uncommented, sheet.rows) if not row[0].startswith("# ")]
     filled = [sum(map(bool, row.cells)) for row in rows]
     usual = sorted(filled)[len(filled) // 2] if rows else 0
     start = next((index for index, count in enumerate(filled) if count >= max(usual - 1, 2, usual * 0.7)), len(rows))
@@ -84,6 +85,12 @@ def _header_and_rows(sheet: Sheet) -> tuple[Row, list[Row]]:
     return header, [row for row in rows[start + 1 :] if row.cells != header.cells]
 
 
+def _header_uncommented(row: Row) -> Row:
+    """NumPy writes its header as a comment."""
+    is_header = row[0].startswith("# ") and _ID_TITLE.fullmatch(row[0][2:])
+    return Row(row.line, (row[0][2:], *row.cells[1:])) if is_header else row
+
+
 def _refuse_repeats(names: Iterable[str], what: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:
@@ -92,13 +99,13 @@ def _refuse_repeats(names: Iterable[str], what: str) -> None:
 
 def _column(sheet: Sheet, rows: list[Row], column: int, title: str) -> tuple[Cell, ...]:
     given = [row[column] for row in rows if not is_missing(row[column])]
+    for row in rows:
+        if is_failed_formula(row[column]) and not is_missing(row[column]):
+            raise InputError(f'column "{title}": line {row.line}: "{row[column]}" is a formula that failed.')
     if sum(bool(re.fullmatch(r"\d{1,2}\.\d{1,2}\.(\d\d){1,2}", cell)) for cell in given) > len(given) / 2:
         return tuple(None if is_missing(row[column]) else row[column] for row in rows)  # dates
     # "172 cm" is a number gone wrong, and must not turn the heights into categories.
-    numeric = sum(
-        bool(re.fullmatch(r"[<>~]? ?[+-]?[\d.,' ]*\d ?(mm|cm|m|kg|y|years|%)?", cell)) or is_number(cell)
-        for cell in given
-    )
+    numeric = sum(bool(_QUANTITY.fullmatch(cell)) or is_number(cell) for cell in given)
     if numeric > len(given) / 2:
         with blaming(f'column "{title}"'):
             return tuple(None if is_missing(row[column]) else sheet.number(row, column) for row in rows)

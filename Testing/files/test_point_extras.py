@@ -8,6 +8,9 @@ import PosteriorShapeModelLib as psm
 _MARKED = [{"position": [0, 0, k], "description": text} for k, text in enumerate(["Weight = 0.5", "on cartilage"])]
 SAVED = {
     "points.csv": "x;y;z;Weight\n1;2;3;0,5\n4;5;6;\n",
+    "numpy.txt": "# x y z weight\n1 2 3 0.5\n4 5 6 1\n",
+    "first.csv": "weights,x,y,z\n0.5,1,2,3\n1,4,5,6\n",
+    "prose.csv": 'x,y,z,description\n1,2,3,"weight=0.5, on cartilage"\n4,5,6,\n',
     "points.mrk.json": json.dumps({"markups": [{"type": "Fiducial", "controlPoints": _MARKED}]}),
     "points.fcsv": "# Markups fiducial file version = 4.11\n"
     "1,1,2,3,0,0,0,1,1,1,0,a,weight=0.5,\n2,4,5,6,0,0,0,1,1,1,0,b,,\n",

@@ -28,6 +28,16 @@ SPELLINGS = {
     "pandas": ",x,y,z\n" + ROWS,
     "name last": "1.5,-2.25,1300.5,fovéa\n4,5.125,-6,lesser trochanter\n",
     "centimetres": "name,x [cm],y [cm],z [cm]\nfovéa,.15,-.225,130.05\nlesser trochanter,.4,.5125,-6e-1\n",
+    "decimal commas and spaces": "name x y z\n" + ROWS.replace(",", " ").replace(".", ","),
+    "longer titles": "name,z_world,y_world,x_world\nfovéa,1300.5,-2.25,1.5\nlesser trochanter,-6,5.125,4\n",
+    "unit spelt out": "name,x (centimetres),y in mm,z\n" + ROWS.replace("1.5", ".15").replace(",4", ",.4"),
+    "unit in a note": "# Units: cm\nfovéa,.15,-.225,130.05\nlesser trochanter,.4,.5125,-.6\n",
+    "frame in a column": "name,x,y,z,frame\n" + IN_RAS.replace("\n", ",ras\n"),
+    "header as a comment": "# label,r,a,s\n" + IN_RAS,
+    "a column called #": "#,name,x,y,z\n1," + ROWS.replace("\nl", "\n2,l"),
+    "prose about the columns": "# each line has a name and x y z\n" + ROWS.replace(",", " "),
+    "fcsv with commas unquoted": FCSV + "1,-1.5,2.25,1300.5,0,0,0,1,1,1,0,fovéa,deep, small,node\n"
+    "2,-4,-5.125,-6,0,0,0,1,1,1,0,lesser trochanter,,\n",
     "not placed": "name,x,y,z\nnotch,,,\n" + ROWS,
     "RAS columns": "label,r,a,s,defined\nnotch,0,0,0,0\n" + IN_RAS.replace("\n", ",1\n"),
     "RAS comment": "# CoordinateSystem = RAS\n" + IN_RAS,
@@ -58,6 +68,13 @@ def test_every_spelling_gives_the_clean_result(spelling, tmp_path):
         ("a,1,2,3\nb,1,2", "line 2"),
         ("name,x,y,z\na,1,5,2,5,3,5\n", "more cells"),
         ('a,"1,234",2.5,3\n', "1.234 or 1234"),
+        ("#DIV/0!,2,3\n4,5,6\n", 'line 1: "#DIV/0!"'),
+        ("a,1mm,2mm,3mm\nb,1,2,3\n", "line 1 is neither"),
+        ("id,x,y\n1,2,3\n", "line 1 is neither"),
+        ("name,x_px,y_px,z_px\na,1,2,3\n", "voxels"),
+        ("x,y,z,unit\n1,2,3,mm\n1,2,3,cm\n", "several units"),
+        ("41,2,3,0.5\n10,5,6,1\n", "add a header"),
+        ('{"markups": [{"controlPoints": [{"label": "a", "positionStatus": "defined"}]}]}', '"a" needs three'),
         ("1.5,2,3,4\n2.5,2,3,4\n", "add a header"),
         ("subject,name,x,y,z\n1,a,1,2,3\n2,a,1,2,4\n", "one bone"),
         ('"a,1,2,3\nb,1,2,3\n', "quotation mark|no line"),
@@ -72,6 +89,11 @@ def test_every_spelling_gives_the_clean_result(spelling, tmp_path):
 def test_what_cannot_be_read_surely_is_refused_with_the_cause(text, cause, tmp_path):
     with pytest.raises(InputError, match=f"points é.csv: .*({cause})"):
         read(text, tmp_path)
+
+
+@pytest.mark.parametrize("text", ["0,1,2\n1.5,2.5,3\n", ",0,1,2\n0,1.5,2.5,3\n"])
+def test_the_column_numbers_of_pandas_are_no_point(text, tmp_path):
+    assert read(text, tmp_path).points.tolist() == [[1.5, 2.5, 3]]
 
 
 def test_markups_give_only_placed_points_in_lps_millimetres(tmp_path):

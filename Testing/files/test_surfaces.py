@@ -170,12 +170,31 @@ def test_a_binary_stl_may_begin_with_the_word_solid(blob, tmp_path):
     same_triangles(read_surface(path), blob)
 
 
+CORNERS = "0 0 0\n1 0 0\n0 1 0\n"
+TEXT_FILES = {
+    "a.obj": "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n",
+    "a.stl": "solid\nfacet\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendloop\nendfacet\nendsolid\n",
+    "a.ply": "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n"
+    f"element face 1\nproperty list uchar int vertex_indices\nend_header\n{CORNERS}3 0 1 2\n",
+    "a.vtk": f"# vtk DataFile Version 4.2\na\nASCII\nDATASET POLYDATA\nPOINTS 3 float\n{CORNERS}"
+    "POLYGONS 1 4\n3 0 1 2\n",
+}
+
+
+@pytest.mark.parametrize("name", TEXT_FILES)
+def test_text_as_a_windows_editor_saves_it(name, tmp_path):
+    (tmp_path / name).write_text(TEXT_FILES[name], encoding="utf-8-sig", newline="\r\n")
+    assert read_surface(tmp_path / name).vertices.tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 0]]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("a.obj", "v 0 0 0\nv 1 0 nan\nv 0 1 0\nf 1 2 3\n", "NaN"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\n", "no triangles"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3 9\n", "does not have"),
+        ("a.ply", TEXT_FILES["a.ply"] + "3 0 2 1\n", "do not match its header"),
+        ("a.vtk", TEXT_FILES["a.vtk"].replace("4.2", "9.0"), "newer format.*9.0"),
         ("a.step", "ISO", "must be one of"),
     ],
 )

@@ -17,6 +17,7 @@ def read(text, tmp_path):
     "text",
     [
         CLEAN,
+        "# " + CLEAN,
         "\ufeffCohort 2020;;\r\n;;\r\nid;sex;height\r\n007;M;180,5\r\nzoé;F;n/a\r\n12; m ;171\r\nMean;;175,75\r\n",
         "sex\tSubject ID\theight\nM\t007\t180.5\nF\tzoe\u0301\tNA\nM\t12\t171\n",
         '# exported\n"id","sex","height"\n"007","M","180,5"\n\n"zoé","F",""\n"12","M","171"',
@@ -31,6 +32,8 @@ def test_every_spelling_gives_the_clean_result(text, tmp_path):
     [
         (CLEAN + "13,F,17o\n", 'column "height": line 5: "17o"'),
         ("id,height\na,180 cm\nb,171 cm\n", '"180 cm" is not a number'),
+        ("id,age\na,45 yrs\nb,50 yrs\n", '"45 yrs" is not a number'),
+        (CLEAN + "13,#REF!,170\n", 'column "sex": line 5: "#REF!"'),
         (CLEAN + "12,F,160\n", 'id "12" appears 2 times'),
         (CLEAN + "13,F,160,5\n", "line 5 has more cells"),
         ("a,M,180\nb,F,170\n", "needs a header"),
