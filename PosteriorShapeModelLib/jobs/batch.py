@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ from .output_folder import OutputFolder
 
 TABLE = "cases.csv"
 _RECEIPT = ".done.json"
+_NO_DIGEST = "unreadable"
 
 Row = dict[str, Any]
 
@@ -63,15 +65,16 @@ def complete_folders(
     loaded, like = load_model(model), like or Case()
     mirror_for(loaded, like.side)
     like.questions.put_to(loaded)
-    cases = _cases(like, landmarks=landmarks, points=points, surface=surfaces)
+    table = Path(output, TABLE)
+    no_cases = [path for path in (variables, table if _is_our_table(table) else None) if path]
+    cases = _cases(like, no_cases, landmarks=landmarks, points=points, surface=surfaces)
     if variables is not None:
         cases = _with_variables(cases, variables, loaded)
     OutputFolder.checked(output, max((case.outputs for case in cases.values()), key=len), only, [])
-    table = Path(output, TABLE)
     check_outputs([table], [model, variables, *(path for case in cases.values() for path in case.files.values())])
     of_model = _digest(model)
-    keys = {name: _key(of_model, case, only) for name, case in cases.items()}
-    rows = {name: row for name in cases if (row := _earlier_row(Path(output, name), keys[name]))}
+    keys = {name: _key(of_model, case) for name, case in cases.items()}
+    rows = {n: row for n in cases if (row := _earlier_row(Path(output, n), keys[n], only or cases[n].outputs))}
     waiting = [name for name in cases if name not in rows]
     if waiting:
         with Workers() as pool:
@@ -89,12 +92,22 @@ def complete_folders(
     return Batch(listed, len(cases) - len(waiting), table)
 
 
-def _cases(like: Case, **folders: FilePath | None) -> dict[str, Case]:
+def _is_our_table(path: Path) -> bool:
+    """An earlier run into the folder of its input left it among the cases."""
+    with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+        return re.match(r"case\Werror\Wlacks\b", file.read(100)) is not None
+    return False
+
+
+def _cases(like: Case, no_cases: Sequence[FilePath], **folders: FilePath | None) -> dict[str, Case]:
     """Stems pair in any letter case, as they would share one output folder on Windows and macOS."""
     found: dict[str, dict[str, Any]] = {}
     spellings: dict[str, str] = {}
+    passed_over = {os.path.realpath(path) for path in no_cases}
     for kind, folder in folders.items():
         for path in _files(folder, SURFACE_SUFFIXES if kind == "surface" else POINT_SUFFIXES) if folder else ():
+            if os.path.realpath(path) in passed_over:
+                continue
             name = spellings.setdefault(stem_of(path).casefold(), stem_of(path))
             if (other := found.setdefault(name, {}).setdefault(kind, path)) != path:
                 raise InputError(f"{path}: {other.name} is of the same case; keep just one.")
@@ -126,33 +139,38 @@ def _with_variables(cases: dict[str, Case], path: FilePath, model: ShapeModel) -
 def _digest(path: FilePath) -> str:
     with suppress(OSError), open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-    return "unreadable"  # the case itself will say why
+    return _NO_DIGEST  # of an input, the case itself will say why
 
 
-def _key(of_model: str, case: Case, only: Sequence[str] | None) -> str:
+def _key(of_model: str, case: Case) -> str:
     """Changes with anything that could change the result."""
     files = {kind: _digest(path) for kind, path in case.files.items()}
-    return hashlib.sha256(json.dumps([__version__, of_model, files, case.settings, only]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([__version__, of_model, files, case.settings]).encode()).hexdigest()
 
 
-def _earlier_row(folder: Path, key: str) -> Row | None:
-    with suppress(OSError, ValueError, KeyError):
+def _receipt_in(folder: Path) -> tuple[str, dict[str, str], Row]:
+    """The key, the digest of each file asked for, and the row. A damaged receipt counts as none."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
         receipt = json.loads((folder / _RECEIPT).read_bytes())
-        if receipt["key"] == key and all(_digest(folder / name) == was for name, was in receipt["files"].items()):
-            return dict(receipt["row"])
-    return None
+        return receipt["key"], dict(receipt["files"]), dict(receipt["row"])
+    return "", {}, {}
 
 
-def _remove_earlier_results(folder: Path, inputs: Sequence[str]) -> None:
-    """They are of other input, and must not outlive a run that fails. Files that the user changed stay."""
-    try:
-        written = json.loads((folder / _RECEIPT).read_bytes())["files"]
-    except (OSError, ValueError, KeyError):
-        return
-    outdated = [path for name, was in written.items() if _digest(path := folder / Path(name).name) == was]
+def _earlier_row(folder: Path, key: str, wanted: Sequence[str]) -> Row | None:
+    earlier_key, written, row = _receipt_in(folder)
+    return row if earlier_key == key and all(_digest(folder / name) == written.get(name) for name in wanted) else None
+
+
+def _keep_current_results(folder: Path, key: str, inputs: Sequence[str]) -> dict[str, str]:
+    """Their digests. Results of other input must not outlive a run that fails, but files that the user changed stay."""
+    earlier_key, written, _ = _receipt_in(folder)
+    if earlier_key in ("", key):
+        return written
+    outdated = [path for name, was in written.items() if _digest(path := folder / Path(name).name) == was != _NO_DIGEST]
     check_outputs(outdated, inputs)
-    for path in (folder / _RECEIPT, *outdated):
+    for path in (*outdated, folder / _RECEIPT):
         path.unlink()
+    return {}
 
 
 _model_in_worker = lru_cache(maxsize=1)(load_model)
@@ -161,13 +179,13 @@ _model_in_worker = lru_cache(maxsize=1)(load_model)
 def _one(model: str, case: Case, folder: Path, only: Sequence[str] | None, key: str) -> Row:
     try:
         inputs = [model, *case.files.values()]
-        _remove_earlier_results(folder, inputs)
+        kept = _keep_current_results(folder, key, inputs)
         output = OutputFolder.checked(folder, only or case.outputs, only, inputs)
         outcome = complete_into(output, _model_in_worker(model), case, model)
         row = _row(outcome.whole_summary) | {
             "expected error, mm": expected_error(outcome.posterior, case.questions.target)
         }
-        files = {name: _digest(folder / name) for name in output.names if (folder / name).exists()}
+        files = kept | {name: _digest(folder / name) for name in output.names}
         write_text(folder / _RECEIPT, json.dumps({"key": key, "files": files, "row": row}))
     except (InputError, OSError) as error:
         return {"error": str(error)}

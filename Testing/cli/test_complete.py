@@ -166,6 +166,14 @@ def test_a_batch_reports_bad_cases_and_skips_finished_ones(folder, capsys, rng):
     assert run()[0] == 1 and not (folder / "all/c/mean.vtp").exists()
 
 
+def test_a_batch_reruns_in_its_input_folder_and_keeps_what_is_current(folder, capsys):
+    psm.write_points("cases/a.csv", femur_example()[1].landmarks)
+    for only, earlier in (("mean.vtp", 0), ("summary.json", 0), ("mean.vtp,summary.json", 1)):
+        assert main(["batch", "femur.h5", "--landmarks", "cases", "--only", only, "-o", "cases"]) == 0
+        assert f"1 of 1 cases are done, {earlier} of them earlier" in capsys.readouterr().out
+        assert (folder / "cases/a/mean.vtp").exists()
+
+
 def test_another_patients_graft_does_not_stay_beside_a_new_result(folder, capsys):
     (folder / "out").mkdir()
     (folder / "out/missing.stl").write_text("solid")
