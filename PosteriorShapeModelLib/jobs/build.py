@@ -21,7 +21,8 @@ from ..errors import InputError
 from ..files.atomic import check_outputs, replacing, write_text
 from ..files.images import IMAGE_SUFFIXES
 from ..files.names import FilePath, stem_of, suffix_of
-from ..files.points import read_points
+from ..files.particles import PARTICLE_SUFFIXES
+from ..files.points import POINT_SUFFIXES, read_points
 from ..files.segmentations import SegmentChoice
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface
 from ..geometry.surface import Surface
@@ -115,7 +116,7 @@ def _for_single_picks(model: Prior, point_files: Iterable[Path]) -> Prior:
 
 
 def check_writable(output: Path) -> None:
-    if output.is_dir() or suffix_of(output) in SURFACE_SUFFIXES:
+    if output.is_dir() or suffix_of(output) in (*SURFACE_SUFFIXES, *POINT_SUFFIXES, *PARTICLE_SUFFIXES, ".h5.json"):
         raise InputError(f"{output}: the output is a model file, with a name such as femur.h5.")
     folder = next(parent for parent in output.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ..files.statismo import landmarks_near, read_statismo
 from ..files.surfaces import read_surface
 from ..geometry.arrays import Floats
 from ..model.prior import Prior
+from .build import check_writable
 
 _LEAST_SPREAD_OF_SIZES = 0.003
 
@@ -38,6 +40,7 @@ def import_files(
     lie on its reference or template, unless their file says otherwise.
     """
     check_outputs([output], [*sources, template, template_particles, landmarks])
+    check_writable(Path(output))
     named = {}
     if landmarks is not None:
         with blaming(landmarks):

@@ -64,6 +64,13 @@ def test_export_gives_meshes_that_the_modes_and_scores_rebuild(model_file, bones
     assert len(read_points(tmp_path / "mean.mrk.json")) == 6
 
 
+@pytest.mark.parametrize("name", ["mean.vtp", "mean.mrk.json"])
+def test_an_imported_model_does_not_replace_a_file_of_another_kind(model_file, name, tmp_path, capsys):
+    assert psm("export", model_file, "--parts", "mean,scalismo", "-o", tmp_path) == 0
+    assert psm("import", tmp_path / "model.h5.json", "-o", tmp_path / name) == 2
+    assert "a name such as femur.h5" in capsys.readouterr().err
+
+
 def test_a_model_goes_to_scalismo_and_comes_back_from_ras(model_file, tmp_path):
     assert psm("export", model_file, "--parts", "scalismo", "-o", tmp_path) == 0
     options = ["--landmarks", tmp_path / "landmarks.json", "--frame", "ras", "--side", "right"]
