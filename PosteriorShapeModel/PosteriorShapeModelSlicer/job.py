@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
@@ -22,6 +23,11 @@ from PosteriorShapeModelLib.progress import Progress, silent
 _PROGRESS = re.compile(r"^(.+): (\d+)/(\d+)\s*$", re.MULTILINE)
 _REFUSAL = re.compile(r"^psm(?: [\w-]+: error)?: (.+)$", re.MULTILINE)
 _POLL_SECONDS = 0.1
+# The arguments travel in the environment: on Windows, the launcher of Slicer 5.10 garbles all that are not ASCII.
+_PROGRAM = (
+    "import json, os, runpy, sys; sys.argv[1:] = json.loads(os.environ['PSM_JOB_ARGUMENTS']); "
+    f"runpy.run_module('{PosteriorShapeModelLib.__name__}', run_name='__main__')"
+)
 
 
 class Job:
@@ -47,12 +53,19 @@ class Job:
         roots = [Path(PosteriorShapeModelLib.__file__).parents[1], Path(__file__).parents[1]]
         paths = os.pathsep.join(filter(None, [*map(str, roots), os.environ.get("PYTHONPATH")]))
         python = shutil.which("PythonSlicer") or sys.executable
+        environment = {
+            **os.environ,
+            "PSM_JOB_ARGUMENTS": json.dumps(list(map(str, arguments))),
+            "PYTHONPATH": paths,
+            "PYTHONIOENCODING": "utf-8",
+            "TMPDIR": str(self.folder),  # a cancelled command cannot remove its own copies of the scans
+        }
         self._then, self._accepted = then, accepted
         # Files in place of pipes: nobody has to drain them.
         with open(self.folder / "stdout.txt", "wb") as output, open(self.folder / "stderr.txt", "wb") as errors:
             self._process = subprocess.Popen(
-                [python, "-m", PosteriorShapeModelLib.__name__, *map(str, arguments)],
-                env={**os.environ, "PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8"},
+                [python, "-c", _PROGRAM],
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=errors,
