@@ -1,4 +1,4 @@
-"""Our model files in Slicer's Add Data and Export dialogs. This file runs when Slicer starts."""
+"""Our model files in Slicer's Add Data and Save dialogs. This file runs when Slicer starts."""
 
 from __future__ import annotations
 

@@ -88,3 +88,10 @@ def test_an_exported_segment_lies_on_the_volumes_grid(app, logic, bones, rng):
     put_under(scan, Rigid(translation=np.array([900.0, 0, 0])).matrix)
     with pytest.raises(InputError, match="outside this volume"):
         logic.export.segmentation()
+
+
+def test_the_stored_model_is_saved_but_not_listed_in_the_data_tree(app, logic, tmp_path):
+    assert app.scene.WriteToMRB(bundle := str(tmp_path / "scene.mrb")) and app.scene.ReadFromMRB(bundle, True)
+    excluded = slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName()
+    assert logic.models.node.GetAttribute(excluded)
+    assert not logic.models.node.GetHideFromEditors()  # the Save dialog would leave it out

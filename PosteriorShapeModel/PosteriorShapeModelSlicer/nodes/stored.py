@@ -10,11 +10,14 @@ from .frame import Node
 from .writing import modifying
 
 _CHECKSUM = "PosteriorShapeModel.Checksum"
+# The tree of Slicer's Data module shows a text node's whole text as its tooltip, which stalls it for seconds.
+_NOT_IN_THE_TREE = "SubjectHierarchy.ExcludeFromPotentialNodesList"
 
 
 def put_bytes(text: Node, content: bytes) -> None:
     with modifying(text):
         text.SetForceCreateStorageNode(text.CreateStorageNodeAlways)
+        text.SetAttribute(_NOT_IN_THE_TREE, "1")
         text.SetAttribute(_CHECKSUM, str(zlib.crc32(content)))
         text.SetText(base64.encodebytes(content).decode())
 
