@@ -82,6 +82,14 @@ def test_removing_the_chosen_list_does_not_choose_another_patient(app, logic, us
     assert logic.posterior is None
 
 
+def test_a_refresh_leaves_a_selectors_list_open(user, completed):
+    box = user.field("Landmarks")._raw._box
+    box.showPopup()
+    user.panel.refresh()
+    assert box.view().isVisible()
+    box.hidePopup()
+
+
 def test_sliders(logic, user, completed):
     user.unfold("What can still vary")
     user.field("Mode 1").value = 2

@@ -174,7 +174,7 @@ class Form:
                 self._set(field, widget.currentNode())
 
         self.connect(widget, "currentNodeChanged(vtkMRMLNode*)", take)
-        self._followers.append(lambda: widget.setCurrentNode(declared.node(part)))
+        self._follow_changes(lambda: declared.node(part), widget.currentNode, widget.setCurrentNode)
         return self.row(label, widget, tip)
 
     def surface_selector(self, label: str, field: str, tip: str = "") -> Widget:
@@ -236,7 +236,7 @@ class Form:
     def _follow_changes(
         self, wanted: Callable[[], Any], present: Callable[[], Any], put: Callable[[Any], None]
     ) -> None:
-        """Putting the same value again would wipe out what the user is typing."""
+        """Putting the same value again would wipe out what the user is typing, or close the list being browsed."""
         self._followers.append(lambda: None if wanted() == present() else put(wanted()))
 
     def _get(self, field: str) -> Any:

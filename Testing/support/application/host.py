@@ -164,7 +164,7 @@ class Application:
 
 
 def _print_qt_message(kind, context, message):
-    if "propagateSizeHints" not in message:  # the off-screen platform says so at every resize
+    if not message.startswith("This plugin does not support"):  # the off-screen platform, at resizes and pop-ups
         print(message, file=sys.stderr)
 
 

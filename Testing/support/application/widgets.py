@@ -178,6 +178,7 @@ class qMRMLNodeComboBox(_Signalling, QtWidgets.QWidget):
 
     def setCurrentNode(self, node):
         before, self._current = self._current, node if node in self._nodes else None
+        self._box.hidePopup()  # the real one closes its list or moves the highlight, even for the same node
         self._box.clear()
         self._box.addItem(self._current.GetName() if self._current else "None")
         if self._current is not before:
