@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,13 +54,18 @@ class OutputFolder:
         created = not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         names = [name for name in self.names if name in writers]
+        # Not from tempfile: on Windows, files made in its folders stay private to their owner when they are moved out.
+        staging = self.path / f".partial-{secrets.token_hex(6)}"
         try:
-            with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as staging:
-                for name in names:
-                    self._write_one(writers[name], Path(staging) / name)
-                for name in names:
-                    os.replace(Path(staging) / name, self.path / name)
+            staging.mkdir()
+            for name in names:
+                self._write_one(writers[name], staging / name)
+            for earlier in filter(Path.exists, (self.path / name for name in names)):
+                os.replace(earlier, earlier)  # Windows refuses if it is open elsewhere; none has been replaced yet
+            for name in names:
+                os.replace(staging / name, self.path / name)
         finally:
+            shutil.rmtree(staging, ignore_errors=True)
             if created and not any(self.path.iterdir()):
                 self.path.rmdir()
 
