@@ -85,7 +85,10 @@ def prepare(
     if landmarks:
         check_on_surface(landmarks, surface, source)
     opened = whole if posed else without_caps(whole)
-    np.savez(file, vertices=opened.vertices, triangles=opened.triangles)
+    try:
+        np.savez(file, vertices=opened.vertices, triangles=opened.triangles)
+    except OSError as error:  # a full disk names no file, and this need not be the output's disk
+        raise OSError(error.errno, error.strerror, str(file)) from error
     spreads = np.linalg.eigvalsh(np.cov(opened.vertices.T, aweights=opened.vertex_areas))
     return Scan(
         name=name,

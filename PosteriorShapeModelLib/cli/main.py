@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -26,6 +27,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
+    if argv is None:  # as a process of its own: a scheduler's stop clears away temporary files, as Ctrl+C does
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = build_parser().parse_args(argv)
     try:
         return int(arguments.run(arguments) or 0)

@@ -13,7 +13,7 @@ from ..geometry.arrays import Mask
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..model.evidence import Evidence, SurfacePoints
-from ..model.gathering import about
+from ..model.gathering import about, check_not_in_metres
 from ..model.posterior import Posterior
 from ..model.prior import Prior
 from ..model.shape_model import ShapeModel
@@ -140,6 +140,7 @@ def complete_points(
     counted = counted[spread_subset(points.points[counted], MOST_POINTS, _CLOSEST_POINTS * extent_of(prior))]
     normals = None if points.normals is None else points.normals[counted]
     with about(points.source):
+        check_not_in_metres(prior, points.points)
         if len(counted) < _FEWEST_POINTS:
             raise InputError(
                 f"{len(counted)} separate points without names cannot fix the pose; "

@@ -45,7 +45,8 @@ def _residuals(track: Track, posterior: Posterior) -> Residuals:
         corners[:], weights[:] = places.corners, places.weights
         distances = np.linalg.norm(given.points - posterior.mean.positions_at(places), axis=1)
         # A point that was thinned out is judged by the misses of those that were fitted.
-        typical = max(track.sd, 1.48 * float(np.median(track.distances(posterior.pose))))
+        misses = track.distances(posterior.pose)[~track.stray]
+        typical = max(track.sd, 1.48 * float(np.median(misses)) if len(misses) else 0.0)
         stray = distances > _STRAY_SD * np.hypot(typical, posterior.white_sd) * np.sqrt(track.rows_each)
     chosen = given.chosen
     corners[chosen], weights[chosen] = track.places.corners, track.places.weights

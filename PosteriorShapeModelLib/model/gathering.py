@@ -27,6 +27,7 @@ CLICK_SD_ACROSS_SURFACE = 1 / 200
 CLICK_SD_ALONG_SURFACE = 1 / 75
 LEAST_SPACING = 1 / 100
 _PLAUSIBLE_SCALE = 2.2
+_WIDEST_ROOM_IN_METRES = 5.0
 _MOST_POINTS_COMPARED = 6000
 
 
@@ -139,6 +140,9 @@ def _parts(prior: Prior, items: Sequence[CorrespondingPart]) -> Given:
 
 
 def _points(prior: Prior, items: Sequence[SurfacePoints]) -> Given | None:
+    for item in items:
+        with about(item.source):
+            check_not_in_metres(prior, item.points)
     points = np.concatenate([item.points for item in items])
     weights = np.concatenate([item.weights for item in items])
     sds = np.concatenate([np.full(len(item.points), item.sd or 0.0) for item in items])
@@ -166,6 +170,14 @@ def _points(prior: Prior, items: Sequence[SurfacePoints]) -> Given | None:
         regions=regions,
         region_of_point=np.repeat([regions.index(item.region) for item in items], [len(item.points) for item in items]),
     )
+
+
+def check_not_in_metres(prior: Prior, points: Floats) -> None:
+    """They would be thinned to one point, which is then set aside as a single slip."""
+    if len(points) < 3 or np.abs(points).max() > _WIDEST_ROOM_IN_METRES:
+        return
+    if 0 < (span := np.ptp(points, axis=0).max()) < prior.mean.size * LEAST_SPACING:
+        raise InputError(f"the points span only {span:.2g} mm; they seem to be in metres.")
 
 
 def _thinned(points: Floats, spacing: float) -> Integers:

@@ -205,6 +205,21 @@ def test_bad_landmarks_are_refused_with_their_source_and_cause(case, spoil, caus
         model.condition(psm.Landmarks(spoil(marks), source="knee.json"))
 
 
+@pytest.mark.parametrize("count", [3, 130])
+def test_points_in_metres_are_refused_beside_good_landmarks(case, rng, count):
+    model, truth, marks = case
+    points = psm.SurfacePoints(noisy_points(truth, count, rng) / 1000, source="sweep.csv")
+    with pytest.raises(psm.InputError, match=r"^sweep.csv: .*metres"):
+        model.condition(psm.Landmarks(marks), points)
+
+
+def test_a_pointer_held_still_in_the_air_has_all_its_points_marked(case, rng):
+    model, truth, marks = case
+    held = truth.vertices[0] + 25 * truth.normals[0] + rng.normal(0, 0.05, (20, 3))
+    posterior = model.condition(psm.Landmarks(marks), psm.SurfacePoints(held, 0.5))
+    assert posterior.fit.residuals["points"].stray.all()
+
+
 def test_points_in_another_frame_are_refused(case, rng):
     model, truth, marks = case
     points = psm.SurfacePoints(noisy_points(truth, 40, rng) * (-1, -1, 1), source="sweep.csv")
