@@ -18,6 +18,7 @@ from ..model.posterior import Posterior
 from ..model.prior import Prior
 from ..model.shape_model import ShapeModel
 from ..progress import Progress, silent
+from .breaks import in_doubt, joined_to, sunken
 from .comparison import Heights, heights_over
 from .pose_search import MOST_POINTS, extent_of
 from .rivals import find_pose, without_evidence
@@ -29,7 +30,6 @@ _STAGE = "Fitting the surface"
 _FITTED_POINTS = 450
 _ROUGH_POINTS = 200
 _MOST_RETREATS = 4
-_RINGS_OF_RETREAT = 3
 _FEWEST_SAMPLES = 50
 _FEWEST_POINTS = 20
 
@@ -179,21 +179,26 @@ def _fitted(
         return posterior.with_evidence(*evidence, _spread(scan, among, count, spacing, sd))
 
     verdict = Verdict.of(scan, posterior, leniency=1.5)
+    let_go = shallow = np.zeros_like(verdict.broken)
     try:
         # A fit clings to the edge of a break that it has once taken for bone. Let go of it, and see if it returns.
         for _ in range(_MOST_RETREATS):
-            clear = verdict.trusted & ~scan.grown(verdict.broken, _RINGS_OF_RETREAT)
+            doubted = in_doubt(scan, verdict.broken)
+            clear = verdict.trusted & ~doubted
             if not verdict.broken.any() or clear.sum() < verdict.trusted.sum() / 3:
                 break
-            posterior = refitted(clear, _ROUGH_POINTS)
+            posterior, let_go = refitted(clear, _ROUGH_POINTS), doubted
             before, verdict = verdict, Verdict.of(scan, posterior, leniency=1.5)
             if verdict.broken.sum() < 1.05 * before.broken.sum():
                 break
-        posterior = refitted(verdict.trusted, _FITTED_POINTS)
+        let_go = let_go & in_doubt(scan, verdict.broken)  # a hollow that the rough fit missed is no break any more
+        if let_go.any():
+            shallow = let_go & sunken(scan, posterior)
+        posterior = refitted(verdict.trusted & ~scan.grown(shallow | (let_go & ~verdict.trusted)), _FITTED_POINTS)
     except InputError:
         return None
     verdict = Verdict.of(scan, posterior, leniency=1.0)
-    return (posterior, verdict.on_bone) if verdict.is_this_object else None
+    return (posterior, ~joined_to(scan, ~verdict.on_bone, shallow)) if verdict.is_this_object else None
 
 
 def _misfit(subject: str, evidence: Sequence[Evidence], mirror: bool | None) -> str:

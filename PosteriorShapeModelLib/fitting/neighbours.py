@@ -40,6 +40,8 @@ def complete_from_structure(
             )
     chosen = np.flatnonzero(own.on_bone | _is_border(own))
     chosen = chosen[spread_subset(own.scan.points[chosen], _POINTS)]
+    # Fitted closer than the modes can follow, the structure slides along itself and takes its neighbours with it.
+    sd = max(sd or own.posterior.fit.residuals["points"].sd_mm, prior.noise_sd)
     points = SurfacePoints(own.scan.points[chosen], sd, normals=own.scan.normals[chosen], region=name, source=source)
     whole = prior.condition(points, *evidence, pose=own.posterior.pose)
     owned = owned_up(whole, Contest(whole, (), (), own.posterior.fit.side_log_odds, mirror))

@@ -84,7 +84,9 @@ def missing_piece(completion: Completion, repaired: Surface) -> Surface | None:
     kept = (areas > max(_SMALLEST_MISSING * mean.area, 0.02 * areas.max()))[labels]
     if not kept.any():
         return None
-    return surface_of(grid.with_voxels(ndimage.binary_dilation(kept, np.ones((3, 3, 3)), iterations=3, mask=inside)))
+    regrown = ndimage.binary_dilation(kept, np.ones((3, 3, 3)), iterations=3, mask=inside)
+    # A voxel that touches only at a corner would become a loose speck.
+    return surface_of(grid.with_voxels(ndimage.binary_propagation(kept, mask=regrown)))
 
 
 def _grid_around(predicted: Floats, whole: Surface, area: float) -> Volume:

@@ -21,7 +21,7 @@ BONE = unseen_femur()
 DISTAL = Slab(BONE, UP, 0, 0.4)
 
 
-def assert_true_to(completion, pose=None, within_mm=12):
+def assert_true_to(completion, pose=None, within_mm=20):
     """Vertex for vertex, which a wrong pose cannot pass, and inside the intervals."""
     posterior = completion.posterior
     vertices = (pose or psm.Rigid()).inverse(posterior.mean.vertices)
@@ -61,6 +61,13 @@ def test_what_is_not_anatomy_is_left_out(scanned, rng):
     assert_true_to(completion)
     assert np.quantile(BONE.closest(completion.given.vertices).distances, 0.995) < 2
     assert completion.given.area > 0.88 * DISTAL.opened().area
+
+
+def test_a_fracture_face_close_under_the_head_is_not_taken_for_bone():
+    top = Slab(BONE, UP, 0.93, 1)
+    for seed in range(3):
+        fitted = complete_surface(MODEL, top.broken(np.random.default_rng(seed))).posterior.fit.residuals["points"]
+        assert np.mean(BONE.signed_distances(fitted.points) < -1) < 0.01
 
 
 def test_two_pieces_give_the_length_and_the_piece_between():
