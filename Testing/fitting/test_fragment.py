@@ -47,7 +47,7 @@ def test_pose_and_side_are_found(low, high, left, rng):
     [
         lambda rng: closed(DISTAL.opened()),
         lambda rng: stepped_surface_of(DISTAL.label_map((1.5, 1.5, 3))),
-        lambda rng: DISTAL.broken(rng, voxel_mm=2, cortex_mm=5),
+        lambda rng: DISTAL.broken(rng, cortex_mm=5),
         lambda rng: joined(DISTAL.opened(), ball(12).transformed(psm.Rigid(translation=np.array([0, 90, 60.0])))),
         lambda rng: psm.Surface(
             (s := DISTAL.opened()).vertices[s.triangles[:, ::-1]].reshape(-1, 3),
