@@ -90,13 +90,13 @@ def published():
             points = case.random_points(max(COUNTS))
             for count in COUNTS:
                 ours[training, count].add(case.given(points[: count - 3]), case.truth)
-                for weight in DATA_WEIGHTS if count in (3, 27, 54) else ():
+                for weight in DATA_WEIGHTS:
                     fitted = published_method(
                         replace(case.model, residual=None), case.marks, points[: count - 3], weight
                     )
                     theirs[training, count][weight].append(case.truth.closest(fitted, 3).distances.mean())
     best = {key: min(map(np.mean, by_weight.values())) for key, by_weight in theirs.items()}
-    rows = [[*key, *ours[key].cells, f"{error:.2f}"] for key, error in best.items()]
+    rows = [[*key, *ours[key].cells, f"{error:.2f}"] for key, error in best.items() if key[1] in (3, 27, 54)]
     print_table(["training bones", "points", *SCORE_HEADER, "published method, mm"], rows)
     figure, (plot,) = new_plots(width=760, height=380)
     for training, colour in ((30, "#2563a8"), (14, "#f08c00")):
@@ -108,8 +108,8 @@ def published():
             label=f"ours, {training} bones",
         )
         plot.plot(
-            (3, 27, 54),
-            [best[training, count] for count in (3, 27, 54)],
+            COUNTS,
+            [best[training, count] for count in COUNTS],
             "s--",
             color=colour,
             label=f"published method, {training} bones",

@@ -1,4 +1,4 @@
-"""Makes the pictures of docs/panel.md from the synthetic example. The views need OSMesa (Debian: libosmesa6)."""
+"""Makes the pictures of the panel from the synthetic example. The views need OSMesa (Debian: libosmesa6)."""
 
 import os
 import sys
@@ -55,6 +55,19 @@ def main():
     user.unfold("What can still vary")
     user.wait_until(lambda: "%)" in user.text)
     save_side_by_side([*panels, panel_image(user)], "panel.png")
+
+    user.click("Stop placing")
+    user.unfold("Evidence", "What can still vary", closed=True)
+    user.unfold("Digitising", "Measurements")
+    user.select("Pointer tip", app.scene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "StylusTip"))
+    user.click("Suggest the next point")
+    user.choose("Reachable", "proximal")
+    user.choose("Target", "head")
+    user.field("Tolerance").value = 0.5
+    user.click("Add measurement")
+    user.choose("Measure", "Sphere")
+    user.click("Add measurement")
+    user.screenshot(IMAGES / "digitising-panel.png")
 
 
 if __name__ == "__main__":
