@@ -21,7 +21,9 @@ from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
 _MOST_WORKERS = 8
-_THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+ONE_BLAS_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 _Result = TypeVar("_Result")
 
@@ -32,7 +34,7 @@ class Workers:
     def __init__(self, count: int | None = None) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         paths = [str(Path(__file__).resolve().parents[2]), *filter(None, sys.path)]
-        environment = {**os.environ, **dict.fromkeys(_THREAD_LIMITS, "1"), "PYTHONPATH": os.pathsep.join(paths)}
+        environment = {**os.environ, **ONE_BLAS_THREAD, "PYTHONPATH": os.pathsep.join(paths)}
         self._processes = [
             subprocess.Popen(
                 [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],

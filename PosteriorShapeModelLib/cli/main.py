@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -24,12 +25,19 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _set_up_own_process() -> None:
+    from ..building.workers import ONE_BLAS_THREAD
+
+    os.environ.update(ONE_BLAS_THREAD)  # before numpy loads: rounding then does not depend on the cores
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a stop clears away temporary files, as Ctrl+C does
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
-    if argv is None:  # as a process of its own: a scheduler's stop clears away temporary files, as Ctrl+C does
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = build_parser().parse_args(argv)
+    if argv is None:
+        _set_up_own_process()
     try:
         return int(arguments.run(arguments) or 0)
     except InputError as error:

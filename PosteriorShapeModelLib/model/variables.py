@@ -111,7 +111,9 @@ class VariableModel:
         """Loadings and readings of the given variables, combined to have independent unit noise."""
         rows, offsets = self._given(values)
         root = np.linalg.cholesky(self.unexplained[np.ix_(rows, rows)])
-        return np.linalg.solve(root, self.loadings[rows]), np.linalg.solve(root, offsets)
+        loadings, readings = np.linalg.solve(root, self.loadings[rows]), np.linalg.solve(root, offsets)
+        linked = loadings.any(axis=1)  # the others would only change the rounding, which matching points magnifies
+        return loadings[linked], readings[linked]
 
     def estimate(
         self, name: str, coefficients: Floats, root: Floats, given: Mapping[str, float | str] | None = None

@@ -3,6 +3,7 @@
 import csv
 import errno
 import json
+import os
 import re
 import subprocess
 import sys
@@ -179,3 +180,13 @@ def test_another_patients_graft_does_not_stay_beside_a_new_result(folder, capsys
     (folder / "out/missing.stl").write_text("solid")
     assert complete("--landmarks", "gaël 1.mrk.json") == 2
     assert "missing.stl: this is from another job" in capsys.readouterr().err
+
+
+def test_one_core_or_two_give_the_same_bytes(folder, rng):
+    np.savetxt("many.csv", noisy_points(femur_example()[1].surface, 400, rng), delimiter=",")
+    command = [sys.executable, "-m", "PosteriorShapeModelLib", "complete", folder / "femur.h5", "--only", "mean.vtp"]
+    command += ["--landmarks", folder / "gaël 1.mrk.json", "--points", folder / "many.csv"]
+    for threads in "12":
+        environment = {**os.environ, "OPENBLAS_NUM_THREADS": threads}
+        subprocess.run([*command, "-o", folder / threads], cwd=ROOT, env=environment, check=True)
+    assert (folder / "1/mean.vtp").read_bytes() == (folder / "2/mean.vtp").read_bytes()
