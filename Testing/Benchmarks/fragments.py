@@ -50,7 +50,7 @@ class Tally:
             completion = complete_surface(model, posed)
         except psm.InputError:
             self.refused += 1
-            return
+            return None
         posterior, _ = completion.posterior, completion.posterior.normal_sd
         self.seconds.append(time.process_time() - start)
         vertices = pose.inverse(posterior.mean.vertices)
@@ -59,6 +59,7 @@ class Tally:
         self.right += right
         self.doubted += completion.ambiguous
         self.confidently_wrong += not (right or completion.ambiguous)
+        return completion
 
     @property
     def cells(self):
@@ -165,8 +166,8 @@ def whole_model():
 
 
 def left():
-    """Left bones of another collection, against the model of all forty right ones."""
-    data, model, tallies = bones("femur-vsd"), whole_model(), defaultdict(Tally)
+    """Left bones of another collection, against the model of all forty right ones; see also left-fragments.png."""
+    data, model, tallies, panels = bones("femur-vsd"), whole_model(), defaultdict(Tally), []
     for number, name in enumerate(data.mirrored):
         scan, rng = data.scan(data.names.index(name)), np.random.default_rng(number)
         shape = complete_surface(model, scan, mirror=False).posterior.mean  # the whole bone tells what is where
@@ -174,7 +175,14 @@ def left():
         head = shape.vertices[np.linalg.norm(model.mean.vertices - _fovea(), axis=1).argmin()]
         slab = Slab(scan, long_axis(scan, head), *shares)
         pose = psm.Rigid.random(rng) @ psm.Rigid.mirror()
-        tallies[f"left {title}"].run(model, slab, slab.opened(), shape.vertices, pose)
+        if completion := tallies[f"left {title}"].run(model, slab, slab.opened(), shape.vertices, pose):
+            back = completion.posterior.pose.inverse
+            layers = [
+                Layer(scan.transformed(back @ pose), GIVEN),
+                Layer(completion.posterior.mean.transformed(back), PREDICTED),
+            ]
+            panels.append(Panel(layers, standard_views(model.mean)[0], name))
+    (RESULTS / "left-fragments.png").write_bytes(picture(panels, width=2400, row_height=700))
     print_tallies(tallies)
 
 
