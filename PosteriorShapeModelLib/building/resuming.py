@@ -19,7 +19,7 @@ Arrays = dict[str, np.ndarray]
 
 
 class Cache(Protocol):
-    """Arrays under short keys. A plain `dict` serves within one session."""
+    """Arrays under short keys. A plain `dict` serves within one process."""
 
     def get(self, key: str, /) -> Arrays | None: ...
 
