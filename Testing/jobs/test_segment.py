@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from importlib.util import find_spec
 
 import h5py
 import numpy as np
@@ -40,7 +41,9 @@ def summary_in(folder):
 
 
 def test_every_file_is_written_and_they_agree(folder, tmp_path):
-    assert psm("segment", folder / "atlas.h5", folder / "scan.nii.gz", "-o", tmp_path) == 0
+    without_scene = "--only", "label.nrrd,mean.vtp,transform.h5,posterior.h5,summary.json,report.html"
+    only = () if find_spec("slicer") else without_scene
+    assert psm("segment", folder / "atlas.h5", folder / "scan.nii.gz", *only, "-o", tmp_path) == 0
     label, atlas = read_volume(tmp_path / "label.nrrd"), phantom_atlas()
     assert dice(label.voxels, phantom(10).label.voxels) > 0.94
     assert dice(rasterise(read_surface(tmp_path / "mean.vtp"), label).voxels, label.voxels) > 0.999
@@ -50,9 +53,10 @@ def test_every_file_is_written_and_they_agree(folder, tmp_path):
     carried = sitk.Resample(reference, to_itk(label), transform, sitk.sitkLinear, 0, sitk.sitkFloat32)
     assert dice(sitk.GetArrayFromImage(carried).T > 0.5, label.voxels) > 0.94
     assert "Label 7" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    with zipfile.ZipFile(tmp_path / "scene.mrb") as scene:
-        (stored,) = [scene.extract(name, tmp_path) for name in scene.namelist() if name.endswith(".seg.nrrd")]
-    assert read_mask(stored, segment="Label 7").voxels.sum() == (label.voxels == 7).sum()
+    if not only:
+        with zipfile.ZipFile(tmp_path / "scene.mrb") as scene:
+            (stored,) = [scene.extract(name, tmp_path) for name in scene.namelist() if name.endswith(".seg.nrrd")]
+        assert read_mask(stored, segment="Label 7").voxels.sum() == (label.voxels == 7).sum()
 
     surface = load_model(tmp_path / "posterior.h5").mean
     click = surface.vertices[0] + surface.normals[0]
