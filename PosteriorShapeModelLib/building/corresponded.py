@@ -81,10 +81,10 @@ class Correspondence:
         mirror = Rigid.mirror()
         return replace(
             self,
-            shapes=mirror(self.shapes),
+            shapes=mirror.rotate(self.shapes),
             template=self.template.transformed(mirror),
             mirrored=tuple(name for name in self.names if name not in self.mirrored),
-            pairwise=None if self.pairwise is None else mirror(self.pairwise),
+            pairwise=None if self.pairwise is None else mirror.rotate(self.pairwise),
         )
 
     def on_usual_side(self) -> Correspondence:

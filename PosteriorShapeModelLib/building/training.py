@@ -37,10 +37,10 @@ def train_model(
         raise InputError("a shape has a coordinate that is NaN or infinite.")
     _check_one_side(stack)
     areas = Surface(stack[0], triangles).vertex_areas
-    model = pca(align_shapes(stack, weights=areas if areas.any() else None), triangles)
+    model = pca(align_shapes(stack, weights=areas if areas.any() else None), triangles, np.float32)
     if not model.rank or np.sqrt(model.variances[0] / len(areas)) < 1e-6 * model.mean.size:
         raise InputError("the shapes are all the same, so there is no variation to model.")
-    model = replace(model, basis=model.basis.astype(np.float32)).with_description(landmarks=dict(landmarks or {}))
+    model = model.with_description(landmarks=dict(landmarks or {}))
     if calibrate:
         return calibrate_by_leaving_out(model, held_out, progress=progress)
     return replace(model, noise_sd=leave_one_out_noise_sd(model))

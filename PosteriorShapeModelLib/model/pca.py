@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import InputError
 from ..geometry.arrays import Floats, Integers
@@ -32,14 +32,14 @@ def align_shapes(shapes: Floats, on: Floats | None = None, weights: Floats | Non
     return aligned
 
 
-def pca(shapes: ArrayLike, triangles: ArrayLike) -> Prior:
-    """The model of n×N×3 aligned shapes in correspondence, with divisor n and no noise."""
+def pca(shapes: ArrayLike, triangles: ArrayLike, dtype: DTypeLike = np.float64) -> Prior:
+    """The model of n×N×3 aligned shapes in correspondence, with divisor n, no noise and a basis of `dtype`."""
     stack = np.asarray(shapes, dtype=np.float64)
     if stack.ndim != 3 or stack.shape[2] != 3 or not len(stack):
         raise InputError(f"shapes must be an array of n×N×3 numbers, not of shape {stack.shape}.")
     mean = Surface(stack.mean(axis=0), triangles)
     count = len(stack)
-    factor = np.empty((mean.vertices.size, count))
+    factor = np.empty((mean.vertices.size, count), dtype)
     for index, shape in enumerate(stack):
         factor[:, index] = (shape - mean.vertices).ravel() / np.sqrt(count)
     return Prior.from_factor(mean, factor, scores=np.sqrt(count) * np.eye(count))

@@ -220,21 +220,29 @@ def imported():
 def resident_mb(pid):
     """Of a process and its children together."""
     try:
-        children = [c for task in Path(f"/proc/{pid}/task").iterdir() for c in (task / "children").read_text().split()]
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = [
+            c for task in Path(f"/proc/{pid}/task").iterdir() for c in (task / "children").read_text("utf-8").split()
+        ]
+        pages = int(Path(f"/proc/{pid}/statm").read_text("utf-8").split()[1])
     except OSError:
         return 0
     return pages * resource.getpagesize() / 2**20 + sum(map(resident_mb, children))
 
 
-def scaling():
+def scaling(sizes=((40, 5000, True), (400, 5000, True), (40, 50_000, True), (400, 50_000, False))):
     rng, rows = np.random.default_rng(0), []
     with TemporaryDirectory() as folder:
         files = [Path(folder, f"{number}.ply") for number in range(400)]
         for file, bone in zip(files, psm.synthetic_femora(400, rng, vertices=500), strict=True):
             psm.write_surface(file, bone.as_scan(rng).surface)
-        for count, vertices in ((40, 5000), (400, 5000), (40, 50_000)):
-            options = ["--vertices", str(vertices), "--groupwise", "-o", Path(folder, f"{count}-{vertices}.h5")]
+        for count, vertices, step in sizes:
+            options = [
+                "--vertices",
+                str(vertices),
+                *["--groupwise"] * step,
+                "-o",
+                Path(folder, f"{count}-{vertices}.h5"),
+            ]
             began, peak = cpu_seconds(), 0
             command = [sys.executable, "-m", "PosteriorShapeModelLib", "build", *files[:count], *options]
             with subprocess.Popen(command, stderr=subprocess.DEVNULL, stdout=sys.stderr) as build:
@@ -242,9 +250,9 @@ def scaling():
                     peak = max(peak, resident_mb(build.pid))
                     time.sleep(0.1)
             assert build.returncode == 0
-            rows.append([count, vertices, f"{cpu_seconds() - began:.0f}", f"{peak:.0f}"])
+            rows.append([count, vertices, step, f"{cpu_seconds() - began:.0f}", f"{peak:.0f}"])
             print(*rows[-1], file=sys.stderr, flush=True)
-    print_table(["synthetic scans", "vertices", "CPU s", "peak memory of all processes, MB"], rows)
+    print_table(["synthetic scans", "vertices", "groupwise", "CPU s", "peak memory of all processes, MB"], rows)
 
 
 if __name__ == "__main__":

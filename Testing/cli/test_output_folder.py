@@ -28,7 +28,7 @@ def test_a_file_that_is_open_elsewhere_leaves_all_earlier_results(tmp_path, monk
     with pytest.raises(PermissionError) as raised:
         write(tmp_path, "later")
     assert raised.value.filename == str(held)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(NAMES, "earlier")
+    assert {path.name: path.read_text("utf-8") for path in tmp_path.iterdir()} == dict.fromkeys(NAMES, "earlier")
 
 
 def test_results_are_not_staged_in_a_private_folder(tmp_path, monkeypatch):

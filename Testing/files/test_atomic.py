@@ -19,7 +19,7 @@ def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path):
         assert temporary.name.endswith(".nii.gz")
         temporary.write_text("half")
         raise KeyboardInterrupt
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+    assert [file.read_text("utf-8") for file in tmp_path.iterdir()] == ["earlier"]
 
 
 @posix_only
@@ -66,7 +66,7 @@ def test_a_full_disk_is_noticed_in_every_format(tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-B", "-c", FULL_DISK, *names]
     assert subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split() == names
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"] * len(names)
+    assert [file.read_text("utf-8") for file in tmp_path.iterdir()] == ["earlier"] * len(names)
 
 
 def test_stems_lose_double_suffixes_and_keep_other_dots():

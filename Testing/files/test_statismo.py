@@ -65,7 +65,7 @@ def test_hdf5_and_json_read_back_whatever_the_suffix(shapes, path, tmp_path):
     check_model_of(shapes, model)
     write_scalismo_json(path, model)
     check_model_of(shapes, read_statismo(path))
-    datasets = {entry["alias"][0]: entry for entry in json.loads(path.read_text())["datasets"].values()}
+    datasets = {entry["alias"][0]: entry for entry in json.loads(path.read_text("utf-8"))["datasets"].values()}
     assert datasets["/representer/cells"]["value"] == OCTAHEDRON.triangles.T.tolist()
     assert datasets["/version/minorVersion"]["shape"] == {"class": "H5S_SCALAR"}
 

@@ -35,7 +35,7 @@ def test_a_build_reports_a_stranger_and_resumes_past_a_damaged_cache(folder, cap
     first = psm.load_model(folder / "m.h5")
     assert first.calibrated and first.rank == 2 and set(first.landmarks) == set(femora()[1][0].landmarks)
     assert "Left out ring" in capsys.readouterr().out
-    assert "data:image/png" in (folder / "m.h5.left-out.html").read_text()
+    assert "data:image/png" in (folder / "m.h5.left-out.html").read_text("utf-8")
 
     damaged = next((folder / "m.h5.cache").glob("fit-*"))
     damaged.write_bytes(damaged.read_bytes()[:500])

@@ -50,7 +50,9 @@ def test_evaluate_writes_a_page_and_its_numbers(model_file, tmp_path, capsys):
     assert page.count("data:image/png") == 7
     assert "not calibrated" in page
     assert "<b>" not in page
-    assert f"generalisation_mm,0,{summary['generalisation']['values'][0]}" in (tmp_path / "curves.csv").read_text()
+    assert f"generalisation_mm,0,{summary['generalisation']['values'][0]}" in (tmp_path / "curves.csv").read_text(
+        "utf-8"
+    )
 
 
 def test_export_gives_meshes_that_the_modes_and_scores_rebuild(model_file, bones, tmp_path):

@@ -71,8 +71,8 @@ def test_every_file_is_installed_and_only_the_module_lies_on_top(built):
 
 
 def test_the_description_follows_the_catalogue_entry(built):
-    declared = dict(line.split("=", 1) for line in (built / "declared.txt").read_text().splitlines())
-    entry = json.loads((ROOT / "Resources" / "PosteriorShapeModel.json").read_text())
+    declared = dict(line.split("=", 1) for line in (built / "declared.txt").read_text("utf-8").splitlines())
+    entry = json.loads((ROOT / "Resources" / "PosteriorShapeModel.json").read_text("utf-8"))
     assert all(declared.values()) and declared["UNITTEST"] == "PosteriorShapeModel.py"
     for picture in ("ICONURL", "SCREENSHOTURLS"):
         prefix = f"{entry['scm_url'].removesuffix('.git')}/raw/{entry['scm_revision']}/"

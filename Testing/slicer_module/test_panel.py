@@ -153,7 +153,7 @@ def test_exports(app, logic, user, completed, tmp_path):
     user.click("Table")
     np.testing.assert_allclose(read_surface(tmp_path / "mean.vtp").vertices, logic.posterior.mean.vertices, atol=1e-3)
     np.testing.assert_allclose(load_model(tmp_path / "patient é.h5").normal_sd, logic.posterior.normal_sd, rtol=1e-4)
-    assert len((tmp_path / "fit.csv").read_text().splitlines()) == 7
+    assert len((tmp_path / "fit.csv").read_text("utf-8").splitlines()) == 7
     assert app.scene.GetFirstNodeByName("Residuals").GetNumberOfRows() == 6
 
 

@@ -10,7 +10,7 @@ from support.application.widgets import CTK_WIDGETS, SLICER_WIDGETS
 
 @pytest.mark.parametrize("widget", [*CTK_WIDGETS, *SLICER_WIDGETS])
 def test_a_widget_offers_only_what_slicer_5_10_declares(data, widget):
-    classes = json.loads((data.parent / "slicer-widgets.json").read_text())["classes"]
+    classes = json.loads((data.parent / "slicer-widgets.json").read_text("utf-8"))["classes"]
     name, properties, signals, others = widget.__name__, set(), set(), set()
     while name in classes:
         own = classes[name]
