@@ -21,7 +21,7 @@ BONE = unseen_femur()
 DISTAL = Slab(BONE, UP, 0, 0.4)
 
 
-def assert_true_to(completion, pose=None, within_mm=20):
+def assert_true_to(completion, pose=None, within_mm=12):
     """Vertex for vertex, which a wrong pose cannot pass, and inside the intervals."""
     posterior = completion.posterior
     vertices = (pose or psm.Rigid()).inverse(posterior.mean.vertices)
