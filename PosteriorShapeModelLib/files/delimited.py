@@ -111,8 +111,9 @@ def parse_sheet(text: str) -> Sheet:
     delimiter = max(agreement, key=agreement.__getitem__)
     numeric_lines = sum(sum(is_number(word) for word in line.split()) >= 2 for line in lines)
     # In "1,5 2,5 3,5" the commas are as regular as the spaces, but lie within the numbers.
-    within_numbers = delimiter == "," and not any(re.search(r"(?<!\d),|,(?!\d)", line) for line in lines)
-    if not agreement[delimiter] or numeric_lines + within_numbers > max(agreement[delimiter], within_numbers):
+    is_tie = delimiter == "," and numeric_lines == agreement[delimiter]
+    only_decimal_commas = is_tie and not any(re.search(r"(?<!\d),|,(?!\d)", line) for line in lines)
+    if not agreement[delimiter] or numeric_lines > agreement[delimiter] or only_decimal_commas:
         return Sheet(_split(re.sub(r"[^\S\n]+", " ", text), " "), " ")
     return Sheet(_split(text, delimiter), delimiter)
 

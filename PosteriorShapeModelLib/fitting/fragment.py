@@ -179,21 +179,20 @@ def _fitted(
         return posterior.with_evidence(*evidence, _spread(scan, among, count, spacing, sd))
 
     verdict = Verdict.of(scan, posterior, leniency=1.5)
-    let_go = shallow = np.zeros_like(verdict.broken)
+    doubted, let_go = in_doubt(scan, verdict.broken), np.zeros_like(verdict.broken)
     try:
         # A fit clings to the edge of a break that it has once taken for bone. Let go of it, and see if it returns.
         for _ in range(_MOST_RETREATS):
-            doubted = in_doubt(scan, verdict.broken)
             clear = verdict.trusted & ~doubted
             if not verdict.broken.any() or clear.sum() < verdict.trusted.sum() / 3:
                 break
             posterior, let_go = refitted(clear, _ROUGH_POINTS), doubted
             before, verdict = verdict, Verdict.of(scan, posterior, leniency=1.5)
+            doubted = in_doubt(scan, verdict.broken)
             if verdict.broken.sum() < 1.05 * before.broken.sum():
                 break
-        let_go = let_go & in_doubt(scan, verdict.broken)  # a hollow that the rough fit missed is no break any more
-        if let_go.any():
-            shallow = let_go & sunken(scan, posterior)
+        let_go = let_go & doubted  # a hollow that the rough fit missed is no break any more
+        shallow = let_go & sunken(scan, posterior) if let_go.any() else let_go
         posterior = refitted(verdict.trusted & ~scan.grown(shallow | (let_go & ~verdict.trusted)), _FITTED_POINTS)
     except InputError:
         return None

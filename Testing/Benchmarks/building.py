@@ -229,7 +229,8 @@ def resident_mb(pid):
     return pages * resource.getpagesize() / 2**20 + sum(map(resident_mb, children))
 
 
-def scaling(sizes=((40, 5000, True), (400, 5000, True), (40, 50_000, True), (400, 50_000, False))):
+def scaling():
+    sizes = (40, 5000, True), (400, 5000, True), (40, 50_000, True), (400, 50_000, False)
     rng, rows = np.random.default_rng(0), []
     with TemporaryDirectory() as folder:
         files = [Path(folder, f"{number}.ply") for number in range(400)]
