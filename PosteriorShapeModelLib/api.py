@@ -1,18 +1,10 @@
 """The public names: `import PosteriorShapeModelLib as psm`. docs/library.md describes them."""
 
-from .building.atlas_building import build_atlas
-from .building.build import build_model, model_from
-from .building.calibration import calibrate
-from .building.claimed import check_correspondence
-from .building.correspondence import find_correspondence
-from .building.evaluation import evaluate
-from .building.example import example
-from .building.recalibration import calibrate_on_scans, calibrate_on_scores
-from .building.structures import find_joint_correspondence
-from .building.synthetic import synthetic_femora
-from .building.training import train_model
-from .building.trials import Task
-from .building.variables import with_variables
+from .correspondence.checking import check_correspondence
+from .correspondence.finding import find_correspondence
+from .correspondence.structures import find_joint_correspondence
+from .digitising.digitising import Digitising
+from .digitising.next_point import expected_error, suggest_next_point
 from .errors import InputError
 from .files.images import read_volume, write_volume
 from .files.models import load_atlas, load_model
@@ -21,15 +13,16 @@ from .files.statismo import read_statismo
 from .files.surfaces import read_surface, write_surface
 from .files.tables import read_table
 from .files.transforms import write_transform
-from .fitting.fragment import complete_points, complete_surface
-from .fitting.neighbours import complete_from_structure
-from .fitting.repair import missing_piece, repaired_surface
-from .fitting.segmenting import segment
+from .fragments.completion import complete_points, complete_surface
+from .fragments.neighbours import complete_from_structure
+from .fragments.repair import missing_piece, repaired_surface
 from .geometry.enclosed import enclosed_by
 from .geometry.places import Places
 from .geometry.rigid import Rigid
 from .geometry.surface import Surface
 from .geometry.volume import Volume, rasterise, surface_of
+from .images.atlas_building import build_atlas
+from .images.segmenting import segment
 from .jobs.batch import complete_folders
 from .jobs.build import build_files
 from .jobs.build_atlas import build_atlas_files
@@ -39,16 +32,23 @@ from .jobs.export import export_file
 from .jobs.importing import import_files
 from .jobs.plan import PlanCase, plan_files
 from .jobs.segment import segment_files
+from .measuring.measurements import measure_angle, measure_distance, measure_sphere
+from .measuring.questions import Questions
 from .model.evidence import CorrespondingPart, Landmarks, SurfacePoints, Variables
 from .model.pca import align_shapes, pca, probabilistic_pca
 from .model.posterior import Posterior
 from .model.prior import Prior
 from .model.shape_model import ShapeModel
-from .planning.digitising import Digitising
 from .planning.healthy import plan_surface
-from .planning.measurements import measure_angle, measure_distance, measure_sphere
-from .planning.next_point import expected_error, suggest_next_point
-from .planning.questions import Questions
+from .training.build import build_model, model_from
+from .training.calibration import calibrate
+from .training.evaluation import evaluate
+from .training.example import example
+from .training.recalibration import calibrate_on_scans, calibrate_on_scores
+from .training.synthetic import synthetic_femora
+from .training.training import train_model
+from .training.trials import Task
+from .training.variables import with_variables
 
 __all__ = [
     "Case",

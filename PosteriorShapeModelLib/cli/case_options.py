@@ -36,7 +36,7 @@ def add_case_settings(parser: argparse.ArgumentParser) -> None:
 def case_of(arguments: argparse.Namespace) -> Case:
     """With the settings alone."""
     from ..jobs.complete import Case
-    from ..planning.questions import Questions
+    from ..measuring.questions import Questions
 
     kinds = ("distance", "angle", "sphere")
     questions = Questions(

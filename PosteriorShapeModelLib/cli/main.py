@@ -26,7 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _set_up_own_process() -> None:
-    from ..building.workers import ONE_BLAS_THREAD
+    from ..correspondence.workers import ONE_BLAS_THREAD
 
     os.environ.update(ONE_BLAS_THREAD)  # before numpy loads: rounding then does not depend on the cores
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a stop clears away temporary files, as Ctrl+C does

@@ -15,26 +15,26 @@ import numpy as np
 
 from .. import __version__
 from ..errors import InputError
+from ..gaussian.description import Description, Landmark
+from ..gaussian.linear import Observations, Probes, Update
+from ..gaussian.residual import ResidualProcess, Sites
+from ..gaussian.variables import Variable, VariableModel
 from ..geometry.arrays import Floats
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
-from ..model.description import Description, Landmark
 from ..model.evidence import CorrespondingPart, Evidence, Landmarks, SurfacePoints, Variables
 from ..model.fit import Fit, Residuals, Settings
-from ..model.linear import Observations, Probes, Update
 from ..model.posterior import Posterior
 from ..model.prior import Prior
-from ..model.residual import ResidualProcess, Sites
 from ..model.shape_model import ShapeModel
-from ..model.variables import Variable, VariableModel
 
 FORMAT_VERSION = 1
 _ARRAY = "@array"
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class ModelState:
     """`record` is JSON text in which {"@array": name} stands for each of the `arrays`."""
 
     record: str
@@ -44,7 +44,7 @@ class State:
 PRIOR_BASIS = "prior/basis"
 
 
-def state_of(model: ShapeModel) -> State:
+def state_of(model: ShapeModel) -> ModelState:
     tree: dict[str, Any] = {"format_version": FORMAT_VERSION, "written_by": __version__}
     if isinstance(model, Posterior):
         tree |= {"prior": _of_prior(model.prior), "posterior": _of_posterior(model)}
@@ -63,7 +63,7 @@ def state_of(model: ShapeModel) -> State:
             return [plain(item, f"{name}/{index}") for index, item in enumerate(value)]
         return value.item() if isinstance(value, np.generic) else value
 
-    return State(json.dumps(plain(tree, "")), arrays)
+    return ModelState(json.dumps(plain(tree, "")), arrays)
 
 
 def model_of_state(record: str, array_named: Callable[[str], Floats]) -> ShapeModel:

@@ -19,7 +19,7 @@ from .names import FilePath
 from .statismo import read_statismo, write_statismo
 
 if TYPE_CHECKING:
-    from ..fitting.atlas import Atlas
+    from ..images.atlas import Atlas
 
 OUR_GROUP = "PosteriorShapeModel"
 
@@ -56,7 +56,7 @@ def _our_model(path: FilePath) -> ShapeModel | None:
 def _as_atlas(model: ShapeModel) -> Atlas | None:
     if not model.description.arrays:  # spares plain models the import of scipy
         return None
-    from ..fitting.atlas import Atlas, is_atlas
+    from ..images.atlas import Atlas, is_atlas
 
     return Atlas(model) if is_atlas(model) else None
 

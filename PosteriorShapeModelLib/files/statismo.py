@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..gaussian.description import Description, Landmark
 from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
-from ..model.description import Description, Landmark
 from ..model.prior import Prior
 from ..model.shape_model import ShapeModel, runs_of
 from .atomic import write_text

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..fitting.atlas import Atlas
 from ..geometry.sampling import centres_of
 from ..geometry.surface import Surface
+from ..images.atlas import Atlas
 from ..model.prior import Prior
 from .statismo import write_statismo
 

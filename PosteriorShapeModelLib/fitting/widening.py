@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ..gaussian.linear import Update
+from ..gaussian.residual import ResidualProcess
 from ..geometry.arrays import Floats, norm_rows
-from ..model.linear import Update
 from ..model.posterior import Posterior
-from ..model.residual import ResidualProcess
+from .leave_one_out import shortfall, strain_of
 from .pose_search import extent_of
-from .rehearsal import shortfall, strain_of
 from .rivals import WIDENED, Contest
 
 _TEMPERING = 4.0  # divides log odds

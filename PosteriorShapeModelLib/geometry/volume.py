@@ -68,7 +68,7 @@ def surface_of(mask: Volume) -> Surface:
 
     Where the mask meets the volume's border, a flat cap closes the surface.
     """
-    from .unstepping import without_steps  # scipy, which reading a mesh should not wait for
+    from .mask_smoothing import without_steps  # scipy, which reading a mesh should not wait for
 
     stepped = stepped_surface_of(mask)
     indices = mask.to_index(stepped.vertices)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..planning.questions import Answers, Questions
+from ..measuring.questions import Answers, Questions
 from .outcome import Outcome
 
 

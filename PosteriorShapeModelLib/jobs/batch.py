@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..building.workers import Workers
+from ..correspondence.workers import Workers
+from ..digitising.next_point import expected_error
 from ..errors import InputError, blaming
 from ..files.atomic import check_outputs, write_text
 from ..files.models import load_model
@@ -22,9 +23,8 @@ from ..files.names import FilePath, stem_of, suffix_of
 from ..files.points import POINT_SUFFIXES
 from ..files.surfaces import SURFACE_SUFFIXES
 from ..files.tables import read_table, write_table
+from ..gaussian.variables import variables_of
 from ..model.shape_model import ShapeModel
-from ..model.variables import variables_of
-from ..planning.next_point import expected_error
 from ..progress import Progress, silent
 from .complete import Case, complete_into, mirror_for
 from .output_folder import OutputFolder

@@ -11,12 +11,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ..building.build import check_side, model_from
-from ..building.claimed import check_correspondence
-from ..building.corresponded import Correspondence
-from ..building.correspondence import DEFAULT_VERTICES, find_correspondence
-from ..building.resuming import Arrays
-from ..building.structures import find_joint_correspondence, whole_scans
+from ..correspondence.checking import check_correspondence
+from ..correspondence.corresponded import Correspondence
+from ..correspondence.finding import DEFAULT_VERTICES, find_correspondence
+from ..correspondence.resuming import Arrays
+from ..correspondence.structures import find_joint_correspondence, whole_scans
 from ..errors import InputError
 from ..files.atomic import check_outputs, replacing, write_text
 from ..files.images import IMAGE_SUFFIXES
@@ -28,6 +27,7 @@ from ..files.surfaces import SURFACE_SUFFIXES, read_surface
 from ..geometry.surface import Surface
 from ..model.prior import Prior
 from ..progress import Progress, silent
+from ..training.build import check_side, model_from
 from .complete import read_landmarks
 from .scan_files import ScanFiles, find_landmark_files, find_scans
 from .variables_table import ScanVariables

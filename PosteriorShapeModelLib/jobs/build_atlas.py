@@ -11,15 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..building.atlas_building import build_atlas
 from ..errors import InputError
 from ..files.atomic import check_outputs
 from ..files.images import IMAGE_SUFFIXES, read_volume
 from ..files.models import save_model
 from ..files.names import FilePath, stem_of
 from ..files.segmentations import SegmentChoice, read_mask
-from ..fitting.atlas import Atlas
 from ..geometry.volume import Volume
+from ..images.atlas import Atlas
+from ..images.atlas_building import build_atlas
 from ..progress import Progress, silent
 from .build import check_writable
 from .complete import read_landmarks

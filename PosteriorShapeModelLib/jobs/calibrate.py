@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..building.recalibration import calibrate_on_scans, calibrate_on_scores
 from ..errors import InputError, blaming
 from ..files.atomic import check_outputs
 from ..files.models import load_model
@@ -12,6 +11,7 @@ from ..files.names import FilePath
 from ..files.segmentations import SegmentChoice
 from ..model.prior import Prior
 from ..progress import Progress, silent
+from ..training.recalibration import calibrate_on_scans, calibrate_on_scores
 from .build import check_writable
 from .scan_files import ScanFiles, find_scans
 

@@ -12,10 +12,10 @@ from ..files.models import load_model
 from ..files.names import FilePath, stem_of
 from ..files.points import read_points
 from ..files.surfaces import read_surface
+from ..measuring.questions import Questions
 from ..model.evidence import Evidence, Landmarks, SurfacePoints, Variables
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
-from ..planning.questions import Questions
 from ..progress import Progress, silent
 from .answering import scene_settings, with_answers
 from .outcome import USUAL_FILES, Outcome
@@ -125,8 +125,8 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
     """The pose search is imported only where it is needed, which keeps the other cases quick."""
     evidence, mirror, title = case.evidence(), mirror_for(model, case.side), f"Completed shape of {case.name}"
     if case.surface is not None:
-        from ..fitting.fragment import complete_surface
-        from ..fitting.neighbours import complete_from_structure
+        from ..fragments.completion import complete_surface
+        from ..fragments.neighbours import complete_from_structure
         from .fragment import fragment_outcome
 
         surface = read_surface(case.surface, segment=case.segment)
@@ -145,7 +145,7 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
     points = [item for item in evidence if isinstance(item, SurfacePoints)]
     named = sum(len(item.positions) for item in evidence if isinstance(item, Landmarks))
     if points and named < 3 and not (isinstance(model, Posterior) and model.fit.residuals):
-        from ..fitting.fragment import complete_points
+        from ..fragments.completion import complete_points
 
         others = [item for item in evidence if item is not points[0]]
         return Outcome(title, complete_points(model, points[0], *others, mirror=mirror, classic=case.classic)), {}

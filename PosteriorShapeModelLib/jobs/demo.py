@@ -7,18 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ..building.build import build_model
-from ..building.synthetic import synthetic_femora
+from PosteriorShapeModelLib.report import html
+
 from ..files.names import FilePath
 from ..files.points import write_points
 from ..files.surfaces import write_surface
 from ..model.evidence import Landmarks, SurfacePoints
 from ..model.posterior import Posterior
 from ..progress import Progress, silent
-from ..report import html
 from ..report.figures import Scale
 from ..report.pictures import all_round
 from ..report.rendering import Layer
+from ..training.build import build_model
+from ..training.synthetic import synthetic_femora
 from .outcome import USUAL_FILES, Outcome
 from .output_folder import OutputFolder
 
@@ -30,7 +31,7 @@ _INPUTS = ("femur.h5", "landmarks.mrk.json", "points.mrk.json", "truth.ply")
 
 
 @dataclass(frozen=True)
-class Result:
+class DemoResult:
     """The mean distance from the true surface, and the share of vertices whose 95 % interval holds it."""
 
     given: str
@@ -38,7 +39,7 @@ class Result:
     coverage: float
 
 
-def run_demo(folder: FilePath, *, progress: Progress = silent) -> tuple[list[Result], Path]:
+def run_demo(folder: FilePath, *, progress: Progress = silent) -> tuple[list[DemoResult], Path]:
     """Build from raw scans, complete an unseen bone, and return how well that went and the report's path."""
     output = OutputFolder.checked(folder, (*_INPUTS, *USUAL_FILES), None, [])
     rng = np.random.default_rng(1)
@@ -57,9 +58,9 @@ def run_demo(folder: FilePath, *, progress: Progress = silent) -> tuple[list[Res
     sparse = model.condition(Landmarks(patient.landmarks))
     posterior = sparse.condition(SurfacePoints(points, _POINT_SD_MM))
 
-    def judged(given: str, result: Posterior) -> Result:
+    def judged(given: str, result: Posterior) -> DemoResult:
         distances = truth.closest(result.mean.vertices).distances
-        return Result(given, float(distances.mean()), float(np.mean(distances < 1.96 * result.normal_sd)))
+        return DemoResult(given, float(distances.mean()), float(np.mean(distances < 1.96 * result.normal_sd)))
 
     results = [judged("6 landmarks", sparse), judged(f"6 landmarks + {POINTS} points", posterior)]
 

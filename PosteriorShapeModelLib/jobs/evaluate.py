@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import __version__
-from ..building.evaluation import Evaluation, evaluate
-from ..building.trials import Task
 from ..errors import blaming
 from ..files.atomic import write_text
 from ..files.models import load_model
@@ -14,6 +12,8 @@ from ..files.names import FilePath
 from ..files.tables import write_table
 from ..progress import Progress, silent
 from ..report.evaluation import evaluation_page
+from ..training.evaluation import Evaluation, evaluate
+from ..training.trials import Task
 from .output_folder import OutputFolder
 
 EVALUATION_FILES = ("report.html", "summary.json", "curves.csv")

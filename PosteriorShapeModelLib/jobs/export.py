@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..building.training_record import training_names
 from ..errors import InputError, blaming
 from ..files.models import load_model
 from ..files.names import FilePath
@@ -18,6 +17,7 @@ from ..files.tables import write_table
 from ..geometry.arrays import Floats
 from ..model.prior import Prior
 from ..model.shape_model import ShapeModel
+from ..training.training_record import training_names
 from .output_folder import OutputFolder, Writer
 
 PARTS = ("mean", "modes", "shapes", "scores", "scalismo")

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from ..files.surfaces import write_surface
-from ..fitting.comparison import point_arrays
-from ..fitting.fragment import Completion
-from ..fitting.repair import missing_piece, repaired_surface
+from ..fragments.comparison import point_arrays
+from ..fragments.completion import Completion
+from ..fragments.repair import missing_piece, repaired_surface
 from ..geometry.surface import Surface
 from .outcome import Outcome
 from .output_folder import Writer

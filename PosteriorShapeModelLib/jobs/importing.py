@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..building.particles import check_particle_count, particles_on, warped_templates
-from ..building.training import train_model
+from ..correspondence.particles import check_particle_count, particles_on, warped_templates
 from ..errors import InputError, blaming
 from ..files.atomic import check_outputs
 from ..files.hdf5 import open_tree
@@ -19,6 +18,7 @@ from ..files.statismo import landmarks_near, read_statismo
 from ..files.surfaces import read_surface
 from ..geometry.arrays import Floats
 from ..model.prior import Prior
+from ..training.training import train_model
 from .build import check_writable
 
 _LEAST_SPREAD_OF_SIZES = 0.003

@@ -17,16 +17,16 @@ from ..files.models import load_model
 from ..files.names import FilePath, stem_of, suffix_of
 from ..files.points import POINT_SUFFIXES, read_points
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface, write_surface
-from ..fitting.comparison import Heights, point_arrays
+from ..fragments.comparison import Heights, point_arrays
 from ..geometry.arrays import Floats, norm_rows
 from ..geometry.volume import Volume
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
-from ..planning.abnormality import Finding
+from ..planning.abnormality import UnusualPlace
 from ..planning.amounts import Amount
-from ..planning.answers import plan_summary
 from ..planning.healthy import Plan, plan_surface
 from ..planning.regions import Region
+from ..planning.summary import plan_summary
 from ..progress import Progress, silent
 from .complete import mirror_for, read_landmarks
 from .outcome import USUAL_FILES, Outcome
@@ -116,7 +116,7 @@ def plan_arrays(plan: Plan) -> dict[str, Floats]:
 def restored_plan(posterior: Posterior, arrays: Mapping[str, Floats], summary: Mapping[str, Any]) -> Plan:
     """From what `plan_arrays` and `plan_summary` gave. The patient's surface is as fine as the model's."""
     heights, mean, found = Heights(arrays["Distance"], arrays["Measured"]), posterior.mean, summary["most_unusual"]
-    finding = Finding(summary["p_value"], found["vertex"], found["radius_mm"], found["z_score"])
+    finding = UnusualPlace(summary["p_value"], found["vertex"], found["radius_mm"], found["z_score"])
     patient = mean.displaced(heights.mm[:, None] * mean.normals).subset(heights.measured)
     amounts = Amount(**summary["to_remove"]), Amount(**summary["to_add"])
     return Plan(posterior, arrays["InRegion"], heights, finding, summary["searched"], patient, *amounts)

@@ -15,9 +15,9 @@ from ..files.images import read_volume, write_volume
 from ..files.models import load_atlas, load_model
 from ..files.names import FilePath, stem_of
 from ..files.transforms import write_transform
-from ..fitting.image_fit import check_image
-from ..fitting.segmentation import Segmentation
-from ..fitting.segmenting import METHODS, segment
+from ..images.image_fit import check_image
+from ..images.segmentation import Segmentation
+from ..images.segmenting import METHODS, segment
 from ..model.posterior import Posterior
 from ..progress import Progress, silent
 from .complete import Case, mirror_for

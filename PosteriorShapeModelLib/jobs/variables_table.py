@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from ..building.variables import FEWEST_PEOPLE, Cell, check_plausible, with_variables
 from ..errors import InputError, blaming
 from ..files.names import FilePath
 from ..files.tables import Table, read_table
 from ..model.prior import Prior
+from ..training.variables import FEWEST_PEOPLE, Cell, check_plausible, with_variables
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError
+from ..gaussian.linear import Observations, Update
 from ..geometry.arrays import Floats, norm_rows
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, fit_rigid
@@ -19,7 +20,6 @@ from .conditioning import condition, side_notes
 from .evidence import Evidence, Landmarks
 from .fit import Fit, Residuals, Settings
 from .gathering import CLICK_SD_ALONG_SURFACE, gather
-from .linear import Observations, Update
 from .pca import align_shapes, pca, with_noise
 from .posterior import Posterior
 from .prior import Prior

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..gaussian.description import Description
+from ..gaussian.variables import variables_of
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid
-from .description import Description
 from .evidence import Evidence
 from .fit import Fit, Residuals, Settings
 from .gathering import gather
@@ -18,7 +19,6 @@ from .posterior import Posterior
 from .prior import Prior
 from .search import best_attempt
 from .tracks import Track
-from .variables import variables_of
 
 ODDS_WITHOUT_A_NOTE = 4.0
 _STRAY_SD = 4.0

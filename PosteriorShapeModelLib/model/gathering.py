@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..gaussian.description import Landmark
 from ..geometry.arrays import Floats, Integers
 from ..geometry.places import Places
 from ..geometry.thinning import spread_subset
-from .description import Landmark
 from .evidence import CorrespondingPart, Evidence, Landmarks, SurfacePoints, Variables, given_variables
 from .prior import Prior
 from .shape_model import ShapeModel

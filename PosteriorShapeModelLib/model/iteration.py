@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError
+from ..gaussian.linear import Observations, Probes, Update, rare_chi_square
+from ..gaussian.variables import variables_of
 from ..geometry.arrays import Mask, norm_rows
 from ..geometry.rigid import Rigid
 from .fit import Settings
 from .gathering import Gathered, about
-from .linear import Observations, Probes, Update, rare_chi_square
 from .posterior import Posterior, pose_scales
 from .prior import Prior
 from .tracks import PairedTrack, SlidingTrack, Track
-from .variables import variables_of
 
 # Lengths as shares of the model's size.
 ROUGH = 2e-4

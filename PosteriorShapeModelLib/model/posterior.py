@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..gaussian.description import Description
+from ..gaussian.linear import Factors, Probes, Update
+from ..gaussian.residual import Sites
+from ..gaussian.variables import Estimate, VariableModel, variables_of
 from ..geometry.arrays import Floats, Integers, read_only
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, motion_along
 from ..geometry.surface import Surface
-from .description import Description
 from .evidence import CorrespondingPart, Evidence, Landmarks, given_variables
 from .fit import Fit, Settings
-from .linear import Factors, Probes, Update
 from .prior import Prior, principal_turn, with_fixed_signs
-from .residual import Sites
 from .shape_model import ShapeModel, runs_of
-from .variables import Estimate, VariableModel, variables_of
 
 POSE_PRIOR_RADIANS = 100.0
 _MOST_KERNEL_VALUES_KEPT = 16_000_000

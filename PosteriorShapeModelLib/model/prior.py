@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..gaussian.description import Description
+from ..gaussian.linear import Factors, Probes
+from ..gaussian.residual import ResidualProcess, Sites
+from ..gaussian.variables import Estimate, VariableModel, variables_of
 from ..geometry.arrays import Floats, Integers, read_only
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, fit_rigid, motion_basis
 from ..geometry.surface import Surface
-from .description import Description
-from .linear import Factors, Probes
-from .residual import ResidualProcess, Sites
 from .shape_model import ShapeModel, runs_of
-from .variables import Estimate, VariableModel, variables_of
 
 if TYPE_CHECKING:
     from .evidence import Evidence

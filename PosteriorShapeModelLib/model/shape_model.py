@@ -13,18 +13,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..gaussian.description import Description, Landmark
+from ..gaussian.linear import Factors, Probes, covariance_from, variances_from
 from ..geometry.arrays import Floats, Integers, as_points, dot_rows, read_only
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
-from .description import Description, Landmark
-from .linear import Factors, Probes, covariance_from, variances_from
 
 if TYPE_CHECKING:
+    from ..gaussian.variables import Estimate, VariableModel
     from .evidence import Evidence
     from .posterior import Posterior
     from .prior import Prior
-    from .variables import Estimate, VariableModel
 
 _NUMBERS_IN_A_BATCH = 150_000  # a batch's temporaries stay in the processor's cache
 

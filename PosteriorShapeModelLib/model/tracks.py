@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..gaussian.linear import Observations, Update, rare_chi_square
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows, unit_rows
 from ..geometry.closest import plane_weights
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, motion_along
 from .fit import Residuals
-from .linear import Observations, Update, rare_chi_square
 from .posterior import pose_scales
 from .prior import Prior
 

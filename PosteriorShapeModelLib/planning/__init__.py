@@ -1,1 +1,1 @@
-"""Clinical questions put to a posterior: healthy shape, measurements and the next point."""
+"""The healthy shape of a diseased region."""

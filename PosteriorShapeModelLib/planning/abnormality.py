@@ -15,9 +15,9 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial import cKDTree
 from scipy.special import stdtr
 
-from ..fitting.comparison import Heights
+from ..fitting.leave_one_out import kernel_with_pose, unexplained
 from ..fitting.pose_search import extent_of
-from ..fitting.rehearsal import kernel_with_pose, unexplained
+from ..fragments.comparison import Heights
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows
 from ..geometry.places import Places
 from ..geometry.surface import Surface
@@ -41,7 +41,7 @@ _SPREAD_OF_ROUGHNESS = 0.3  # between people, as the SD of a logarithm
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class UnusualPlace:
     """The most unusual pattern: its centre (a vertex), radius and signed size in standard deviations.
 
     p_value: the share of healthy shapes that have a pattern as unusual, anywhere that was examined.
@@ -53,7 +53,7 @@ class Finding:
     z_score: float
 
 
-def most_unusual(posterior: Posterior, heights: Heights, region: Mask | None = None) -> Finding:
+def most_unusual(posterior: Posterior, heights: Heights, region: Mask | None = None) -> UnusualPlace:
     """Examine the `region`, or else all that was measured. `heights` are the patient's over the posterior mean."""
     prior, mean = posterior.prior, posterior.prior.mean
     sites = _sites(mean, heights.measured, region, extent_of(prior))
@@ -89,7 +89,7 @@ def most_unusual(posterior: Posterior, heights: Heights, region: Mask | None = N
         freedom = _SIMULATIONS - 1
     best = int(np.abs(scores).argmax())
     p_value = _tail(abs(scores[best]), np.abs(healthy).max(axis=1), freedom)
-    return Finding(p_value, int(centres[best]), float(radii[best]), float(scores[best]))
+    return UnusualPlace(p_value, int(centres[best]), float(radii[best]), float(scores[best]))
 
 
 def _sites(mean: Surface, measured: Mask, region: Mask | None, extent: float) -> Integers:

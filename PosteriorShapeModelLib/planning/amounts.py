@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..fitting.comparison import distance_sd, heights_over
+from ..fragments.comparison import distance_sd, heights_over
 from ..geometry.arrays import Floats, Mask, dot_rows, norm_rows
 from ..geometry.connectivity import with_triangles
 from ..geometry.cutting import subdivided

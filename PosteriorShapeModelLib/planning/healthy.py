@@ -8,14 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..building.recalibration import calibrate_on_scores
 from ..errors import InputError
-from ..fitting.comparison import Heights, distance_sd, heights_over
-from ..fitting.fragment import Completion, complete_surface, reach_of
 from ..fitting.pose_search import extent_of
-from ..fitting.repair import laid_on
 from ..fitting.rivals import Contest, without_evidence
 from ..fitting.widening import owned_up
+from ..fragments.comparison import Heights, distance_sd, heights_over
+from ..fragments.completion import Completion, complete_surface, reach_of
+from ..fragments.repair import laid_on
 from ..geometry.arrays import Floats, Mask
 from ..geometry.connectivity import adjacency, patches
 from ..geometry.surface import Surface
@@ -24,7 +23,8 @@ from ..model.gathering import about
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
 from ..progress import Progress, silent
-from .abnormality import SIGNIFICANCE, Finding, most_unusual, surroundings
+from ..training.recalibration import calibrate_on_scores
+from .abnormality import SIGNIFICANCE, UnusualPlace, most_unusual, surroundings
 from .amounts import Amount, amount_of
 from .regions import Region, around, carried_over, is_on_model, mask_on
 
@@ -49,7 +49,7 @@ class Plan:
     posterior: Posterior
     region: Mask
     heights: Heights
-    finding: Finding
+    finding: UnusualPlace
     searched: bool
     patient: Surface
     to_remove: Amount

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..fitting.comparison import Heights
+from ..fragments.comparison import Heights
 from ..geometry.arrays import Floats, Mask
 from ..geometry.connectivity import with_triangles
 from ..geometry.places import Places

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..fitting.comparison import Heights
 from ..fitting.pose_search import extent_of
+from ..fragments.comparison import Heights
 from ..geometry.arrays import Mask, dot_rows, norm_rows
 from ..geometry.cleaning import clean
 from ..geometry.connectivity import patches
@@ -15,7 +15,7 @@ from ..geometry.enclosed import enclosed_by
 from ..geometry.surface import Surface
 from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
-from .abnormality import Finding
+from .abnormality import UnusualPlace
 
 Region = str | Surface | ArrayLike
 """On the model: a stored name, a mask or vertex numbers. On the patient: a closed curve's n×3 points, or a surface."""
@@ -52,7 +52,7 @@ def carried_over(region: Region, posterior: Posterior, heights: Heights) -> Mask
     return mask
 
 
-def around(finding: Finding, mean: Surface) -> Mask:
+def around(finding: UnusualPlace, mean: Surface) -> Mask:
     """The patch that holds a finding with a margin, and not the far side of a thin part."""
     near = norm_rows(mean.vertices - mean.vertices[finding.vertex]) < _MARGIN * finding.radius_mm
     near &= dot_rows(mean.normals, mean.normals[finding.vertex]) > -0.3

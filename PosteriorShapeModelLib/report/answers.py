@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..digitising.next_point import Suggestion
+from ..measuring.questions import TABLE_HEADER, Answers
 from ..model.shape_model import ShapeModel
-from ..planning.next_point import Suggestion
-from ..planning.questions import TABLE_HEADER, Answers
 from . import html
 from .figures import new_plots, png_of
 from .pictures import all_round

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..building.evaluation import Evaluation
-from ..building.trials import CALIBRATED_50, CALIBRATED_95, Completion
 from ..model.shape_model import ShapeModel
+from ..training.evaluation import Evaluation
+from ..training.trials import CALIBRATED_50, CALIBRATED_95, TaskScore
 from . import html
 from .figures import INK, Scale, new_plots, plain, png_of
 from .modes import mode_picture
@@ -66,7 +66,7 @@ def curves_picture(evaluation: Evaluation) -> bytes:
     return png_of(figure)
 
 
-def _completion_section(model: ShapeModel, completions: list[Completion]) -> str:
+def _completion_section(model: ShapeModel, completions: list[TaskScore]) -> str:
     if not completions:
         return ""
     header = ["Given", "Shapes", "Error (mm)", "Worst shape", "Stated SD (mm)", "In 95 %", "In 50 %", "Verdict"]

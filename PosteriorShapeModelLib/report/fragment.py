@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..fitting.comparison import Heights
-from ..fitting.fragment import Completion
+from ..fragments.comparison import Heights
+from ..fragments.completion import Completion
 from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
 from . import html
 from .figures import Scale
-from .pictures import Panel, all_round, picture
+from .pictures import Tile, all_round, picture
 from .rendering import ACCENT, GIVEN, PREDICTED, Layer
 from .views import standard_views
 
@@ -27,8 +27,8 @@ def fragment_section(completion: Completion, missing: Surface | None) -> str:
         layers.append(Layer(scan.part(~completion.on_bone), ACCENT))
     views = standard_views(mean)[:2]
     added = [Layer(missing, PREDICTED)] if missing else []
-    panels = [Panel(layers, view, "Given", around=mean.vertices) for view in views]
-    panels += [Panel([*layers, *added], view, "Completed", around=mean.vertices) for view in views]
+    panels = [Tile(layers, view, "Given", around=mean.vertices) for view in views]
+    panels += [Tile([*layers, *added], view, "Completed", around=mean.vertices) for view in views]
     scale = Scale.of(heights.mm[heights.measured], DISTANCE_LABEL, signed=True)
     distances = all_round([Layer(mean, distance_colours(scale, heights))], scale=scale)
     headline = {

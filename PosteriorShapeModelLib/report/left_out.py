@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from ..building.corresponded import LeftOut
+from ..correspondence.corresponded import LeftOut
 from ..geometry.surface import Surface
 from .figures import Scale
 from .html import figure, page, section
-from .pictures import Panel, picture
+from .pictures import Tile, picture
 from .rendering import Layer
 from .views import standard_views
 
@@ -16,7 +16,7 @@ def misfit_picture(scan: Surface, fit: Surface) -> bytes:
     distances = [fit.closest(scan.vertices, 2).distances, scan.closest(fit.vertices, 2).distances]
     scale = Scale.of(max(distances, key=lambda values: values.mean()), "Distance (mm)")
     panels = [
-        Panel([Layer(surface, scale.colours(values))], view, title)
+        Tile([Layer(surface, scale.colours(values))], view, title)
         for view in standard_views(scan)[:2]
         for surface, values, title in zip((scan, fit), distances, ("Scan", "Usual shape"), strict=True)
     ]

@@ -6,7 +6,7 @@ from ..geometry.arrays import dot_rows, norm_rows
 from ..geometry.thinning import spread_subset
 from ..model.shape_model import ShapeModel
 from .figures import Scale
-from .pictures import Panel, picture
+from .pictures import Tile, picture
 from .rendering import PREDICTED, Layer, arrows
 from .views import standard_views
 
@@ -35,7 +35,7 @@ def mode_picture(model: ShapeModel, index: int) -> bytes:
         ],
         f"+{DEVIATIONS} SD": [Layer(model.mode(index, DEVIATIONS))],
     }
-    panels = [Panel(layers, view, title) for view in standard_views(mean)[:2] for title, layers in stages.items()]
+    panels = [Tile(layers, view, title) for view in standard_views(mean)[:2] for title, layers in stages.items()]
     width, height = np.ptp(panels[0].window, axis=0)
     if height > 2 * width:
         return picture(panels, scale=scale, row_height=440)

@@ -19,7 +19,7 @@ _TITLE_PIXELS, _RULER_PIXELS, _BAR_PIXELS = 26, 34, 110
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class Tile:
     """Layers from one view. `labels` name points; `around` frames some points instead of everything."""
 
     layers: Sequence[Layer]
@@ -39,11 +39,11 @@ def all_round(
 ) -> bytes:
     """A PNG of the layers from the first one's four standard views."""
     views = standard_views(layers[0].surface)
-    return picture([Panel(layers, view, labels=labels or {}) for view in views], scale=scale)
+    return picture([Tile(layers, view, labels=labels or {}) for view in views], scale=scale)
 
 
 def picture(
-    panels: Sequence[Panel],
+    panels: Sequence[Tile],
     *,
     scale: Scale | None = None,
     columns: int | None = None,
@@ -86,7 +86,7 @@ def picture(
     return png_of(figure)
 
 
-def _labels_where_best_seen(panels: Sequence[Panel]) -> list[dict[str, Floats]]:
+def _labels_where_best_seen(panels: Sequence[Tile]) -> list[dict[str, Floats]]:
     """A point that several panels name is labelled once, where the surface there most faces the viewer."""
     best: dict[tuple[str, bytes], tuple[float, int]] = {}
     for number, panel in enumerate(panels):

@@ -7,13 +7,13 @@ import numpy as np
 from ..geometry.arrays import Floats, norm_rows, unit_rows
 from ..geometry.volume import Volume
 from ..planning.amounts import INTERVAL_IN_SDS
-from ..planning.answers import DISCLAIMER, answers, plan_summary
 from ..planning.healthy import Plan
 from ..planning.outlines import MODES_SHOWN, histograms, mode_outlines, split_at
+from ..planning.summary import DISCLAIMER, answers, plan_summary
 from . import html
 from .figures import Scale, new_plots, png_of
 from .fragment import DISTANCE_LABEL, distance_colours
-from .pictures import Panel, picture
+from .pictures import Tile, picture
 from .rendering import GIVEN, PREDICTED, Layer
 from .slices import PLANES, Outline, slice_picture
 from .views import View, standard_views
@@ -62,17 +62,17 @@ def _map_section(plan: Plan) -> str:
     scale = Scale(-largest, largest, DISTANCE_LABEL, "coolwarm")
     colours = distance_colours(scale, plan.heights)
     panels = [
-        Panel([Layer(plan.patient)], view, "The patient", around=around),
-        Panel([Layer(plan.planned_surface)], view, "With the healthy shape", around=around),
-        Panel([Layer(mean, colours)], view, "Red: too much bone. Blue: too little", around=around),
+        Tile([Layer(plan.patient)], view, "The patient", around=around),
+        Tile([Layer(plan.planned_surface)], view, "With the healthy shape", around=around),
+        Tile([Layer(mean, colours)], view, "Red: too much bone. Blue: too little", around=around),
     ]
     intervals = INTERVAL_IN_SDS * plan.distance_sd
     widths = Scale(0, float(intervals[shown].max()), "95 % interval, each way (mm)")
     given, predicted = split_at(mean, plan.predicted)
     parts = [Layer(part, colour) for part, colour in ((given, GIVEN), (predicted, PREDICTED)) if len(part.triangles)]
     sure = [
-        Panel(parts, view, "Given green, predicted red", around=around),
-        Panel([Layer(mean, widths.colours(intervals))], view, "The interval at each point", around=around),
+        Tile(parts, view, "Given green, predicted red", around=around),
+        Tile([Layer(mean, widths.colours(intervals))], view, "The interval at each point", around=around),
     ]
     where = "The region" if plan.region.any() else "The most unusual place, which is within what healthy bones show"
     return html.section(

@@ -10,7 +10,7 @@ from ..model.posterior import Posterior
 from ..model.shape_model import ShapeModel
 from . import html
 from .figures import Scale
-from .pictures import Panel, all_round, picture
+from .pictures import Tile, all_round, picture
 from .rendering import PREDICTED, Layer, balls
 from .views import standard_views
 
@@ -108,7 +108,7 @@ def _modes_section(model: ShapeModel) -> str:
     moves = [((shape.vertices - model.mean.vertices) * model.mean.normals).sum(axis=1) for *_, shape in shapes]
     scale = Scale.of(np.concatenate(moves), "Outwards from the most likely shape (mm)", signed=True)
     panels = [
-        Panel([Layer(shape, scale.colours(move))], view, f"Mode {index + 1} ({shares[index]:.0%})\n{deviations:+d} SD")
+        Tile([Layer(shape, scale.colours(move))], view, f"Mode {index + 1} ({shares[index]:.0%})\n{deviations:+d} SD")
         for (index, deviations, shape), move in zip(shapes, moves, strict=True)
     ]
     caption = "The largest ways in which shape and pose can still vary, each with its share of the modes' variance."

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..fitting.segmentation import Segmentation
 from ..geometry.arrays import Floats
 from ..geometry.sampling import contains
+from ..images.segmentation import Segmentation
 from . import html
 from .figures import new_plots, png_of
 from .rendering import ACCENT, PREDICTED

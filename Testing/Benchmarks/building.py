@@ -19,15 +19,15 @@ import numpy as np
 from common import DATA, SCORE_HEADER, Score, bones, kept, print_table
 
 import PosteriorShapeModelLib as psm
-from PosteriorShapeModelLib.building.build import model_from
-from PosteriorShapeModelLib.building.correspondence import find_correspondence
-from PosteriorShapeModelLib.building.landmark_transfer import carry_landmarks
-from PosteriorShapeModelLib.building.recalibration import calibrate_on_scans
-from PosteriorShapeModelLib.building.registration import folded
-from PosteriorShapeModelLib.building.scan_fit import sided
+from PosteriorShapeModelLib.correspondence.finding import find_correspondence
+from PosteriorShapeModelLib.correspondence.landmark_transfer import carry_landmarks
+from PosteriorShapeModelLib.correspondence.registration import folded
+from PosteriorShapeModelLib.correspondence.scan_fit import sided
 from PosteriorShapeModelLib.geometry.arrays import dot_rows
 from PosteriorShapeModelLib.geometry.rigid import fit_rigid, motion_basis
 from PosteriorShapeModelLib.geometry.thinning import spread_subset
+from PosteriorShapeModelLib.training.build import model_from
+from PosteriorShapeModelLib.training.recalibration import calibrate_on_scans
 from support.small_models import noisy_points
 
 SETS = ("femur-smir50", "femur-vsd", "vertebra-verse", "hippocampus-msd")

@@ -14,10 +14,10 @@ sys.path[:0] = [str(Path(__file__).resolve().parents[depth]) for depth in (1, 2)
 import numpy as np
 
 import PosteriorShapeModelLib as psm
-from PosteriorShapeModelLib.building.correspondence import find_correspondence
-from PosteriorShapeModelLib.building.landmark_transfer import carry_landmarks
-from PosteriorShapeModelLib.building.trials import CALIBRATED_50, CALIBRATED_95
+from PosteriorShapeModelLib.correspondence.finding import find_correspondence
+from PosteriorShapeModelLib.correspondence.landmark_transfer import carry_landmarks
 from PosteriorShapeModelLib.jobs.scan_files import ScanFiles, find_landmark_files, find_scans
+from PosteriorShapeModelLib.training.trials import CALIBRATED_50, CALIBRATED_95
 from support.data import DATA, ROOT
 
 RESULTS = ROOT / "benchmark-results"

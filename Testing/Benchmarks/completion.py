@@ -10,8 +10,8 @@ import numpy as np
 from common import SCORE_HEADER, Score, bones, print_table
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.gaussian.description import Landmark
 from PosteriorShapeModelLib.geometry.thinning import spread_subset
-from PosteriorShapeModelLib.model.description import Landmark
 from support.small_models import noisy_points
 
 THREE = {"femur-smir50": ("L0", "L2", "L5"), "vertebra-verse": ("A", "E", "J")}

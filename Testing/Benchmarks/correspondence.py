@@ -13,9 +13,9 @@ import numpy as np
 from common import DATA, print_table
 
 import PosteriorShapeModelLib as psm
-from PosteriorShapeModelLib.building.posing import place
-from PosteriorShapeModelLib.building.registration import FINE, deform, folded, project, samples_of
-from PosteriorShapeModelLib.building.template import make_template
+from PosteriorShapeModelLib.correspondence.posing import place
+from PosteriorShapeModelLib.correspondence.registration import FINE, deform, folded, project, samples_of
+from PosteriorShapeModelLib.correspondence.template import make_template
 from PosteriorShapeModelLib.geometry.cleaning import clean
 from PosteriorShapeModelLib.geometry.remeshing import remesh
 from PosteriorShapeModelLib.geometry.rigid import fit_rigid

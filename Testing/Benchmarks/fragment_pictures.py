@@ -7,10 +7,10 @@ from panel_pictures import IMAGES, User, application, views
 from PIL import Image
 
 import PosteriorShapeModelLib as psm
-from PosteriorShapeModelLib.fitting.repair import missing_piece, repaired_surface
+from PosteriorShapeModelLib.fragments.repair import missing_piece, repaired_surface
 from PosteriorShapeModelLib.geometry.cutting import closed
 from PosteriorShapeModelLib.report.figures import Scale
-from PosteriorShapeModelLib.report.pictures import Panel, picture
+from PosteriorShapeModelLib.report.pictures import Tile, picture
 from PosteriorShapeModelLib.report.rendering import ACCENT, GIVEN, PREDICTED, Layer
 from PosteriorShapeModelLib.report.views import View
 from support.fragments import UP, Slab, trochlea_centre, unseen_femur, with_bump
@@ -32,7 +32,7 @@ def completion_picture(model, bone):
         "Repaired": [Layer(repaired)],
         "Missing piece": [Layer(missing_piece(completion, repaired), PREDICTED)],
     }
-    panels = [Panel(layers, view, title, around=repaired.vertices) for title, layers in shown.items()]
+    panels = [Tile(layers, view, title, around=repaired.vertices) for title, layers in shown.items()]
     save(Image.open(io.BytesIO(picture(panels, scale=scale, width=800, row_height=440))), "fragment.png")
 
 

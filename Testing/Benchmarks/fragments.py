@@ -12,12 +12,12 @@ from common import DATA, RESULTS, SCORE_HEADER, Score, bones, kept, print_table
 from fragment_peers import gias3_fit, rustcpd_fit
 
 import PosteriorShapeModelLib as psm
-from PosteriorShapeModelLib.fitting.fragment import complete_surface
-from PosteriorShapeModelLib.fitting.repair import missing_piece, repaired_surface
+from PosteriorShapeModelLib.fragments.completion import complete_surface
+from PosteriorShapeModelLib.fragments.repair import missing_piece, repaired_surface
 from PosteriorShapeModelLib.geometry.rigid import fit_rigid
 from PosteriorShapeModelLib.geometry.thinning import spread_subset
 from PosteriorShapeModelLib.geometry.volume import surface_of
-from PosteriorShapeModelLib.report.pictures import Panel, picture
+from PosteriorShapeModelLib.report.pictures import Tile, picture
 from PosteriorShapeModelLib.report.rendering import GIVEN, PREDICTED, Layer
 from PosteriorShapeModelLib.report.views import standard_views
 from support.fragments import Slab, long_axis
@@ -181,7 +181,7 @@ def left():
                 Layer(scan.transformed(back @ pose), GIVEN),
                 Layer(completion.posterior.mean.transformed(back), PREDICTED),
             ]
-            panels.append(Panel(layers, standard_views(model.mean)[0], name))
+            panels.append(Tile(layers, standard_views(model.mean)[0], name))
     (RESULTS / "left-fragments.png").write_bytes(picture(panels, width=2400, row_height=700))
     print_tallies(tallies)
 
@@ -218,7 +218,7 @@ def real():
         rows.append([name, *figures, " ".join(posterior.fit.notes) or "none"])
         back = posterior.pose.inverse
         layers = [Layer(completion.given.transformed(back), GIVEN), Layer(piece.transformed(back), PREDICTED)]
-        panels.append(Panel(layers, standard_views(model.mean)[0], name))
+        panels.append(Tile(layers, standard_views(model.mean)[0], name))
     (RESULTS / "real-fragments.png").write_bytes(picture(panels, width=1500, row_height=750))
     print_table(["bone", "given", "fit, mm", "mean 95 % interval of the rest, mm", "missing, cm³", "notes"], rows)
 

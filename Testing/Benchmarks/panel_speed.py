@@ -10,8 +10,8 @@ from common import bones, kept, print_table
 from vtkmodules.vtkFiltersModeling import vtkLinearSubdivisionFilter
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.gaussian.description import Landmark
 from PosteriorShapeModelLib.geometry.polydata import from_polydata, to_polydata
-from PosteriorShapeModelLib.model.description import Landmark
 from support.application.host import application
 from support.application.nodes import point_list
 from support.application.user import User

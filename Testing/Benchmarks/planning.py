@@ -8,9 +8,9 @@ import time
 
 import numpy as np
 from common import DATA, RESULTS, SCORE_HEADER, Score, bones, print_table
-from fragments import slab_of
 
 import PosteriorShapeModelLib as psm
+from fragments import slab_of
 from PosteriorShapeModelLib.geometry.cutting import closed
 from PosteriorShapeModelLib.jobs.plan import PlanCase, plan_files
 from PosteriorShapeModelLib.planning.healthy import plan_surface

@@ -16,9 +16,9 @@ import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.files.atomic import write_bytes
 from PosteriorShapeModelLib.files.images import read_volume, write_volume
 from PosteriorShapeModelLib.files.models import load_atlas
-from PosteriorShapeModelLib.fitting.segmenting import segment
 from PosteriorShapeModelLib.geometry.sampling import contains, cropped
 from PosteriorShapeModelLib.geometry.volume import surface_of
+from PosteriorShapeModelLib.images.segmenting import segment
 from PosteriorShapeModelLib.report.slices import Outline, slice_picture
 from support.simulated_clicks import corrective_click, dice, hip_landmarks
 from support.simulated_ct import simulated_scan

@@ -10,17 +10,17 @@ import time
 import numpy as np
 from common import DATA, RESULTS, SCORE_HEADER, Score, kept, print_table
 
-from PosteriorShapeModelLib.building.atlas_building import build_atlas
 from PosteriorShapeModelLib.files.atomic import write_bytes
 from PosteriorShapeModelLib.files.images import read_volume, write_volume
-from PosteriorShapeModelLib.fitting.atlas import Atlas
-from PosteriorShapeModelLib.fitting.boundary_fit import onto_boundary
-from PosteriorShapeModelLib.fitting.image_fit import ImageFit
-from PosteriorShapeModelLib.fitting.image_registration import LEVELS
-from PosteriorShapeModelLib.fitting.image_start import landmark_pairs, landmark_starts
-from PosteriorShapeModelLib.fitting.segmenting import segment
 from PosteriorShapeModelLib.geometry.rigid import fit_rigid
 from PosteriorShapeModelLib.geometry.volume import rasterise, surface_of
+from PosteriorShapeModelLib.images.atlas import Atlas
+from PosteriorShapeModelLib.images.atlas_building import build_atlas
+from PosteriorShapeModelLib.images.boundary_fit import onto_boundary
+from PosteriorShapeModelLib.images.image_fit import ImageFit
+from PosteriorShapeModelLib.images.image_registration import LEVELS
+from PosteriorShapeModelLib.images.image_start import landmark_pairs, landmark_starts
+from PosteriorShapeModelLib.images.segmenting import segment
 from PosteriorShapeModelLib.model.evidence import Landmarks, SurfacePoints
 from PosteriorShapeModelLib.model.gathering import gather
 from PosteriorShapeModelLib.progress import silent

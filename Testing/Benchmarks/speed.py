@@ -16,9 +16,9 @@ from common import ROOT, bones, print_table
 from vtkmodules.vtkFiltersModeling import vtkLinearSubdivisionFilter
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.gaussian.description import Landmark
 from PosteriorShapeModelLib.geometry.polydata import from_polydata, to_polydata
 from PosteriorShapeModelLib.geometry.remeshing import remesh
-from PosteriorShapeModelLib.model.description import Landmark
 from support.small_models import noisy_points
 
 

@@ -138,7 +138,7 @@ def test_a_script_without_a_main_guard_runs_once(folder):
     (folder / "script.py").write_text(
         f"import sys; sys.path.insert(0, {str(ROOT)!r}); print('started')\n"
         "from PosteriorShapeModelLib import read_surface\n"
-        "from PosteriorShapeModelLib.building.build import build_model\n"
+        "from PosteriorShapeModelLib.training.build import build_model\n"
         "print(build_model([read_surface(f'scans/f{n}.ply') for n in (0, 1)], vertices=300).rank)\n"
     )
     done = subprocess.run([sys.executable, "script.py"], cwd=folder, capture_output=True, text=True, check=True)

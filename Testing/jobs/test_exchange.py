@@ -5,8 +5,6 @@ import json
 import numpy as np
 import pytest
 
-from PosteriorShapeModelLib.building.synthetic import synthetic_femora
-from PosteriorShapeModelLib.building.training import train_model
 from PosteriorShapeModelLib.cli.main import main
 from PosteriorShapeModelLib.files.models import load_model
 from PosteriorShapeModelLib.files.points import read_points, write_points
@@ -14,6 +12,8 @@ from PosteriorShapeModelLib.files.surfaces import read_surface, write_surface
 from PosteriorShapeModelLib.files.tables import read_table
 from PosteriorShapeModelLib.geometry.rigid import Rigid, fit_rigid
 from PosteriorShapeModelLib.geometry.thinning import spread_subset
+from PosteriorShapeModelLib.training.synthetic import synthetic_femora
+from PosteriorShapeModelLib.training.training import train_model
 
 NAMES = ["=cmd()", "<b>é</b>", "a/b", "d", "e"]
 

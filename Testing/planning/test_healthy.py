@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import PosteriorShapeModelLib as psm
-from PosteriorShapeModelLib.fitting.comparison import Heights
+from PosteriorShapeModelLib.fragments.comparison import Heights
 from PosteriorShapeModelLib.geometry.cutting import clipped, closed, subdivided
 from PosteriorShapeModelLib.planning.abnormality import most_unusual
 from PosteriorShapeModelLib.planning.amounts import swept_volume
-from PosteriorShapeModelLib.planning.answers import answers, plan_summary
 from PosteriorShapeModelLib.planning.healthy import plan_surface
 from PosteriorShapeModelLib.planning.outlines import mode_outlines
+from PosteriorShapeModelLib.planning.summary import answers, plan_summary
 from support.fragments import UP, Slab, ball, ring_on, trochlea_centre, unseen_femur, with_bump
 from support.small_models import femur_example
 

@@ -12,7 +12,7 @@ from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.geometry.volume import Volume
 from PosteriorShapeModelLib.report import html
 from PosteriorShapeModelLib.report.figures import Scale
-from PosteriorShapeModelLib.report.pictures import Panel, picture
+from PosteriorShapeModelLib.report.pictures import Tile, picture
 from PosteriorShapeModelLib.report.rendering import Layer, arrows, balls, render
 from PosteriorShapeModelLib.report.slices import PLANES, Outline, plane_section, slice_picture
 from PosteriorShapeModelLib.report.views import View, standard_views
@@ -66,7 +66,7 @@ def test_a_scale_ignores_outliers_and_missing_values():
 
 
 def test_any_text_can_title_a_picture():
-    panel = Panel([Layer(square(0))], FRONT, AWKWARD, {AWKWARD[20:]: (0, 0, 0)})
+    panel = Tile([Layer(square(0))], FRONT, AWKWARD, {AWKWARD[20:]: (0, 0, 0)})
     image = imread(io.BytesIO(picture([panel], scale=Scale(0, 1, AWKWARD), width=500)))
     assert image.shape[1] == 500
     assert image[:26].min() < 0.5

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from PosteriorShapeModelLib.building.example import example
+from PosteriorShapeModelLib.training.example import example
 from support.application.host import application
 from support.application.user import User
 

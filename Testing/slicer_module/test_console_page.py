@@ -6,7 +6,7 @@ from support.data import ROOT
 
 
 def test_the_examples_run(app, bones, tmp_path, monkeypatch):
-    monkeypatch.setattr("PosteriorShapeModelLib.building.example.example", lambda: bones)
+    monkeypatch.setattr("PosteriorShapeModelLib.training.example.example", lambda: bones)
     monkeypatch.chdir(tmp_path)
     page, names = (ROOT / "docs" / "console.md").read_text(encoding="utf-8"), {}
     for number, example in enumerate(re.findall(r"```python\n(.*?)```", page, re.DOTALL), 1):

@@ -7,7 +7,7 @@ import pytest
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 import PosteriorShapeModelLib as psm
-from PosteriorShapeModelLib.building.evaluation import evaluate
+from PosteriorShapeModelLib.training.evaluation import evaluate
 from support.application.nodes import point_list
 
 

@@ -31,7 +31,7 @@ heavy += [name for name in new if name.startswith("PosteriorShapeModelLib.") and
 assert not heavy, heavy
 
 sys.modules["h5py"] = sys.modules["matplotlib"] = None  # Slicer has neither
-import PosteriorShapeModelLib.building.example as examples
+import PosteriorShapeModelLib.training.example as examples
 whole = examples.example
 examples.example = lambda: whole(12, vertices=500)
 assert not app.open_module().panel.faults

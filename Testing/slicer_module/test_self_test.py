@@ -11,7 +11,7 @@ def test_under_unittest(app):
 
 
 def test_after_a_reload(app, bones, monkeypatch):
-    monkeypatch.setattr("PosteriorShapeModelLib.building.example.example", lambda: bones)
+    monkeypatch.setattr("PosteriorShapeModelLib.training.example.example", lambda: bones)
     app.open_module()
     app.reload()
     app.module.PosteriorShapeModelTest().runTest()

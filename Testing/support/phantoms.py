@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from PosteriorShapeModelLib.building.atlas_building import build_atlas
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.sampling import centres_of, grid_around
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.geometry.volume import Volume, surface_of
+from PosteriorShapeModelLib.images.atlas_building import build_atlas
 
 TRAINING = range(6)
 _GRID = grid_around(np.array([[-17.0, -21, -15], [17, 21, 15]]), 1.0, 0)

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from PosteriorShapeModelLib.building.synthetic import synthetic_femora
 from PosteriorShapeModelLib.geometry.cutting import clipped, closed
 from PosteriorShapeModelLib.geometry.surface import Surface
+from PosteriorShapeModelLib.training.synthetic import synthetic_femora
 
 
 @cache

@@ -8,8 +8,8 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
 import PosteriorShapeModelLib as psm
-from PosteriorShapeModelLib.model.description import Landmark
-from PosteriorShapeModelLib.model.residual import ResidualProcess
+from PosteriorShapeModelLib.gaussian.description import Landmark
+from PosteriorShapeModelLib.gaussian.residual import ResidualProcess
 
 
 @cache

@@ -19,7 +19,7 @@ from ..nodes.writing import put_surface
 from ..part import Part, SurfaceInput
 
 if TYPE_CHECKING:
-    from PosteriorShapeModelLib.fitting.fragment import Completion
+    from PosteriorShapeModelLib.fragments.completion import Completion
     from PosteriorShapeModelLib.jobs.outcome import Outcome
 
 _OUTLINES = {"given": ("Given part", display.GIVEN), "predicted": ("Predicted part", display.PREDICTED)}
@@ -37,8 +37,8 @@ class Fragment(Part):
 
     def complete(self, surface: Any = None) -> Completion:
         """Of `surface`, or of the one chosen before, with all other evidence. It becomes the result."""
-        from PosteriorShapeModelLib.fitting.comparison import point_arrays
-        from PosteriorShapeModelLib.fitting.fragment import complete_surface
+        from PosteriorShapeModelLib.fragments.comparison import point_arrays
+        from PosteriorShapeModelLib.fragments.completion import complete_surface
 
         arguments, options = self.asked(surface)
         completion = complete_surface(*arguments, **options)
@@ -87,7 +87,7 @@ class Fragment(Part):
 
     def add_repaired(self) -> Node:
         """A new model node: the patient's own surface where it is given, and the prediction elsewhere."""
-        from PosteriorShapeModelLib.fitting.repair import repaired_surface
+        from PosteriorShapeModelLib.fragments.repair import repaired_surface
 
         return self.added("Repaired surface", repaired_surface(self.completion or self.complete()), display.BONE)
 
@@ -98,7 +98,7 @@ class Fragment(Part):
         return self.added("Missing piece", piece, display.PREDICTED)
 
     def _missing(self, completion: Completion) -> Surface | None:
-        from PosteriorShapeModelLib.fitting.repair import missing_piece, repaired_surface
+        from PosteriorShapeModelLib.fragments.repair import missing_piece, repaired_surface
 
         return self.remember("missing", (completion,), lambda: missing_piece(completion, repaired_surface(completion)))
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.jobs.answering import with_answers
 from PosteriorShapeModelLib.jobs.outcome import Outcome
-from PosteriorShapeModelLib.planning.measurements import measure
-from PosteriorShapeModelLib.planning.questions import TABLE_HEADER, Answers, Questions
+from PosteriorShapeModelLib.measuring.measurements import measure
+from PosteriorShapeModelLib.measuring.questions import TABLE_HEADER, Answers, Questions
 
 from ..nodes.frame import Node
 from ..nodes.writing import put_table

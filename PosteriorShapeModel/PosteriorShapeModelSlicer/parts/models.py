@@ -96,7 +96,7 @@ class Models(Part):
 
     def load_example(self) -> None:
         """A model of synthetic femora, completed from the landmarks of one more that it has not seen."""
-        from PosteriorShapeModelLib.building.example import example
+        from PosteriorShapeModelLib.training.example import example
 
         model, patient = example()
         with self.logic.paused():

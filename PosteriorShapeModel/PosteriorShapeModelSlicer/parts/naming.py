@@ -7,10 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from PosteriorShapeModelLib.errors import InputError, blaming
+from PosteriorShapeModelLib.gaussian.description import Landmark
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.enclosed import enclosed_by
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.model.description import Landmark
 
 from ..nodes.display import ACCENT, style_points
 from ..nodes.frame import Node

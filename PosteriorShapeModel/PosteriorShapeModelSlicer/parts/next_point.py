@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from PosteriorShapeModelLib.digitising.next_point import Suggestion
 from PosteriorShapeModelLib.jobs.answering import with_answers
 from PosteriorShapeModelLib.jobs.outcome import Outcome
-from PosteriorShapeModelLib.planning.next_point import Suggestion
-from PosteriorShapeModelLib.planning.questions import Answers, Questions
+from PosteriorShapeModelLib.measuring.questions import Answers, Questions
 
 from ..nodes.display import ACCENT, style_points
 from ..nodes.frame import Node

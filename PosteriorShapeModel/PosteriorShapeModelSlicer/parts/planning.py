@@ -47,8 +47,8 @@ class Planning(Part):
     def plan(self, surface: Any = None, region: Any = None) -> Plan:
         """`region` is a stored region's name, a closed curve, or a segment or model node; None keeps the choice."""
         from PosteriorShapeModelLib.jobs.plan import plan_arrays
-        from PosteriorShapeModelLib.planning.answers import plan_summary
         from PosteriorShapeModelLib.planning.healthy import plan_surface
+        from PosteriorShapeModelLib.planning.summary import plan_summary
 
         if region is not None:
             self._mark(region)
@@ -115,7 +115,7 @@ class Planning(Part):
     @property
     def answers(self) -> dict[str, str]:
         """The three questions and their answers in words; empty without a plan."""
-        from PosteriorShapeModelLib.planning.answers import answers
+        from PosteriorShapeModelLib.planning.summary import answers
 
         return answers(self.summary) if self.current else {}
 

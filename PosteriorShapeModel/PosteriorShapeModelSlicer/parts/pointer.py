@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from PosteriorShapeModelLib.digitising.digitising import is_worth_recording
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.geometry.arrays import Floats, as_points
-from PosteriorShapeModelLib.planning.digitising import is_worth_recording
 
 from ..nodes.frame import Node, flipped
 from ..nodes.reading import origin_of, placed_indices, points_of

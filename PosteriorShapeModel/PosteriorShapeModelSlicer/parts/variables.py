@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from PosteriorShapeModelLib.gaussian.variables import variables_of
 from PosteriorShapeModelLib.model.evidence import Evidence, Variables, given_variables
-from PosteriorShapeModelLib.model.variables import variables_of
 
 from ..part import Part, Setting
 

@@ -21,8 +21,8 @@ def add_to(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...building.trials import Task
     from ...jobs.evaluate import evaluate_file
+    from ...training.trials import Task
 
     task = Task(
         landmarks=tuple(arguments.landmarks),

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     from dataclasses import fields
 
     from ...jobs.plan import PlanCase, plan_files
-    from ...planning.answers import DISCLAIMER, answers, plan_summary
+    from ...planning.summary import DISCLAIMER, answers, plan_summary
 
     case = PlanCase(**{field.name: getattr(arguments, field.name) for field in fields(PlanCase)})
     plan = plan_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)

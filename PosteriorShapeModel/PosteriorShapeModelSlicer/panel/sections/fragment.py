@@ -17,7 +17,7 @@ from ..form import Choices, offer
 from ..section import Section
 
 if TYPE_CHECKING:
-    from PosteriorShapeModelLib.fitting.fragment import Completion
+    from PosteriorShapeModelLib.fragments.completion import Completion
 
 
 class FragmentSection(Section):

@@ -6,7 +6,7 @@ from functools import partial
 
 import qt
 
-from PosteriorShapeModelLib.model.variables import Variable
+from PosteriorShapeModelLib.gaussian.variables import Variable
 
 from ..form import Widget, offer
 from ..section import Section

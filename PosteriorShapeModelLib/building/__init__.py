@@ -1,1 +1,0 @@
-"""From scans to a model: alignment, correspondence, calibration and evaluation."""

@@ -1,0 +1,1 @@
+"""Points from a tracked pointer, and where to touch next."""

@@ -1,0 +1,76 @@
+"""Which of a scan's samples are anatomy, judged by a shape that was fitted to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..fitting.pose_search import extent_of
+from ..geometry.arrays import Floats, Integers, Mask, dot_rows
+from ..model.posterior import Posterior
+from .samples import SampledSurface
+
+# Shares of the model's extent.
+_WIDEST_FIT = 0.012
+_FAR_OUTSIDE = 0.015
+
+_LEAST_AGREEMENT = 0.6  # of the normals
+
+# Shares of the samples.
+_LEAST_FITTING = 0.5
+_LEAST_OVERLAP = 0.25
+_MOST_OUTSIDE = 0.1
+_SMALLEST_FACE = 0.003
+_SMALLEST_ISLAND = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """on_bone: anatomy, be it healthy or not.
+
+    trusted: anatomy that fits, and is clear of any cut.
+    broken: exposed faces that are not flat and lie inside the shape.
+    is_this_object: most of the scan fits, and little of it lies far outside the shape.
+    """
+
+    on_bone: Mask
+    trusted: Mask
+    broken: Mask
+    is_this_object: bool
+
+    @classmethod
+    def of(cls, scan: SampledSurface, posterior: Posterior, leniency: float) -> Anatomy:
+        shape, extent = posterior.mean, extent_of(posterior.prior)
+        found = shape.closest(scan.points, 2)
+        facing = shape.normals_at(found.places)
+        heights = np.copysign(found.distances, dot_rows(scan.points - found.points, facing))
+        beyond = shape.boundary[found.places.nearest_vertices] & (found.distances > scan.spacing)
+        judged, limit = scan.exposed & ~beyond, leniency * _WIDEST_FIT * extent
+        fitting = judged & (dot_rows(facing, scan.normals) > _LEAST_AGREEMENT) & (found.distances < limit)
+
+        cut = (scan.flats >= 0) & (_share_by(scan.flats + 1, fitting & (found.distances < limit / 2)) < 0.8)
+        foreign = _share_by(scan.pieces, fitting | ~judged) < _LEAST_FITTING / 2
+        odd = ~fitting & ~beyond & ~cut
+        patches = scan.patches(odd)
+        # What fails to fit from inside is a break or a wall; from outside it is a growth, and the patient's own.
+        large = np.bincount(patches)[patches] > max(_SMALLEST_FACE * len(odd), 4)
+        inner = odd & large & (_share_by(patches, heights < 0) > 0.6)
+        removed = scan.grown(cut | inner | foreign)
+        # Bits of a rough face that happen to fit are cut off from the rest of their piece.
+        islands = scan.patches(~removed)
+        removed |= np.bincount(islands)[islands] < _SMALLEST_ISLAND * np.bincount(scan.pieces, ~removed)[scan.pieces]
+
+        judged &= ~cut
+        if foreign[judged].sum() < judged.sum() / 2:
+            judged &= ~foreign
+        alike = (fitting & judged).sum() > _LEAST_FITTING * judged.sum()
+        # A sliver of overlap with a cropped model fits anything.
+        alike &= fitting.sum() > _LEAST_OVERLAP * min(scan.exposed.sum(), shape.area / scan.spacing**2)
+        alike &= (heights[judged] > _FAR_OUTSIDE * extent).sum() <= _MOST_OUTSIDE * judged.sum()
+        return cls(~removed, fitting & ~scan.grown(removed), inner & judged & ~foreign, bool(alike))
+
+
+def _share_by(labels: Integers, chosen: Mask) -> Floats:
+    """For each sample, the share of those with its label that are chosen."""
+    return (np.bincount(labels, chosen) / np.maximum(np.bincount(labels), 1))[labels]

@@ -1,0 +1,1 @@
+"""Atlases: building them from labelled images, and segmenting with them."""
