@@ -26,6 +26,8 @@ _FOLDERS = {
     "femur-vsd": ("meshes", "landmarks"),
     "vertebra-verse": ("raw", "raw"),
     "hippocampus-msd": ("labels", None),
+    "leg-imperial": ("femur", None),
+    "hip-vsd": ("meshes", None),
 }
 
 
@@ -75,7 +77,9 @@ class Bones:
 
     def person(self, index):
         name = self.names[index]
-        if self.name == "femur-vsd":
+        if self.name == "leg-imperial":
+            return name[:3]
+        if self.name in ("femur-vsd", "hip-vsd"):
             return name[:4].replace("z024", "z013")  # one body, recorded twice
         return (int(name[-3:]) + 1) // 2 if self.name == "hippocampus-msd" else name
 
