@@ -11,10 +11,10 @@ class InputError(ValueError):
 
 @contextmanager
 def blaming(source: str | PathLike[str]) -> Iterator[None]:
-    """Put the name of a file or node in front of any `InputError` raised inside."""
+    """Put the name of a file or node, if there is one, in front of any `InputError` raised inside."""
     try:
         yield
     except InputError as error:
-        if str(error).startswith(f"{source}: "):
+        if not source or str(error).startswith(f"{source}: "):
             raise
-        raise InputError(f"{source}: {error}") from error
+        raise type(error)(f"{source}: {error}") from error

@@ -16,9 +16,8 @@ from .discovery import modules_in, subclass_in
 from .state import State
 
 if TYPE_CHECKING:
-    from PosteriorShapeModelLib.model.evidence import Evidence
-    from PosteriorShapeModelLib.model.posterior import Posterior
-    from PosteriorShapeModelLib.model.shape_model import ShapeModel
+    from PosteriorShapeModelLib.evidence.protocols import Evidence
+    from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
     from .part import Part
 

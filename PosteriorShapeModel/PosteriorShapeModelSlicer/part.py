@@ -15,9 +15,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.evidence.protocols import Evidence
 from PosteriorShapeModelLib.geometry.arrays import Floats
-from PosteriorShapeModelLib.model.evidence import Evidence
-from PosteriorShapeModelLib.model.posterior import Posterior
+from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from .nodes.frame import Node
 from .nodes.reading import SurfaceSource, check_kind

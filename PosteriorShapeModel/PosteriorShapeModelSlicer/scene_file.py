@@ -11,7 +11,7 @@ from PosteriorShapeModelLib.files.atomic import write_bytes
 from PosteriorShapeModelLib.files.names import FilePath
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.model.posterior import Posterior
+from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from .headless import headless_scene
 from .logic import Logic

@@ -1,13 +1,16 @@
 """What a command says when it has finished."""
 
 from ..jobs.outcome import Outcome
+from ..thresholds import SDS_95
 
 
 def print_outcome(outcome: Outcome, folder: str) -> None:
     sd, summary = outcome.posterior.normal_sd, outcome.summary
     for note in outcome.posterior.fit.notes:
         print(f"Note: {note}")
-    print(f"The 95 % interval is {1.96 * sd.mean():.2f} mm each way on average, and {1.96 * sd.max():.2f} mm at most.")
+    print(
+        f"The 95 % interval is {SDS_95 * sd.mean():.2f} mm each way on average, and {SDS_95 * sd.max():.2f} mm at most."
+    )
     for own in summary.get("measurements", ()):
         print(f"{own['name']}: {own['value']:.1f} {own['unit']} ({own['low']:.1f} to {own['high']:.1f})")
     for own in summary.get("estimates", ()):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, blaming
+from ..evidence.landmarks import Landmarks
 from ..gaussian.description import Landmark
 from ..geometry.arrays import Floats, Integers
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
-from ..model.evidence import Landmarks
 from .landmark_transfer import check_shared_names
 
 Scans = Mapping[str, Surface] | Sequence[Surface]

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..evidence.landmarks import Landmarks
 from ..gaussian.description import Landmark
 from ..geometry.arrays import Floats, norm_rows
 from ..geometry.surface import Surface
-from ..model.evidence import Landmarks
 from .matching import extent
 
 # Lengths over the extent.

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..evidence.landmarks import Landmarks
 from ..geometry.arrays import Floats
 from ..geometry.cleaning import clean, holes_filled, without_caps
 from ..geometry.connectivity import topology
 from ..geometry.surface import Surface
-from ..model.evidence import Landmarks
 from ..progress import Progress
 from .landmark_transfer import check_on_surface
 from .workers import Workers

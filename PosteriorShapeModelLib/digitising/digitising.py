@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..evidence.protocols import Evidence
+from ..evidence.surface_points import SurfacePoints
+from ..fitting.search import POINTS_THAT_WOULD_TELL_THE_SIDE
 from ..geometry.arrays import Floats, Mask, as_points, norm_rows
-from ..model.evidence import Evidence, SurfacePoints
-from ..model.gathering import LEAST_SPACING
-from ..model.posterior import Posterior
-from ..model.search import ODDS_BEYOND_DOUBT, POINTS_THAT_WOULD_TELL_THE_SIDE
+from ..model.shape_model import Posterior
+from ..thresholds import Odds, Precision
 
-_SWEEP_STEP = 2 * LEAST_SPACING
+_SWEEP_STEP = 2 * Precision.least_spacing
 _FARTHEST_SD = 4.0
 _FARTHEST_AT_FIRST = 0.2  # of the size
 
@@ -78,7 +79,7 @@ def is_worth_recording(posterior: Posterior, earlier: Floats, position: ArrayLik
     offsets = point - posterior.mean.vertices
     nearest = int(np.where(posterior.prior.mean.vertex_areas > 0, norm_rows(offsets), np.inf).argmin())
     so_far, odds = posterior.fit.residuals.get("points"), posterior.fit.side_log_odds
-    if odds is not None and odds < ODDS_BEYOND_DOUBT and len(earlier) < POINTS_THAT_WOULD_TELL_THE_SIDE:
+    if odds is not None and odds < Odds.beyond_doubt and len(earlier) < POINTS_THAT_WOULD_TELL_THE_SIDE:
         # Keeping only what agrees with the shape would hide a wrong side.
         return bool(np.linalg.norm(offsets[nearest]) < _FARTHEST_AT_FIRST * posterior.prior.mean.size)
     doubt = np.hypot(posterior.normal_sd[nearest], so_far.sd_mm if so_far else step / 4)

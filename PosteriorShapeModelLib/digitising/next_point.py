@@ -7,19 +7,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
+from ..evidence.point_term import lacks_landmarks
+from ..fitting.assessment import POSE_UNCERTAIN, SIDE_CONTRADICTED, SIDE_UNCERTAIN, UNUSUAL
 from ..geometry.arrays import Floats, Integers
 from ..geometry.places import Places
-from ..model.conditioning import ODDS_WITHOUT_A_NOTE
-from ..model.iteration import EXPECTED_POINT_SD, lacks_landmarks
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, ShapeModel
 from ..model.spreading import Region, spread_over
+from ..thresholds import Precision
 
 _MEAN_ERROR_PER_SD = np.sqrt(2 / np.pi)
 _CANDIDATES = 350
 _TARGETS = 350
 _MARGIN = 0.1  # of the size
 MOST_POINTS_AHEAD = 1000
+_REASONS_TO_GO_ON = {
+    UNUSUAL.code: "the shape is unlike those the model was built from",
+    POSE_UNCERTAIN.code: "the pose is in doubt",
+    SIDE_UNCERTAIN.code: "the side is in doubt",
+    SIDE_CONTRADICTED.code: "the side is in doubt",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +102,7 @@ def suggest_next_point(
     if not all(value is None or 0 < value < np.inf for value in (sd, tolerance_mm)):
         raise InputError("the precision and the tolerance must be positive numbers of millimetres.")
     so_far = model.fit.residuals.get("points") if isinstance(model, Posterior) else None
-    noise = (sd or (so_far.sd_mm if so_far else EXPECTED_POINT_SD * model.mean.size)) ** 2 + model.white_sd**2
+    noise = (sd or (so_far.sd_mm if so_far else Precision.point * model.mean.size)) ** 2 + model.white_sd**2
     candidates = _clear_of_open_edges(model, spread_over(model, reachable, _CANDIDATES))
     vertices = np.concatenate([candidates, spread_over(model, target, _TARGETS)])
     places, normals, count = Places.at_vertices(vertices), model.mean.normals[vertices], len(candidates)
@@ -137,11 +143,10 @@ def _doubt(model: ShapeModel) -> str | None:
         return "the model is not calibrated"
     if not isinstance(model, Posterior):
         return None
-    if model.update.is_unusual:
-        return "the shape is unlike those the model was built from"
-    odds, landmarks = model.fit.side_log_odds, model.fit.residuals.get("landmarks")
-    if odds is not None and odds < (ODDS_WITHOUT_A_NOTE if model.settings.mirror is None else -ODDS_WITHOUT_A_NOTE):
-        return "the side is in doubt"
+    for finding in model.fit.findings:
+        if finding.code in _REASONS_TO_GO_ON:
+            return _REASONS_TO_GO_ON[finding.code]
+    landmarks = model.fit.residuals.get("landmarks")
     if landmarks and lacks_landmarks(landmarks.stray):
         return f"the landmark {landmarks.names[int(landmarks.stray.argmax())]} does not fit, so touch it again"
     return None

@@ -1,20 +1,27 @@
 """A whole model as JSON values and arrays: the content of our group in a model file, and of a scene.
 
 Stored models must open in every later release. Any change of meaning here takes a new
-`FORMAT_VERSION`, a migration in `model_of_state` and a new fixture; docs/model-file.md lists the fields.
+`FORMAT_VERSION`, a step in `migrations.py` and a new fixture; docs/model-file.md lists the fields.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from .. import __version__
 from ..errors import InputError
+from ..evidence import corresponding_part, landmarks, patient_variables, surface_points  # noqa: F401 (they register)
+from ..evidence.landmarks import places_of_record, record_of_places
+from ..evidence.protocols import Evidence, Residuals
+from ..findings import Finding
+from ..fitting.fit import Fit
+from ..fitting.problem import Settings
+from ..gaussian.current_shape import CurrentShape
 from ..gaussian.description import Description, Landmark
 from ..gaussian.linear import Observations, Probes, Update
 from ..gaussian.residual import ResidualProcess, Sites
@@ -23,14 +30,13 @@ from ..geometry.arrays import Floats
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
-from ..model.evidence import CorrespondingPart, Evidence, Landmarks, SurfacePoints, Variables
-from ..model.fit import Fit, Residuals, Settings
-from ..model.posterior import Posterior
-from ..model.prior import Prior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, Prior, ShapeModel
+from .migrations import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ARRAY = "@array"
+_PLAIN_FIELDS = "name side synthetic calibration uncropped_area_mm2 of_one_patient"
+_JSON_FIELDS = ("records", "measurements", "credit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +81,7 @@ def model_of_state(record: str, array_named: Callable[[str], Floats]) -> ShapeMo
                 f"format {FORMAT_VERSION}; update PosteriorShapeModel."
             )
         tree = json.loads(record, object_hook=lambda item: array_named(item[_ARRAY]) if _ARRAY in item else item)
+        tree = from_format_1(tree) if version == 1 else tree
         prior = _prior(tree["prior"])
         return _posterior(prior, tree["posterior"]) if "posterior" in tree else prior
     except InputError:
@@ -91,29 +98,20 @@ def _of_places(places: Places) -> dict[str, Any]:
     return _fields(places, "corners weights")
 
 
-def _of_named_places(named: dict[str, Places]) -> dict[str, Any]:
-    return {"names": list(named), **_of_places(Places.join(list(named.values())))}
-
-
-def _named_places(tree: dict[str, Any]) -> dict[str, Places]:
-    places = Places(tree["corners"], tree["weights"])
-    return {name: places[index] for index, name in enumerate(tree["names"])}
-
-
 def _of_prior(prior: Prior) -> dict[str, Any]:
     about, variables = prior.description, prior.variables
     return {
         **_fields(prior.mean, "vertices triangles"),
         **_fields(prior, "basis noise_sd scores"),
-        **_fields(about, "name side synthetic calibration"),
+        **_fields(about, _PLAIN_FIELDS),
         "residual": prior.residual
         and _fields(prior.residual, "lengths_mm amplitudes_mm white_sd_mm coefficient_sd scale_sd scale_centre"),
-        "landmarks": _of_named_places({name: landmark.place for name, landmark in about.landmarks.items()}),
+        "landmarks": record_of_places({name: landmark.place for name, landmark in about.landmarks.items()}),
         "landmark_scatter_mm": [landmark.scatter_mm for landmark in about.landmarks.values()],
         # Users' names are values, never keys: a key becomes part of a path in the file.
         "regions": list(about.regions.items()),
         "arrays": list(about.arrays.items()),
-        "records": json.dumps(dict(about.records)),
+        **{name: json.dumps(dict(getattr(about, name))) for name in _JSON_FIELDS},
         "variables": variables
         and {
             "variables": [_fields(variable, "name levels informative") for variable in variables.variables],
@@ -123,13 +121,13 @@ def _of_prior(prior: Prior) -> dict[str, Any]:
 
 
 def _prior(tree: dict[str, Any]) -> Prior:
-    places = _named_places(tree["landmarks"])
-    landmarks = dict(zip(places, map(Landmark, places.values(), tree["landmark_scatter_mm"]), strict=True))
+    places = places_of_record(tree["landmarks"])
+    marks = dict(zip(places, map(Landmark, places.values(), tree["landmark_scatter_mm"]), strict=True))
     description = Description(
-        **{key: tree[key] for key in ("name", "side", "synthetic", "calibration")},
-        landmarks=landmarks,
+        **{key: tree[key] for key in _PLAIN_FIELDS.split()},
+        landmarks=marks,
         regions=dict(tree["regions"]),
-        records=json.loads(tree["records"]),
+        **{name: json.loads(tree.get(name, "{}")) for name in _JSON_FIELDS},
         arrays=dict(tree["arrays"]),
     )
     variables = None
@@ -147,48 +145,29 @@ def _prior(tree: dict[str, Any]) -> Prior:
     )
 
 
-def _of_evidence(item: Evidence) -> dict[str, Any]:
-    if isinstance(item, Variables):
-        return {"kind": "variables", "values": list(item.values.items())}
-    if isinstance(item, SurfacePoints):
-        return {"kind": "points", **_fields(item, "points sd weights normals region source")}
-    if isinstance(item, CorrespondingPart):
-        return {"kind": "part", **_fields(item, "vertices points sd source")}
-    return {
-        "kind": "landmarks",
-        **_fields(item, "sd source"),
-        "positions": [(name, position.tolist()) for name, position in item.positions.items()],
-        "covariances": [(name, covariance.tolist()) for name, covariance in item.covariances.items()],
-        "places": _of_named_places(dict(item.places)),
-    }
-
-
 def _evidence(tree: dict[str, Any]) -> Evidence:
-    kind = tree.pop("kind")
-    if kind == "variables":
-        return Variables(dict(tree["values"]))
-    if kind == "landmarks":
-        covariances, places = dict(tree["covariances"]), _named_places(tree["places"])
-        return Landmarks(
-            dict(tree["positions"]), tree["sd"], covariances=covariances, places=places, source=tree["source"]
+    if (kind := tree.pop("kind")) not in Evidence.kinds:
+        raise InputError(
+            f"the posterior holds evidence of the kind '{kind}', which this release does not know; update."
         )
-    return SurfacePoints(**tree) if kind == "points" else CorrespondingPart(**tree)
+    return Evidence.kinds[kind].from_record(tree)
 
 
 def _of_posterior(posterior: Posterior) -> dict[str, Any]:
     observations, settings, fit = posterior.update.observations, posterior.settings, posterior.fit
     residuals = "kind names points distances_mm surprise used stray sd_mm sd_estimated"
     return {
-        "pose": posterior.pose.matrix,
-        "window": posterior.window,
+        "poses": [(frame, pose.matrix) for frame, pose in posterior.poses.items()],
+        "centre": posterior.centre and posterior.centre.vertices,
+        **_fields(posterior, "extra_sd window"),
         "sites": _fields(observations.probes.sites, "positions amplitudes lengths scale_sd"),
         "probes": _fields(observations.probes, "directions loadings motions"),
         **_fields(observations, "values variances"),
-        "evidence": [_of_evidence(item) for item in posterior.evidence],
+        "evidence": [{"kind": item.kind, **item.to_record()} for item in posterior.evidence],
         "settings": {"pose": settings.pose and settings.pose.matrix, **_fields(settings, "fixed_pose mirror robust")},
         "residuals": [{**_fields(own, residuals), "places": _of_places(own.places)} for own in fit.residuals.values()],
-        "notes": fit.notes,
-        "fit": _fields(fit, "log_evidence side_log_odds classic"),
+        "findings": [asdict(finding) for finding in fit.findings],
+        "fit": _fields(fit, "log_evidence side_log_odds classic ambiguous calibrated record"),
     }
 
 
@@ -199,12 +178,17 @@ def _posterior(prior: Prior, tree: dict[str, Any]) -> Posterior:
         for own in tree["residuals"]
     }
     start = tree["settings"].pop("pose")
+    shape = CurrentShape(
+        prior.around(None if tree["centre"] is None else prior.mean.with_vertices(tree["centre"])),
+        {frame: Rigid.from_matrix(matrix) for frame, matrix in tree["poses"]},
+        Update(Observations(probes, tree["values"], tree["variances"]), prior.coefficient_sd),
+    )
     return Posterior(
         prior,
-        Update(Observations(probes, tree["values"], tree["variances"]), prior.coefficient_sd),
-        Rigid.from_matrix(tree["pose"]),
+        shape,
         tuple(map(_evidence, tree["evidence"])),
         Settings(None if start is None else Rigid.from_matrix(start), **tree["settings"]),
-        Fit(residuals, tuple(tree["notes"]), **tree["fit"]),
-        tree["window"],
+        Fit(residuals, tuple(Finding(**own) for own in tree["findings"]), **tree["fit"]),
+        extra_sd=tree["extra_sd"],
+        window=tree["window"],
     )

@@ -10,8 +10,7 @@ import numpy as np
 
 from ..errors import InputError, blaming
 from ..geometry.arrays import Floats
-from ..model.prior import Prior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Prior, ShapeModel
 from .atomic import replacing
 from .hdf5 import numbers_at, open_tree
 from .model_state import PRIOR_BASIS, model_of_state, state_of

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..errors import InputError, blaming
 from ..gaussian.description import Description, Landmark
+from ..gaussian.distribution import runs_of
 from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
-from ..model.prior import Prior
-from ..model.shape_model import ShapeModel, runs_of
+from ..model.shape_model import Prior, ShapeModel
 from .atomic import write_text
 from .frames import signs_to_lps
 from .hdf5 import file_in_memory, json_of_tree, numbers_at, open_tree, text_of

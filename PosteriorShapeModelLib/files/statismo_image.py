@@ -7,7 +7,7 @@ import numpy as np
 from ..geometry.sampling import centres_of
 from ..geometry.surface import Surface
 from ..images.atlas import Atlas
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from .statismo import write_statismo
 
 _FLOAT_PIXELS = 10

@@ -1,1 +1,1 @@
-"""Pose search, and fitting a model to surfaces and images."""
+"""The one pipeline from evidence to a posterior: propose, solve, choose, widen, assess."""

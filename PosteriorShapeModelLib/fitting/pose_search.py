@@ -15,11 +15,11 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial.transform import Rotation
 
+from ..evidence.protocols import Anchors
+from ..gaussian.population import Population
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows, unit_rows
 from ..geometry.faces import tangents
-from ..geometry.places import Places
 from ..geometry.rigid import Rigid, fit_rigid
-from ..model.prior import Prior
 
 
 @dataclass(frozen=True)
@@ -62,25 +62,12 @@ class Proposal:
     beyond: Mask
 
 
-@dataclass(frozen=True, eq=False)
-class Anchors:
-    """Points whose places on the model are known."""
-
-    points: Floats
-    places: Places
-
-
-def extent_of(prior: Prior) -> float:
-    """The unit of tolerances. Unlike the size, it suits long and round objects alike. Cropping leaves it."""
-    return float(np.sqrt(prior.description.records.get("uncropped_area_mm2", prior.mean.area)))
-
-
 class _Field:
     """Dense samples of the mean, about its centroid, and a grid that names the one nearest to each cell."""
 
-    def __init__(self, prior: Prior) -> None:
+    def __init__(self, prior: Population) -> None:
         mean = prior.mean
-        self.extent = extent_of(prior)
+        self.extent = prior.extent
         places = mean.random_places(_SAMPLES, np.random.default_rng(0))
         self.vertices = places.nearest_vertices
         self.on_rim = np.asarray(mean.boundary[places.corners].any(axis=1))
@@ -107,7 +94,7 @@ class _Field:
         return self._nearest.take(self._cells(points))
 
 
-_FIELDS: WeakKeyDictionary[Prior, _Field] = WeakKeyDictionary()
+_FIELDS: WeakKeyDictionary[Population, _Field] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +113,7 @@ class _Poses:
 
 
 def propose_poses(
-    prior: Prior,
+    prior: Population,
     points: Floats,
     normals: Floats | None,
     sides: Sequence[bool],
@@ -177,7 +164,7 @@ class _Pins:
     modes: Floats
 
     @classmethod
-    def of(cls, prior: Prior, anchors: Anchors, centre: Floats) -> _Pins:
+    def of(cls, prior: Population, anchors: Anchors, centre: Floats) -> _Pins:
         targets = prior.mean.positions_at(anchors.places) - prior.mean.centroid
         modes = anchors.places.interpolate(prior.vertex_basis[..., : _ROUNDS[-1].modes])
         return cls(*(part.astype(np.float32) for part in (anchors.points - centre, targets, modes)))

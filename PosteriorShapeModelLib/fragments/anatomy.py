@@ -6,21 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..fitting.pose_search import extent_of
+from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows
-from ..model.posterior import Posterior
+from ..thresholds import OnBone
 from .samples import SampledSurface
 
-# Shares of the model's extent.
-_WIDEST_FIT = 0.012
-_FAR_OUTSIDE = 0.015
-
-_LEAST_AGREEMENT = 0.6  # of the normals
-
 # Shares of the samples.
-_LEAST_FITTING = 0.5
-_LEAST_OVERLAP = 0.25
-_MOST_OUTSIDE = 0.1
 _SMALLEST_FACE = 0.003
 _SMALLEST_ISLAND = 0.05
 
@@ -40,17 +31,17 @@ class Anatomy:
     is_this_object: bool
 
     @classmethod
-    def of(cls, scan: SampledSurface, posterior: Posterior, leniency: float) -> Anatomy:
-        shape, extent = posterior.mean, extent_of(posterior.prior)
+    def of(cls, scan: SampledSurface, posterior: Conditional, leniency: float) -> Anatomy:
+        shape, extent = posterior.mean, posterior.prior.extent
         found = shape.closest(scan.points, 2)
         facing = shape.normals_at(found.places)
         heights = np.copysign(found.distances, dot_rows(scan.points - found.points, facing))
         beyond = shape.boundary[found.places.nearest_vertices] & (found.distances > scan.spacing)
-        judged, limit = scan.exposed & ~beyond, leniency * _WIDEST_FIT * extent
-        fitting = judged & (dot_rows(facing, scan.normals) > _LEAST_AGREEMENT) & (found.distances < limit)
+        judged, limit = scan.exposed & ~beyond, leniency * OnBone.widest_fit * extent
+        fitting = judged & (dot_rows(facing, scan.normals) > OnBone.least_agreement) & (found.distances < limit)
 
         cut = (scan.flats >= 0) & (_share_by(scan.flats + 1, fitting & (found.distances < limit / 2)) < 0.8)
-        foreign = _share_by(scan.pieces, fitting | ~judged) < _LEAST_FITTING / 2
+        foreign = _share_by(scan.pieces, fitting | ~judged) < OnBone.least_fitting / 2
         odd = ~fitting & ~beyond & ~cut
         patches = scan.patches(odd)
         # What fails to fit from inside is a break or a wall; from outside it is a growth, and the patient's own.
@@ -64,10 +55,10 @@ class Anatomy:
         judged &= ~cut
         if foreign[judged].sum() < judged.sum() / 2:
             judged &= ~foreign
-        alike = (fitting & judged).sum() > _LEAST_FITTING * judged.sum()
+        alike = (fitting & judged).sum() > OnBone.least_fitting * judged.sum()
         # A sliver of overlap with a cropped model fits anything.
-        alike &= fitting.sum() > _LEAST_OVERLAP * min(scan.exposed.sum(), shape.area / scan.spacing**2)
-        alike &= (heights[judged] > _FAR_OUTSIDE * extent).sum() <= _MOST_OUTSIDE * judged.sum()
+        alike &= fitting.sum() > OnBone.least_overlap * min(scan.exposed.sum(), shape.area / scan.spacing**2)
+        alike &= (heights[judged] > OnBone.far_outside * extent).sum() <= OnBone.most_outside * judged.sum()
         return cls(~removed, fitting & ~scan.grown(removed), inner & judged & ~foreign, bool(alike))
 
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Mask, dot_rows, unit_rows
-from ..model.posterior import Posterior
+from ..thresholds import OnBone
 from .samples import SampledSurface
 
 _RINGS_AROUND_A_BREAK = 3
 _SMALLEST_BREAK = 0.02  # of the samples
 _ROUGHNESSES_FROM_THE_PLANE = 2.5
 _LEAST_AGREEMENT = 0.3  # of the normals
-_SUNKEN_SD = 2.0
 
 
 def in_doubt(scan: SampledSurface, broken: Mask) -> Mask:
@@ -27,11 +27,11 @@ def in_doubt(scan: SampledSurface, broken: Mask) -> Mask:
     return doubted
 
 
-def sunken(scan: SampledSurface, posterior: Posterior) -> Mask:
+def sunken(scan: SampledSurface, posterior: Conditional) -> Mask:
     """The samples that lie deeper inside the shape than its uncertainty allows."""
     found = posterior.mean.closest(scan.points, 2)
     heights = dot_rows(scan.points - found.points, posterior.mean.normals_at(found.places))
-    return heights < -_SUNKEN_SD * found.places.interpolate(posterior.normal_sd)
+    return heights < -OnBone.sunken_sds * found.places.interpolate(posterior.normal_sd)
 
 
 def joined_to(scan: SampledSurface, seeds: Mask, among: Mask) -> Mask:

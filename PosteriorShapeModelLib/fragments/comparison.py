@@ -8,7 +8,7 @@ import numpy as np
 
 from ..geometry.arrays import Floats, Mask, dot_rows, norm_rows
 from ..geometry.surface import Surface
-from ..model.posterior import Posterior
+from ..model.shape_model import Posterior
 
 _STEPS = 5
 _LEAST_AGREEMENT = 0.25

@@ -8,18 +8,24 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import InputError
-from ..fitting.pose_search import MOST_POINTS, extent_of
-from ..fitting.rivals import find_pose, without_evidence
-from ..fitting.widening import owned_up
+from ..errors import InputError, blaming
+from ..evidence.protocols import Evidence
+from ..evidence.surface_points import SurfacePoints
+from ..findings import Finding, FindingKind
+from ..fitting.assessment import misfit_of
+from ..fitting.choice import Choice
+from ..fitting.classic import classic_fit
+from ..fitting.pipeline import conclude
+from ..fitting.pose_search import MOST_POINTS
+from ..fitting.problem import Problem, Settings
+from ..fitting.search import refitted, rough_search
+from ..fitting.solver import Solution
+from ..fitting.surface_starts import CLOSEST_POINTS
+from ..gaussian.population import Population
 from ..geometry.arrays import Mask
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
-from ..model.evidence import Evidence, SurfacePoints
-from ..model.gathering import about, check_not_in_metres
-from ..model.posterior import Posterior
-from ..model.prior import Prior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, Prior, ShapeModel
 from ..progress import Progress, silent
 from .anatomy import Anatomy
 from .breaks import in_doubt, joined_to, sunken
@@ -31,30 +37,37 @@ _FITTED_POINTS = 450
 _ROUGH_POINTS = 200
 _MOST_RETREATS = 4
 _FEWEST_SAMPLES = 50
-_FEWEST_POINTS = 20
+_REACH = 0.06  # of the model's extent
 
-# Shares of the model's extent.
-_CLOSEST_POINTS = 0.012
-_REACH = 0.06
-
-_SMALLEST_FRAGMENT = 0.01  # of the model's area
+# Shares of the model's area.
+_SMALLEST_FRAGMENT = 0.01
 _LARGEST_SCAN = 200.0
+
+_PIECES_LEFT_OUT = FindingKind(
+    "pieces-left-out",
+    "warning",
+    "Separate pieces that do not fit with the rest were left out ({count}); "
+    "pieces must lie as they did in the whole bone.",
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Completion:
     """A posterior with the surface that it was fitted to.
 
-    unwidened: the same before its intervals were widened, to fit again from.
+    choice: the fit before it was widened, to go on from.
     on_bone: which of the scan's samples are the object's own outside.
-    ambiguous: the surface fits in several ways, and the intervals were widened to hold them all.
     """
 
     posterior: Posterior
-    unwidened: Posterior
+    choice: Choice[Solution]
     scan: SampledSurface
     on_bone: Mask
-    ambiguous: bool
+
+    @property
+    def ambiguous(self) -> bool:
+        """The surface fits in several ways, and the intervals were widened to hold them all."""
+        return self.posterior.fit.ambiguous
 
     @cached_property
     def given(self) -> Surface:
@@ -81,9 +94,9 @@ class Completion:
         return 1 - float(self.on_bone.mean())
 
 
-def reach_of(prior: Prior) -> float:
+def reach_of(prior: Population) -> float:
     """The farthest in mm that a patient's surface is looked for from a fitted shape."""
-    return _REACH * extent_of(prior)
+    return _REACH * prior.extent
 
 
 def complete_surface(
@@ -105,52 +118,54 @@ def complete_surface(
     """
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
     progress(_STAGE, 0, 3)
-    with about(source):
+    with blaming(source):
         _check_size(prior, surface)
         scan = SampledSurface.of(surface)
     usable = scan.exposed & ~scan.grown(scan.flats >= 0)
     usable = usable if usable.sum() >= _FEWEST_SAMPLES else np.ones_like(usable)  # an object with flat sides
     progress(_STAGE, 1, 3)
-    points = _spread(scan, usable, MOST_POINTS, 0.0, sd)
-    contest = find_pose(prior, points, evidence, mirror, effort=scan.surface.area * usable.mean() / prior.mean.area)
+    problem = Problem.of(
+        prior, [*evidence, _spread(scan, usable, MOST_POINTS, 0.0, sd, source)], Settings(mirror=mirror)
+    )
+    choice = rough_search(problem, effort=scan.surface.area * usable.mean() / prior.mean.area)
     progress(_STAGE, 2, 3)
-    fitted = contest and _fitted(contest.winner, scan, evidence, sd)
-    if not (contest and fitted and (owned := owned_up(fitted[0], contest))):
-        with about(source):
-            raise InputError(_misfit("the surface does", evidence, mirror))
-    (posterior, ambiguous), on_bone = owned, fitted[1]
-    posterior = replace(posterior, fit=replace(posterior.fit, notes=(*posterior.fit.notes, *_notes(scan, on_bone))))
+    if not (fitted := _fitted(choice, scan, sd, source)):
+        with blaming(source):
+            raise misfit_of(problem)
+    choice, on_bone = fitted
+    result = conclude(choice, _findings(scan, on_bone))
     if classic:
-        posterior = prior.condition(*posterior.evidence, pose=posterior.pose, classic=True)
+        published = classic_fit(choice)
+        result = replace(published, fit=replace(published.fit, ambiguous=result.fit.ambiguous))
     progress(_STAGE, 3, 3)
-    return Completion(posterior, fitted[0], scan, on_bone, ambiguous)
+    return Completion(Posterior.of(result), choice, scan, on_bone)
 
 
 def complete_points(
-    model: ShapeModel,
-    points: SurfacePoints,
-    *evidence: Evidence,
-    mirror: bool | None = None,
-    classic: bool = False,
+    model: ShapeModel, points: SurfacePoints, *evidence: Evidence, mirror: bool | None = None, classic: bool = False
 ) -> Posterior:
-    """Condition on points of the surface when there are too few landmarks to give the pose."""
+    """As `condition`, but a posterior's pose is not taken over: it is searched for afresh."""
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
-    counted = np.flatnonzero(points.weights > 0)
-    counted = counted[:: len(counted) // (10 * MOST_POINTS) + 1]
-    counted = counted[spread_subset(points.points[counted], MOST_POINTS, _CLOSEST_POINTS * extent_of(prior))]
-    normals = None if points.normals is None else points.normals[counted]
-    with about(points.source):
-        check_not_in_metres(prior, points.points)
-        if len(counted) < _FEWEST_POINTS:
-            raise InputError(
-                f"{len(counted)} separate points without names cannot fix the pose; "
-                f"give at least {_FEWEST_POINTS}, in millimetres, or three landmarks."
-            )
-    contest = find_pose(prior, SurfacePoints(points.points[counted], points.sd, normals=normals), evidence, mirror)
-    if not (contest and (owned := owned_up(contest.winner.with_evidence(*evidence, points), contest))):
-        with about(points.source):
-            raise InputError(_misfit("the points do", evidence, mirror))
-    return prior.condition(*evidence, points, pose=owned[0].pose, classic=True) if classic else owned[0]
+    return prior.condition(*evidence, points, mirror=mirror, classic=classic)
+
+
+def without_evidence(
+    model: ShapeModel, evidence: Sequence[Evidence], mirror: bool | None
+) -> tuple[Prior, tuple[Evidence, ...], bool | None]:
+    """The prior behind a model, all the evidence so far, and the side if it is settled."""
+    if not model.mean.area:
+        raise InputError("the model has no triangles, so there is no surface to fit.")
+    if model.description.of_one_patient:
+        raise InputError(
+            "this model is a segmentation from an earlier release, which holds that patient's shape in place of the "
+            "population's; use the atlas as the model, or segment again."
+        )
+    if isinstance(model, Prior):
+        return model, tuple(evidence), mirror
+    assert isinstance(model, Posterior)
+    if model.window is not None:
+        raise InputError("a cropped posterior cannot take a surface; crop the model before conditioning it.")
+    return model.prior, (*model.evidence, *evidence), model.settings.mirror if mirror is None else mirror
 
 
 def _check_size(prior: Prior, surface: Surface) -> None:
@@ -161,24 +176,27 @@ def _check_size(prior: Prior, surface: Surface) -> None:
         raise InputError(f"the surface has {share:.2g} times the model's area, so it cannot be placed; {cause}.")
 
 
-def _spread(scan: SampledSurface, among: Mask, most: int, spacing: float, sd: float | None) -> SurfacePoints:
+def _spread(
+    scan: SampledSurface, among: Mask, most: int, spacing: float, sd: float | None, source: str
+) -> SurfacePoints:
     chosen = np.flatnonzero(among)
     chosen = chosen[spread_subset(scan.points[chosen], most, spacing)]
-    return SurfacePoints(scan.points[chosen], sd, normals=scan.normals[chosen])
+    return SurfacePoints(scan.points[chosen], sd, normals=scan.normals[chosen], source=source)
 
 
 def _fitted(
-    posterior: Posterior, scan: SampledSurface, evidence: Sequence[Evidence], sd: float | None
-) -> tuple[Posterior, Mask] | None:
+    choice: Choice[Solution], scan: SampledSurface, sd: float | None, source: str
+) -> tuple[Choice[Solution], Mask] | None:
     """Judge the samples by the rough fit, fit those that pass, and judge again. None if too few pass."""
-    spacing = _CLOSEST_POINTS * extent_of(posterior.prior)
+    problem = choice.best.problem
 
-    def refitted(among: Mask, count: int) -> Posterior:
+    def given(among: Mask, count: int) -> Choice[Solution]:
         if among.sum() < _FEWEST_SAMPLES:
             raise InputError("too little of the surface fits.")
-        return posterior.with_evidence(*evidence, _spread(scan, among, count, spacing, sd))
+        samples = _spread(scan, among, count, CLOSEST_POINTS * problem.model.extent, sd, source)
+        return refitted(choice, problem.given(*problem.evidence[:-1], samples))
 
-    anatomy = Anatomy.of(scan, posterior, leniency=1.5)
+    anatomy = Anatomy.of(scan, choice.best.conditional, leniency=1.5)
     doubted, let_go = in_doubt(scan, anatomy.broken), np.zeros_like(anatomy.broken)
     try:
         # A fit clings to the edge of a break that it has once taken for bone. Let go of it, and see if it returns.
@@ -186,31 +204,20 @@ def _fitted(
             clear = anatomy.trusted & ~doubted
             if not anatomy.broken.any() or clear.sum() < anatomy.trusted.sum() / 3:
                 break
-            posterior, let_go = refitted(clear, _ROUGH_POINTS), doubted
-            before, anatomy = anatomy, Anatomy.of(scan, posterior, leniency=1.5)
+            choice, let_go = given(clear, _ROUGH_POINTS), doubted
+            before, anatomy = anatomy, Anatomy.of(scan, choice.best.conditional, leniency=1.5)
             doubted = in_doubt(scan, anatomy.broken)
             if anatomy.broken.sum() < 1.05 * before.broken.sum():
                 break
         let_go = let_go & doubted  # a hollow that the rough fit missed is no break any more
-        shallow = let_go & sunken(scan, posterior) if let_go.any() else let_go
-        posterior = refitted(anatomy.trusted & ~scan.grown(shallow | (let_go & ~anatomy.trusted)), _FITTED_POINTS)
+        shallow = let_go & sunken(scan, choice.best.conditional) if let_go.any() else let_go
+        choice = given(anatomy.trusted & ~scan.grown(shallow | (let_go & ~anatomy.trusted)), _FITTED_POINTS)
     except InputError:
         return None
-    anatomy = Anatomy.of(scan, posterior, leniency=1.0)
-    return (posterior, ~joined_to(scan, ~anatomy.on_bone, shallow)) if anatomy.is_this_object else None
+    anatomy = Anatomy.of(scan, choice.best.conditional, leniency=1.0)
+    return (choice, ~joined_to(scan, ~anatomy.on_bone, shallow)) if anatomy.is_this_object else None
 
 
-def _misfit(subject: str, evidence: Sequence[Evidence], mirror: bool | None) -> str:
-    checks = ["this is the model's bone alone, in millimetres"]
-    checks += ["the side is right"] * (mirror is not None) + ["the other evidence is in its frame"] * bool(evidence)
-    return f"{subject} not fit the model in any pose; check that {' and that '.join(checks)}."
-
-
-def _notes(scan: SampledSurface, on_bone: Mask) -> list[str]:
+def _findings(scan: SampledSurface, on_bone: Mask) -> list[Finding]:
     foreign = len(np.unique(scan.pieces[scan.exposed & ~scan.in_pieces_with(on_bone)]))
-    if not foreign:
-        return []
-    return [
-        f"{foreign} separate piece{'s do' if foreign > 1 else ' does'} not fit with the rest and "
-        f"{'were' if foreign > 1 else 'was'} left out; pieces must lie as they did in the whole bone."
-    ]
+    return [_PIECES_LEFT_OUT(count=foreign)] if foreign else []

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..errors import InputError
-from ..fitting.rivals import Contest, without_evidence
-from ..fitting.widening import owned_up
+from ..errors import InputError, blaming
+from ..evidence.patient_variables import Variables
+from ..evidence.protocols import Evidence
+from ..evidence.surface_points import SurfacePoints
+from ..fitting.assessment import Misfit
 from ..geometry.arrays import Mask, dot_rows
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
-from ..model.evidence import Evidence, SurfacePoints, Variables
-from ..model.gathering import about
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
-from .completion import Completion, complete_surface
+from ..model.shape_model import Posterior, ShapeModel
+from .completion import Completion, complete_surface, without_evidence
 
 _POINTS = 400
 
@@ -30,10 +31,10 @@ def complete_from_structure(
 ) -> Posterior:
     """`surface` is the patient's structure or region of this name, or a part of it, in any pose."""
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
-    variables = [item for item in evidence if isinstance(item, Variables)]
+    variables = Variables.among(evidence)
     own = complete_surface(prior.marginal(name), surface, *variables, sd=sd, mirror=mirror, source=source)
     if own.ambiguous:
-        with about(source):
+        with blaming(source):
             raise InputError(
                 f"the surface fits '{name}' in more than one pose or on either side, so its neighbours cannot be "
                 "placed; state the side or give more of it."
@@ -43,12 +44,14 @@ def complete_from_structure(
     # Fitted closer than the modes can follow, the structure slides along itself and takes its neighbours with it.
     sd = max(sd or own.posterior.fit.residuals["points"].sd_mm, prior.noise_sd)
     points = SurfacePoints(own.scan.points[chosen], sd, normals=own.scan.normals[chosen], region=name, source=source)
-    whole = prior.condition(points, *evidence, pose=own.posterior.pose)
-    owned = owned_up(whole, Contest(whole, (), (), own.posterior.fit.side_log_odds, mirror))
-    if owned is None:
-        with about(source):
-            raise InputError(f"the surface is too unlike '{name}' in the training scans to predict its neighbours.")
-    return owned[0]
+    try:
+        whole = prior.condition(points, *evidence, pose=own.posterior.pose, mirror=mirror)
+    except Misfit as error:
+        with blaming(source):
+            raise InputError(
+                f"the surface is too unlike '{name}' in the training scans to predict its neighbours."
+            ) from error
+    return replace(whole, fit=replace(whole.fit, side_log_odds=own.posterior.fit.side_log_odds))
 
 
 def _is_border(own: Completion) -> Mask:

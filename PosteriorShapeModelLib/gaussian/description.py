@@ -28,6 +28,9 @@ class Description:
     `calibration` says in words how the uncertainty was calibrated, and is None if it was not.
     `records` holds JSON values and `arrays` holds numbers; both are saved with the model, under
     keys that belong to whoever made them (such as "build").
+    `measurements` holds their definitions by name, and `credit` that of the data, as JSON values.
+    `uncropped_area_mm2` is that of the whole model, if this is a part of one.
+    `of_one_patient` marks a segmentation of format 1, whose mean is the patient's and not the population's.
     """
 
     name: str = ""
@@ -38,10 +41,30 @@ class Description:
     regions: Mapping[str, Integers] = field(default_factory=dict)
     records: Mapping[str, Any] = field(default_factory=dict)
     arrays: Mapping[str, Floats] = field(default_factory=dict)
+    measurements: Mapping[str, Any] = field(default_factory=dict)
+    credit: Mapping[str, Any] = field(default_factory=dict)
+    uncropped_area_mm2: float | None = None
+    of_one_patient: bool = False
 
     def __post_init__(self) -> None:
         if self.side not in (None, "left", "right"):
             raise InputError(f"the side must be 'left', 'right' or None, not {self.side!r}.")
+
+    @property
+    def was_optimised_together(self) -> bool:
+        """The training shapes are then more alike than people are."""
+        return "held_out" in self.arrays
+
+    def find_landmark(self, name: str) -> Landmark:
+        """By its exact name or, failing that, in any letter case."""
+        known = self.landmarks
+        alike = [name] if name in known else [own for own in known if own.casefold() == name.strip().casefold()]
+        if len(alike) == 1:
+            return known[alike[0]]
+        if not known:
+            raise InputError(f"the model has no named landmarks, so '{name}' cannot be paired; name some on it first.")
+        shown = ", ".join(list(known)[:30]) + (", …" if len(known) > 30 else "")
+        raise InputError(f"the model has no landmark '{name}'; its landmarks are: {shown}.")
 
     def mirrored(self) -> Description:
         return replace(self, side={"left": "right", "right": "left"}.get(self.side or ""))

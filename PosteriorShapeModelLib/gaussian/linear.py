@@ -26,7 +26,7 @@ class Probes:
     """n numbers that depend linearly on the shape, in the model's frame.
 
     Each is the displacement at one of `sites` along one of `directions` (n×3). `loadings` (n×rank)
-    is its response to the modes and `motions` (n×6, or n×0 with the pose fixed) to the pose.
+    is its response to the modes and `motions` to the poses: six columns for each that is free.
     A patient variable has loadings, and a site that only the scaling moves.
     """
 
@@ -72,7 +72,7 @@ class Update:
     """The posterior of the coefficients, the pose and the residual, given linear observations.
 
     `growth` is the scaling as a share.
-    The six pose columns are scaled by the caller so that their wide prior is standard normal too.
+    The pose columns are scaled by the caller so that their wide prior is standard normal too.
     """
 
     def __init__(self, observations: Observations, coefficient_sd: float) -> None:
@@ -179,9 +179,9 @@ class Update:
         row = self.observations.probes.sites.scale_sd * self._root[self._seen_count]
         return np.append(row, np.zeros(self.unseen.shape[1]))
 
-    @property
-    def motion_covariance(self) -> Floats:
-        rows = self._root[self._seen_count + 1 :]
+    def motion_covariance(self, number: int = 0) -> Floats:
+        """Of one of the free poses."""
+        rows = self._root[self._seen_count + 1 + 6 * number :][:6]
         return rows @ rows.T
 
     def basis_rows(self, probes: Probes, between_sites: Floats | None = None) -> Floats:

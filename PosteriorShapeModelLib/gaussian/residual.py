@@ -58,6 +58,11 @@ class Sites:
     def __getitem__(self, chosen: slice | Integers) -> Sites:
         return Sites(self.positions[chosen], self.amplitudes[chosen], self.lengths, self.scale_sd)
 
+    def with_term(self, amplitudes: Floats, length: float) -> Sites:
+        return replace(
+            self, amplitudes=np.column_stack([self.amplitudes, amplitudes]), lengths=np.append(self.lengths, length)
+        )
+
     @cached_property
     def variances(self) -> Floats:
         return dot_rows(self.amplitudes, self.amplitudes)

@@ -5,15 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import InputError
 from ..geometry.arrays import Floats
-
-if TYPE_CHECKING:
-    from ..model.shape_model import ShapeModel
+from ..thresholds import SDS_95
 
 _FARTHEST_SD = 6.0
 
@@ -61,7 +58,7 @@ class Estimate:
         """The 95 % interval of a number."""
         if self.sd is None:
             return None
-        return float(self.value) - 1.96 * self.sd, float(self.value) + 1.96 * self.sd
+        return float(self.value) - SDS_95 * self.sd, float(self.value) + SDS_95 * self.sd
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +129,3 @@ class VariableModel:
         chances = np.clip(np.append(1 - mean.sum(), mean), doubt, 1)
         probabilities = dict(zip(variable.levels, (chances / chances.sum()).tolist(), strict=True))
         return Estimate(variable.name, variable.levels[int(chances.argmax())], probabilities=probabilities)
-
-
-def variables_of(model: ShapeModel) -> VariableModel:
-    if model.variables is None:
-        raise InputError("the model was built without patient variables.")
-    return model.variables

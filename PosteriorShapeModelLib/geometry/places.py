@@ -34,6 +34,10 @@ class Places:
     def __getitem__(self, chosen: int | slice | Integers | Mask | list[int]) -> Places:
         return Places(self.corners[chosen].reshape(-1, 3), self.weights[chosen].reshape(-1, 3))
 
+    def renumbered(self, numbers: Integers) -> Places:
+        """On a surface where vertex k is called `numbers[k]`."""
+        return Places(numbers[self.corners], self.weights)
+
     def interpolate(self, per_vertex: Floats) -> Floats:
         """Values at the places, from an array with one entry (of any shape) for each vertex."""
         return np.einsum("nk,nk...->n...", self.weights, per_vertex[self.corners])

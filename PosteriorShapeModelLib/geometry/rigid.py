@@ -56,6 +56,12 @@ class Rigid:
     def inverse(self) -> Rigid:
         return Rigid(self.rotation.T, -self.rotation.T @ self.translation)
 
+    @property
+    def rotation_vector(self) -> Floats:
+        """Along the axis, and as long as the angle in radians. Not for a mirror or a half turn."""
+        sines = (self.rotation - self.rotation.T)[[2, 0, 1], [1, 2, 0]] / 2
+        return sines / np.sinc(np.arctan2(np.linalg.norm(sines), (np.trace(self.rotation) - 1) / 2) / np.pi)
+
     def __call__(self, points: Floats) -> Floats:
         return points @ self.rotation.T + self.translation
 
@@ -75,6 +81,26 @@ def fit_rigid(source: Floats, target: Floats, weights: Floats | None = None, *, 
         u[:, 2] *= -1
     rotation = u @ vt
     return Rigid(rotation, target_centre - rotation @ source_centre)
+
+
+def align_shapes(shapes: Floats, on: Floats | None = None, weights: Floats | None = None) -> Floats:
+    """Generalised Procrustes alignment of n×N×3 shapes, without scaling, into the first one's pose.
+
+    `on` (n×k×3) holds the points that decide the alignment; by default, all vertices.
+    """
+    on = shapes if on is None else on
+    target = on[0]
+    for _ in range(20):
+        motions = [fit_rigid(points, target, weights) for points in on]
+        mean = sum(motion(points) for motion, points in zip(motions, on, strict=True)) / len(on)
+        settled = np.abs(mean - target).max() <= 1e-7 * np.ptp(target, axis=0).max()
+        target = mean
+        if settled:
+            break
+    aligned = np.empty(shapes.shape)
+    for index, motion in enumerate(motions):
+        aligned[index] = motion(shapes[index])
+    return aligned
 
 
 def motion_along(offsets: Floats, directions: Floats) -> Floats:

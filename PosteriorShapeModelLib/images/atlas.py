@@ -10,16 +10,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..evidence.protocols import Evidence
 from ..geometry.arrays import Floats
 from ..geometry.deformation import Deformation
 from ..geometry.rigid import Rigid
 from ..geometry.sampling import centres_of, values_at
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
-from ..model.evidence import Evidence
-from ..model.posterior import Posterior
-from ..model.prior import Prior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, Prior, ShapeModel
 
 KEY = "atlas"
 """Of the atlas's record in the model's description, and the start of its arrays' names there."""

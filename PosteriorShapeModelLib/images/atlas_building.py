@@ -10,12 +10,12 @@ import numpy as np
 from ..correspondence.corresponded import Correspondence, ScanLandmarks, named
 from ..correspondence.finding import find_correspondence
 from ..errors import InputError, blaming
+from ..evidence.landmarks import Landmarks
 from ..geometry.arrays import Floats
 from ..geometry.sampling import blurred, centres_of, contains, values_at
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..geometry.volume import Volume
-from ..model.evidence import Landmarks
 from ..progress import Progress, silent
 from ..training.build import check_side, side_by_names
 from .atlas import Atlas, with_atlas_parts

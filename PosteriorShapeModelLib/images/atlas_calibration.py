@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,16 @@ import numpy as np
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
-from ..model.gathering import gather
 from ..progress import Progress, silent
+from ..thresholds import SDS_50, SDS_95
 from .atlas import Atlas
 from .boundary_fit import boundary_pins, onto_boundary
 from .image_fit import ImageFit
 from .image_registration import LEVELS
-from .image_verdict import likeness
+from .likeness import likeness
 
 _SD_FACTORS = 2.0 ** np.arange(-2, 6)
-_QUANTILES = {0.5: 0.674, 0.95: 1.96}
+_QUANTILES = {0.5: SDS_50, 0.95: SDS_95}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,19 +36,20 @@ def calibration_on(
     atlas: Atlas, unseen: Sequence[Subject], images: Mapping[str, Volume], progress: Progress
 ) -> dict[str, Any]:
     """The factor on the network's SDs at which intervals hold what they claim, and what the fits looked like."""
-    no_clicks, scores, looks = gather(atlas.prior, []), [], {}
+    scores, looks = [], {}
     for done, subject in enumerate(unseen):
         progress("Testing on unseen images", done, len(unseen))
         image_fit = ImageFit(atlas, images[subject.name])
         warp = image_fit.space.mean_at(subject.pose)
         registration = image_fit.registration(warp)
         for level in LEVELS:
-            warp = registration.improve(warp, level, no_clicks)
+            warp = registration.improve(warp, level, ())
         start, part = image_fit.placed(warp), registration.image
-        fit = onto_boundary(start, start.target(part), no_clicks, None, silent)
-        pins = boundary_pins(fit, fit.target(part))
+        fit = onto_boundary(start, start.target(part), (), None, silent)
+        pins = boundary_pins(fit, fit.target(part), 1.0)
         errors = subject.outline.closest(fit.pose(fit.surface.vertices)).distances
-        scores.append([errors / fit.surface_given(pins.widened(factor)).normal_sd for factor in _SD_FACTORS])
+        widened = (replace(pins, variances=pins.variances * factor**2) for factor in _SD_FACTORS)
+        scores.append([errors / fit.given(each, ()).conditional.normal_sd for each in widened])
         looks[subject.name] = {"error_mm": float(errors.mean()), **likeness(fit, part)}
     progress("Testing on unseen images", len(unseen), len(unseen))
     ratios = np.quantile(np.hstack(scores), list(_QUANTILES), axis=1).T / list(_QUANTILES.values())

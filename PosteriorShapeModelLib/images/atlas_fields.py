@@ -14,15 +14,15 @@ from ..correspondence.registration import project
 from ..correspondence.scan_fit import sided
 from ..geometry.arrays import Floats
 from ..geometry.deformation import Deformation
-from ..geometry.rigid import Rigid, fit_rigid
+from ..geometry.rigid import Rigid, align_shapes, fit_rigid
 from ..geometry.sampling import blurred, centres_of, grid_around, signed_distance, values_at
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..geometry.volume import Volume
-from ..model.pca import align_shapes, pca
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..progress import Progress
 from ..training.calibration import calibrate_by_leaving_out
+from ..training.pca import pca
 from .demons import registered
 
 _MOST_NODES = 30_000

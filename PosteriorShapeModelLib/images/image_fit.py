@@ -9,20 +9,22 @@ from functools import lru_cache
 import numpy as np
 
 from ..errors import InputError
+from ..evidence.landmarks import Landmarks
+from ..evidence.protocols import Evidence
+from ..fitting.choice import choose
 from ..geometry.rigid import Rigid
 from ..geometry.sampling import box_around, coarsened, cropped, values_at
 from ..geometry.volume import Volume
-from ..model.evidence import Evidence
-from ..model.gathering import gather
 from ..progress import Progress
+from ..thresholds import Likeness, Odds
 from .atlas import Atlas
 from .boundary_fit import Placed
+from .clicks import check_reach
 from .image_registration import FEWEST_VISIBLE, LEVELS, Registration, Warp, WarpSpace
-from .image_start import Start, check_reach, landmark_starts, searched_starts
+from .image_start import WarpStart, landmark_starts, searched_starts
 from .similarity import correlation, threshold_distance
 
 _ROOM_TO_MOVE = 0.2  # of the size, around the start
-_CLEAR_LEAD = 1.1
 _STEPS_BETWEEN_REPORTS = 10
 
 _space_of = lru_cache(maxsize=1)(WarpSpace)  # corrections and batches use one atlas again and again
@@ -49,6 +51,20 @@ def _finite(image: Volume) -> Volume:
     if known.all():
         return image
     return image.with_voxels(np.where(known, image.voxels, image.voxels[known].min() if known.any() else 0))
+
+
+@dataclass(frozen=True, eq=False)
+class _Try:
+    """A start after the coarsest level."""
+
+    score: float
+    start: WarpStart
+    registration: Registration
+    costs: list[float]
+
+    @property
+    def mirrored(self) -> bool:
+        return self.start.warp.pose.mirrored
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +97,7 @@ class ImageFit:
 
     def from_scratch(
         self, evidence: Sequence[Evidence], mirror: bool | None, progress: Progress
-    ) -> tuple[Start, list[list[float]]]:
+    ) -> tuple[WarpStart, list[list[float]]]:
         """The start that does best at the coarsest level, taken through the others, and each level's costs."""
         progress("Finding the structure", 0, 1)
         starts = landmark_starts(self.space, evidence, mirror) or searched_starts(
@@ -91,30 +107,30 @@ class ImageFit:
         for start in starts:
             tries.append(self._tried(start))
             progress("Finding the structure", len(tries), len(starts))
-        score, start, registration, costs = max(tries, key=lambda attempt: attempt[0])
-        other_side = [rival for rival, other, *_ in tries if other.warp.pose.mirrored != start.warp.pose.mirrored]
-        start = replace(start, side_is_open=any(_CLEAR_LEAD * rival >= score for rival in other_side))
+        choice = choose(tries, Odds.of_an_image, self.atlas.prior.description, mirror, both_sides=mirror is None)
+        start, registration = replace(choice.best.start, side_log_odds=choice.side_log_odds), choice.best.registration
         check_reach(self.atlas, evidence, self.space.surface(start.warp).transformed(start.warp.pose))
-        history = [costs]
+        history = [choice.best.costs]
         for number in range(1, len(LEVELS)):
             start, costs = self.improved(start, number, progress, registration)
             history.append(costs)
         return start, history
 
-    def _tried(self, start: Start) -> tuple[float, Start, Registration, list[float]]:
+    def _tried(self, start: WarpStart) -> _Try:
         registration, costs = self.registration(start.warp), list[float]()
         # Boundary points hold the nearest place, which means little before the first level has run.
-        named = replace(gather(self.atlas.prior, start.evidence), sliding=None)
+        named = Landmarks.among(start.evidence)
         warp = registration.improve(start.warp, LEVELS[0], named, lambda _, cost: costs.append(cost))
         part = part_near(self.atlas, self.image, warp.pose) if self.distances else registration.image
         expected, values = self.placed(warp).band_values(part)
         share = len(values) / len(self.atlas.band)
         score = correlation(expected, values) * np.sqrt(share) if share >= FEWEST_VISIBLE else -1.0
-        return score, replace(start, warp=warp), registration, costs
+        odds = Odds.worth_a_note * np.log(max(score, 1e-3)) / np.log(Likeness.clear_lead) + min(score, 0)
+        return _Try(float(odds), replace(start, warp=warp), registration, costs)
 
     def improved(
-        self, start: Start, level: int, progress: Progress, registration: Registration | None = None
-    ) -> tuple[Start, list[float]]:
+        self, start: WarpStart, level: int, progress: Progress, registration: Registration | None = None
+    ) -> tuple[WarpStart, list[float]]:
         costs: list[float] = []
 
         def watch(_: Warp, cost: float) -> None:
@@ -123,7 +139,7 @@ class ImageFit:
             costs.append(cost)
 
         registration = registration or self.registration(start.warp)
-        warp = registration.improve(start.warp, LEVELS[level], gather(self.atlas.prior, start.evidence), watch)
+        warp = registration.improve(start.warp, LEVELS[level], start.evidence, watch)
         if level == len(LEVELS) - 1:
             progress("Fitting", len(LEVELS), len(LEVELS))
         return replace(start, warp=warp), costs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,8 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import OptimizeResult, minimize
 
+from ..evidence.protocols import Evidence
+from ..gaussian.distribution import runs_of
 from ..gaussian.residual import Sites
 from ..geometry.arrays import Floats, Mask, dot_rows
 from ..geometry.rigid import Rigid, motion_along
@@ -17,11 +19,9 @@ from ..geometry.sampling import blurred, contains, interpolation, values_and_gra
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..geometry.volume import Volume
-from ..model.gathering import Gathered
-from ..model.posterior import Posterior
-from ..model.shape_model import runs_of
+from ..model.shape_model import Posterior
 from .atlas import Atlas
-from .pins import pins_of, pose_sds
+from .clicks import pins_of, pose_sds
 from .similarity import Measure, distance_mismatch, mutual_information
 
 FEWEST_VISIBLE = 0.03
@@ -148,9 +148,9 @@ class Registration:
         return self._blurred[level]
 
     def improve(
-        self, start: Warp, level: Level, clicks: Gathered, watch: Callable[[Warp, float], None] | None = None
+        self, start: Warp, level: Level, clicks: Sequence[Evidence], watch: Callable[[Warp, float], None] | None = None
     ) -> Warp:
-        problem = _Problem(self, start, level, clicks)
+        problem = _LevelCost(self, start, level, clicks)
         if problem.share < FEWEST_VISIBLE:
             return start
         # Steps are taken where the cost's curvature is about one in every direction.
@@ -170,10 +170,10 @@ class Registration:
         return problem.warp(steps @ found.x)
 
 
-class _Problem:
+class _LevelCost:
     """One level's negative log posterior, as a function of the change from `start`: six of pose, then coefficients."""
 
-    def __init__(self, registration: Registration, start: Warp, level: Level, clicks: Gathered) -> None:
+    def __init__(self, registration: Registration, start: Warp, level: Level, clicks: Sequence[Evidence]) -> None:
         space, self.start = registration.space, start
         self.image, expected = registration.at_level(level)
         self.centre, self.pose_sds = space.prior.mean.centroid, pose_sds(space.prior)

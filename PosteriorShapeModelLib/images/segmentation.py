@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..evidence.protocols import Evidence
 from ..geometry.cleaning import holes_filled
 from ..geometry.deformation import Deformation
 from ..geometry.sampling import box_around, cropped, values_at
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume, rasterise
-from ..model.evidence import Evidence
-from ..model.posterior import Posterior
+from ..model.shape_model import Posterior
 from ..progress import Progress, silent
 from .atlas import Atlas
-
-RECORD = "segmentation"
-"""The key under which a segmentation's posterior describes the fit, so that it can be resumed from a file."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Segmentation:
-    """Made by `segment`, with these `options`.
+    """Made by `segment`. `again` is that call, with the same atlas, image and options.
 
     posterior: of the surface, in the image's frame, and a model like any other.
     deformation: from the atlas to the image.
@@ -33,7 +31,7 @@ class Segmentation:
     atlas: Atlas
     image: Volume
     evidence: tuple[Evidence, ...]
-    options: dict[str, Any]
+    again: Callable[..., Segmentation]
     posterior: Posterior
     deformation: Deformation
 
@@ -41,14 +39,14 @@ class Segmentation:
         return f"Segmentation({'FAILED, ' * self.failed}agreement {self.record['agreement']:.2f})"
 
     @property
-    def record(self) -> dict[str, Any]:
+    def record(self) -> Mapping[str, Any]:
         """agreement: the correlation with the atlas's mean image around the surface.
 
         doubt_mm: the median SD of where the image puts the boundary.
         visible: the share of the surface that lies in the image; the rest is predicted.
         costs: for each resolution level, the cost after each step.
         """
-        return self.posterior.description.records[RECORD]
+        return self.posterior.fit.record
 
     @property
     def failed(self) -> bool:
@@ -81,6 +79,4 @@ class Segmentation:
 
     def with_evidence(self, *evidence: Evidence, progress: Progress = silent) -> Segmentation:
         """With these clicks in place of the earlier ones: for points that move, come and go."""
-        from .segmenting import segment
-
-        return segment(self.atlas, self.image, *evidence, resume=self.posterior, progress=progress, **self.options)
+        return self.again(*evidence, resume=self.posterior, progress=progress)

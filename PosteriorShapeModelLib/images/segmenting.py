@@ -4,31 +4,32 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..fitting.leave_one_out import shortfall
-from ..fitting.widening import widened
+from ..evidence.protocols import Evidence
+from ..evidence.surface_points import SurfacePoints
+from ..fitting.choice import Choice
+from ..fitting.pipeline import conclude
 from ..geometry.arrays import norm_rows
 from ..geometry.deformation import Deformation
 from ..geometry.rigid import Rigid
 from ..geometry.sampling import contains
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
-from ..model.evidence import Evidence, SurfacePoints
-from ..model.gathering import gather
-from ..model.posterior import Posterior
+from ..model.shape_model import Posterior
 from ..progress import Progress, silent
 from .atlas import Atlas
-from .boundary_fit import boundary_pins, onto_boundary, placed_at
+from .boundary_fit import IMAGE, Placed, boundary_pins, onto_boundary
+from .clicks import check_reach, checked_clicks, landmark_pairs
 from .image_fit import ImageFit, check_image, part_near
 from .image_registration import FEWEST_VISIBLE, LEVELS, Warp
-from .image_start import Start, check_reach, checked_clicks, landmark_pairs, landmark_starts
-from .image_verdict import click_residuals, likeness, verdict
-from .pins import Pins, pins_of
-from .segmentation import RECORD, Segmentation
+from .image_start import WarpStart, landmark_starts
+from .likeness import FIT_FAILED, distrust, image_findings, likeness
+from .segmentation import Segmentation
 
 METHODS = ("learned", "information", "distance")
 
@@ -63,22 +64,24 @@ def segment(
     if isinstance(given := atlas.model, Posterior):
         mirror = given.settings.mirror if mirror is None else mirror
         atlas, evidence = Atlas(atlas.prior), (*given.evidence, *evidence)
-    options = {"method": method, "mirror": mirror, "threshold": threshold}
+    options: dict[str, Any] = {"method": method, "mirror": mirror, "threshold": threshold}
     clicks, task = checked_clicks(atlas, image, evidence), _fingerprint(atlas, image, options)
+    landmark_pairs(atlas, clicks)  # refuses unknown names before the work
     fit = ImageFit(atlas, image, method == "distance", threshold)
     if resume is None or not _can_resume(atlas, resume, task, clicks):
         (start, costs), surface = fit.from_scratch(clicks, mirror, progress), None
     else:
-        before, arrays = resume.description.records[RECORD], resume.description.arrays
-        warp = Warp(Rigid.from_matrix(arrays[f"{RECORD} pose"]), arrays[f"{RECORD} coefficients"])
-        screened, *_ = landmark_starts(fit.space, clicks, resume.mirrored) or [Start(warp, clicks)]
-        start = replace(screened, warp=warp, side_is_open=before["side_is_open"])
+        before = resume.fit.record
+        warp = Warp(Rigid.from_matrix(before["warp"]["pose"]), np.array(before["warp"]["coefficients"]))
+        screened, *_ = landmark_starts(fit.space, clicks, resume.mirrored) or [WarpStart(warp, clicks)]
+        start = replace(screened, warp=warp, side_log_odds=resume.fit.side_log_odds)
         costs, surface = before["costs"], resume.mean
         check_reach(atlas, clicks, surface)
         if method != "learned":
             start = fit.improved(start, len(LEVELS) - 1, progress)[0]
     record = {"method": method, "task": task, "resumed": surface is not None, "costs": costs}
-    return Segmentation(atlas, image, evidence, options, *_finished(fit, start, surface, record, progress))
+    again = partial(segment, atlas, image, **options)
+    return Segmentation(atlas, image, evidence, again, *_finished(fit, start, surface, record, progress))
 
 
 def _check_scale(atlas: Atlas, image: Volume) -> None:
@@ -98,51 +101,40 @@ def _fingerprint(atlas: Atlas, image: Volume, options: dict[str, Any]) -> int:
 
 
 def _can_resume(atlas: Atlas, earlier: Posterior, task: int, clicks: tuple[Evidence, ...]) -> bool:
-    record = earlier.description.records.get(RECORD, {})
+    record = earlier.fit.record
     if record.get("task") != task or record["failed"] or len(earlier.mean.vertices) != atlas.vertex_count:
         return False
-    places, points = landmark_pairs(atlas, clicks)
-    misses = norm_rows(earlier.mean.positions_at(places) - points)
+    pairs = landmark_pairs(atlas, clicks)
+    misses = norm_rows(earlier.mean.positions_at(pairs.places) - pairs.points)
     return bool((misses < _FARTHEST_CORRECTION * atlas.margin_mm).all())
 
 
 def _finished(
-    fit: ImageFit, start: Start, earlier: Surface | None, record: dict[str, Any], progress: Progress
+    fit: ImageFit, start: WarpStart, earlier: Surface | None, record: dict[str, Any], progress: Progress
 ) -> tuple[Posterior, Deformation]:
-    atlas, clicks = fit.atlas, gather(fit.atlas.prior, start.evidence)
+    atlas, clicks = fit.atlas, start.evidence
     placed, part = fit.placed(start.warp), part_near(atlas, fit.image, start.warp.pose)
     if contains(part, placed.pose(placed.surface.vertices)).mean() < FEWEST_VISIBLE:
         raise InputError("the image holds too little of the structure; check its voxel size and any landmarks.")
     if record["method"] == "learned":
         surface = earlier and atlas.surface_at(placed.pose.inverse(earlier.vertices))
         placed = onto_boundary(placed, placed.target(part), clicks, surface, progress)
-    record |= {**likeness(placed, part), "side_is_open": start.side_is_open}
-    seen = boundary_pins(placed, placed.target(part)).widened(atlas.record["sd_factor"])
-    pins = Pins.join([seen, pins_of(atlas.prior, clicks, placed.surface, placed.pose)])
-    posterior, points = placed.surface_given(pins), placed.pose(seen.targets)
-    if start.evidence:
-        placed = placed_at(atlas, placed.given(pins))
-    deformation, residuals = (
-        atlas.deformation_at(placed.positions, placed.pose),
-        click_residuals(clicks, posterior, len(points)),
-    )
-    shown = contains(part, posterior.mean.vertices)
-    record["visible"] = float(np.average(shown, weights=posterior.mean.vertex_areas))
-    record["voxel_mm"] = float(np.cbrt(part.spacing.prod()))
-    if not shown.all():
-        # As for a fragment: predicting the rest may be harder than the residual process knows.
-        posterior = replace(posterior, fit=replace(posterior.fit, residuals=residuals))
-        posterior = widened(posterior, posterior.normal_sd * np.sqrt(shortfall(posterior, ~shown) ** 2 - 1))
-    judged = verdict(atlas, record, deformation, residuals)
-
+    seen = boundary_pins(placed, placed.target(part), atlas.record["sd_factor"])
     # The image stays in the posterior as points, so that conditioning it again does not forget the image.
-    of_image = SurfacePoints(points, 1.0, weights=1 / seen.variances, source="the image")
-    own_fit = replace(posterior.fit, residuals=residuals, notes=(*judged.notes, *start.notes))
-    about = posterior.description
-    calibration = f"{about.calibration}, and on {len(atlas.record['unseen'])} unseen images"
-    posterior = replace(posterior, evidence=(of_image, *start.evidence), fit=own_fit).with_description(
-        calibration=calibration if judged.calibrated else None,
-        records={**about.records, RECORD: {**record, "failed": judged.failed}},
-        arrays={f"{RECORD} pose": start.warp.pose.matrix, f"{RECORD} coefficients": start.warp.coefficients},
-    )
-    return posterior, deformation
+    of_image = SurfacePoints(placed.pose(seen.targets), 1.0, weights=1 / seen.variances, source="the image")
+    solution, record = placed.given(seen, clicks), record | likeness(placed, part)
+    if clicks:
+        shape = placed.given(seen, clicks, with_grid=True).shape
+        placed = Placed(atlas, shape.vertices, shape.pose)
+    deformation, mean = atlas.deformation_at(placed.positions, placed.pose), solution.shape.surface
+    shown, residuals = contains(part, mean.vertices), {k: own for k, own in solution.residuals.items() if k != IMAGE}
+    record["visible"] = float(np.average(shown, weights=mean.vertex_areas))
+    record["voxel_mm"] = float(np.cbrt(part.spacing.prod()))
+    doubt = list(filter(None, [distrust(atlas, record)]))
+    findings = [*doubt, *image_findings(atlas, record["visible"], deformation, residuals.values()), *start.findings]
+    unseen = None if shown.all() else ~shown
+    fitted = conclude(Choice(solution, (), start.side_log_odds), findings, unseen=unseen, calibrated=not doubt)
+    record["failed"] = bool(FIT_FAILED.among(doubt))
+    record["warp"] = {"pose": start.warp.pose.matrix.tolist(), "coefficients": start.warp.coefficients.tolist()}
+    fitted = replace(fitted, evidence=(of_image, *clicks), fit=replace(fitted.fit, residuals=residuals, record=record))
+    return Posterior.of(fitted), deformation

@@ -23,7 +23,6 @@ from ..files.names import FilePath, stem_of, suffix_of
 from ..files.points import POINT_SUFFIXES
 from ..files.surfaces import SURFACE_SUFFIXES
 from ..files.tables import read_table, write_table
-from ..gaussian.variables import variables_of
 from ..model.shape_model import ShapeModel
 from ..progress import Progress, silent
 from .complete import Case, complete_into, mirror_for
@@ -127,7 +126,7 @@ def _with_variables(cases: dict[str, Case], path: FilePath, model: ShapeModel) -
     """Columns that are not variables of the model, such as remarks, are passed over."""
     table = read_table(path)
     with blaming(path):
-        known = [variable.name for variable in variables_of(model).variables]
+        known = [variable.name for variable in model.need_variables().variables]
         titles = [title for title in table.columns if title.casefold() in map(str.casefold, known)]
         rows = {name: table.row_for(name) or {} for name in cases}
         if not titles or not any(rows.values()):

@@ -25,7 +25,7 @@ from ..files.points import POINT_SUFFIXES, read_points
 from ..files.segmentations import SegmentChoice
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface
 from ..geometry.surface import Surface
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from ..training.build import check_side, model_from
 from .complete import read_landmarks

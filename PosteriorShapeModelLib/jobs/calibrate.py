@@ -9,7 +9,7 @@ from ..files.atomic import check_outputs
 from ..files.models import load_model
 from ..files.names import FilePath
 from ..files.segmentations import SegmentChoice
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from ..training.recalibration import calibrate_on_scans, calibrate_on_scores
 from .build import check_writable

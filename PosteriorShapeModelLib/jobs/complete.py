@@ -8,14 +8,16 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError, blaming
+from ..evidence.landmarks import Landmarks
+from ..evidence.patient_variables import Variables
+from ..evidence.protocols import Evidence
+from ..evidence.surface_points import SurfacePoints
 from ..files.models import load_model
 from ..files.names import FilePath, stem_of
 from ..files.points import read_points
 from ..files.surfaces import read_surface
 from ..measuring.questions import Questions
-from ..model.evidence import Evidence, Landmarks, SurfacePoints, Variables
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, ShapeModel
 from ..progress import Progress, silent
 from .answering import scene_settings, with_answers
 from .outcome import USUAL_FILES, Outcome
@@ -142,11 +144,4 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
         return Outcome(title, model), {}
     if not evidence:
         raise InputError("nothing is known of the patient; give landmarks, points, a surface or a variable.")
-    points = [item for item in evidence if isinstance(item, SurfacePoints)]
-    named = sum(len(item.positions) for item in evidence if isinstance(item, Landmarks))
-    if points and named < 3 and not (isinstance(model, Posterior) and model.fit.residuals):
-        from ..fragments.completion import complete_points
-
-        others = [item for item in evidence if item is not points[0]]
-        return Outcome(title, complete_points(model, points[0], *others, mirror=mirror, classic=case.classic)), {}
     return Outcome(title, model.condition(*evidence, mirror=mirror, classic=case.classic)), {}

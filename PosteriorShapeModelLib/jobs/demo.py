@@ -9,15 +9,17 @@ import numpy as np
 
 from PosteriorShapeModelLib.report import html
 
+from ..evidence.landmarks import Landmarks
+from ..evidence.surface_points import SurfacePoints
 from ..files.names import FilePath
 from ..files.points import write_points
 from ..files.surfaces import write_surface
-from ..model.evidence import Landmarks, SurfacePoints
-from ..model.posterior import Posterior
+from ..model.shape_model import Posterior
 from ..progress import Progress, silent
 from ..report.figures import Scale
 from ..report.pictures import all_round
 from ..report.rendering import Layer
+from ..thresholds import SDS_95
 from ..training.build import build_model
 from ..training.synthetic import synthetic_femora
 from .outcome import USUAL_FILES, Outcome
@@ -60,7 +62,7 @@ def run_demo(folder: FilePath, *, progress: Progress = silent) -> tuple[list[Dem
 
     def judged(given: str, result: Posterior) -> DemoResult:
         distances = truth.closest(result.mean.vertices).distances
-        return DemoResult(given, float(distances.mean()), float(np.mean(distances < 1.96 * result.normal_sd)))
+        return DemoResult(given, float(distances.mean()), float(np.mean(distances < SDS_95 * result.normal_sd)))
 
     results = [judged("6 landmarks", sparse), judged(f"6 landmarks + {POINTS} points", posterior)]
 

@@ -15,8 +15,7 @@ from ..files.statismo import write_scalismo_json
 from ..files.surfaces import write_surface
 from ..files.tables import write_table
 from ..geometry.arrays import Floats
-from ..model.prior import Prior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Prior, ShapeModel
 from ..training.training_record import training_names
 from .output_folder import OutputFolder, Writer
 

@@ -17,7 +17,7 @@ from ..files.points import read_points
 from ..files.statismo import landmarks_near, read_statismo
 from ..files.surfaces import read_surface
 from ..geometry.arrays import Floats
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..training.training import train_model
 from .build import check_writable
 

@@ -12,7 +12,7 @@ from ..files.atomic import write_text
 from ..files.surfaces import write_surface
 from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
-from ..model.posterior import Posterior
+from ..model.shape_model import Posterior
 from .output_folder import Writer
 from .summaries import posterior_summary
 

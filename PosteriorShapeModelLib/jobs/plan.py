@@ -20,8 +20,7 @@ from ..files.surfaces import SURFACE_SUFFIXES, read_surface, write_surface
 from ..fragments.comparison import Heights, point_arrays
 from ..geometry.arrays import Floats, norm_rows
 from ..geometry.volume import Volume
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, ShapeModel
 from ..planning.abnormality import UnusualPlace
 from ..planning.amounts import Amount
 from ..planning.healthy import Plan, plan_surface

@@ -18,7 +18,7 @@ from ..files.transforms import write_transform
 from ..images.image_fit import check_image
 from ..images.segmentation import Segmentation
 from ..images.segmenting import METHODS, segment
-from ..model.posterior import Posterior
+from ..model.shape_model import Posterior
 from ..progress import Progress, silent
 from .complete import Case, mirror_for
 from .outcome import USUAL_FILES, Outcome

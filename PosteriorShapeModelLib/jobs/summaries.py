@@ -1,13 +1,13 @@
 """Models and posteriors as plain values, for summary.json and `psm info`."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from .. import __version__
-from ..model.fit import Residuals
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
+from ..evidence.protocols import Residuals
+from ..model.shape_model import Posterior, ShapeModel
 
 _MOST_POINTS_LISTED = 1000
 
@@ -57,10 +57,12 @@ def posterior_summary(posterior: Posterior) -> dict[str, Any]:
         "calibrated": posterior.calibrated,
         "synthetic": about.synthetic,
         "notes": list(fit.notes),
+        "findings": [asdict(finding) for finding in fit.findings],
         "mirrored": posterior.mirrored,
         "side": about.side,
         "side_log_odds": fit.side_log_odds,
         "pose": posterior.pose.matrix.tolist(),
+        "poses": {frame: pose.matrix.tolist() for frame, pose in posterior.poses.items()},
         "sigma_mm": {kind: own.sd_mm for kind, own in fit.residuals.items()},
         "normal_sd_mm": {"mean": float(posterior.normal_sd.mean()), "largest": float(posterior.normal_sd.max())},
         "log_evidence": fit.log_evidence,

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from ..errors import InputError, blaming
 from ..files.names import FilePath
 from ..files.tables import Table, read_table
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..training.variables import FEWEST_PEOPLE, Cell, check_plausible, with_variables
 
 

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..geometry.arrays import Floats, dot_rows, norm_rows
 from ..geometry.places import Places
-from ..model.gathering import find_landmark
 from ..model.shape_model import ShapeModel
 from ..model.spreading import spread_over
 
@@ -110,7 +109,7 @@ def measure(model: ShapeModel, request: Sequence[str]) -> list[Measurement]:
 
 
 def _landmark_draws(model: ShapeModel, names: Sequence[str], lines: list[tuple[int, int]]) -> Floats:
-    landmarks = [find_landmark(model, name) for name in names]
+    landmarks = [model.description.find_landmark(name) for name in names]
     if any(landmarks[start] is landmarks[end] for start, end in lines):
         raise InputError(f"a line needs two different landmarks, and {', '.join(names)} repeats one.")
     distinct = list(dict.fromkeys(landmarks))

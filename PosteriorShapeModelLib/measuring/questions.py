@@ -7,10 +7,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..digitising.next_point import Suggestion, suggest_next_point
+from ..evidence.patient_variables import given_variables
 from ..gaussian.variables import Estimate
-from ..model.evidence import given_variables
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, ShapeModel
 from .measurements import Measurement, measure
 
 

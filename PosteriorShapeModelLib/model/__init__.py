@@ -1,1 +1,1 @@
-"""The Gaussian shape model, its residual process, evidence and conditioning."""
+"""The models that users hold: thin, over the Gaussian and the fitting."""

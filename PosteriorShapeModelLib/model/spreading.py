@@ -6,8 +6,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..geometry.arrays import Integers
 from ..geometry.thinning import spread_subset
-from .posterior import Posterior
-from .shape_model import ShapeModel
+from .shape_model import Posterior, ShapeModel
 
 Region = str | ArrayLike | None
 """A region's name, a mask, vertex numbers, or None for the whole surface."""

@@ -16,28 +16,23 @@ from scipy.spatial import cKDTree
 from scipy.special import stdtr
 
 from ..fitting.leave_one_out import kernel_with_pose, unexplained
-from ..fitting.pose_search import extent_of
 from ..fragments.comparison import Heights
+from ..gaussian.population import Population
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows
 from ..geometry.places import Places
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
-from ..model.posterior import Posterior
-
-SIGNIFICANCE = 0.05
+from ..thresholds import Abnormality
 
 # Shares of the model's extent.
 _RADII = (0.06, 0.09, 0.135)
 _SPACING = 0.018
 _TAPER = 0.045
-_LEAST_NOISE = 0.002  # keeps the tests from dwelling on detail that differs between scanners
 
 _MOST_SITES = 1400
 _SITES_IN_A_REGION = 120
 _SITES_AROUND_A_REGION = 500
-_BELIEF_IN_THE_MODEL = 10  # in people, against the spread that a pattern has among the training shapes
 _SIMULATIONS = 400
-_SPREAD_OF_ROUGHNESS = 0.3  # between people, as the SD of a logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +48,20 @@ class UnusualPlace:
     z_score: float
 
 
-def most_unusual(posterior: Posterior, heights: Heights, region: Mask | None = None) -> UnusualPlace:
-    """Examine the `region`, or else all that was measured. `heights` are the patient's over the posterior mean."""
-    prior, mean = posterior.prior, posterior.prior.mean
-    sites = _sites(mean, heights.measured, region, extent_of(prior))
-    patient = posterior.mean.vertices[sites] + heights.mm[sites, None] * posterior.mean.normals[sites]
-    offsets = dot_rows(posterior.pose.inverse(patient) - mean.vertices[sites], mean.normals[sites])
-    patterns, centres, radii = _patterns(mean, sites, region, extent_of(prior))
+def most_unusual(
+    prior: Population, shape: Surface, heights: Heights, scan_sd: float, region: Mask | None = None
+) -> UnusualPlace:
+    """Examine the `region`, or else all that was measured.
 
-    scan_sd = posterior.fit.residuals["points"].sd_mm
-    noise_sd = max(scan_sd, _LEAST_NOISE * extent_of(prior))
+    `shape` is a fit in the model's frame, and `heights` are the patient's over it, with the noise `scan_sd`.
+    """
+    mean = prior.mean
+    sites = _sites(mean, heights.measured, region, prior.extent)
+    patient = shape.vertices[sites] + heights.mm[sites, None] * shape.normals[sites]
+    offsets = dot_rows(patient - mean.vertices[sites], mean.normals[sites])
+    patterns, centres, radii = _patterns(mean, sites, region, prior.extent)
+
+    noise_sd = max(scan_sd, Abnormality.least_noise * prior.extent)
     probes = prior.probes(Places.at_vertices(sites), mean.normals[sites])
     covariance = kernel_with_pose(prior, probes, probes) + (prior.white_sd**2 + noise_sd**2) * np.eye(len(sites))
     precision = cho_solve(cho_factor(covariance, overwrite_a=True), np.eye(len(sites)), overwrite_b=True)
@@ -74,8 +73,8 @@ def most_unusual(posterior: Posterior, heights: Heights, region: Mask | None = N
     scores = filters @ offsets / scales
 
     rng = np.random.default_rng(0)
-    if rehearsed := unexplained(prior, information):
-        coefficients, people = rehearsed
+    if left_out := unexplained(prior, information):
+        coefficients, people = left_out
         noise = rng.normal(0, scan_sd, (len(coefficients), len(sites)))  # the training shapes are smooth fits
         healthy = (coefficients @ (patterns @ weighted).T + noise @ filters.T) / scales
         others = people[:, None] != people
@@ -85,7 +84,7 @@ def most_unusual(posterior: Posterior, heights: Heights, region: Mask | None = N
         spread = precision - (noise_sd**2 - scan_sd**2) * precision @ precision  # with the scan's own noise
         root = np.linalg.cholesky(spread + 1e-9 * spread.diagonal().mean() * np.eye(len(sites)))
         healthy = (patterns @ (root @ rng.standard_normal((len(sites), _SIMULATIONS)))).T / scales
-        healthy *= rng.lognormal(0, _SPREAD_OF_ROUGHNESS, (_SIMULATIONS, 1))
+        healthy *= rng.lognormal(0, Abnormality.spread_of_roughness, (_SIMULATIONS, 1))
         freedom = _SIMULATIONS - 1
     best = int(np.abs(scores).argmax())
     p_value = _tail(abs(scores[best]), np.abs(healthy).max(axis=1), freedom)
@@ -143,7 +142,8 @@ def _patterns(
 def _spreads(healthy: Floats, counted: Floats) -> Floats:
     """Each pattern's root mean square among the `counted` shapes (one choice a row), drawn towards the model's."""
     return np.sqrt(
-        (counted @ healthy**2 + _BELIEF_IN_THE_MODEL) / (counted.sum(axis=1)[:, None] + _BELIEF_IN_THE_MODEL)
+        (counted @ healthy**2 + Abnormality.belief_in_the_model)
+        / (counted.sum(axis=1)[:, None] + Abnormality.belief_in_the_model)
     )
 
 

@@ -14,9 +14,9 @@ from ..geometry.cutting import subdivided
 from ..geometry.places import Places
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
-from ..model.posterior import Posterior
+from ..model.shape_model import Posterior
+from ..thresholds import SDS_95
 
-INTERVAL_IN_SDS = 1.96
 _MOST_SITES = 300
 
 
@@ -47,12 +47,12 @@ def amount_of(posterior: Posterior, patient: Surface, heights_mm: Floats, where:
     (depth, point), sd_mm = _peak(mean, patient, deepest, heights[deepest]), distance_sd(posterior)
     return Amount(
         depth_mm=depth,
-        depth_interval_mm=float(INTERVAL_IN_SDS * sd_mm[deepest]),
+        depth_interval_mm=float(SDS_95 * sd_mm[deepest]),
         deepest_point=tuple(point.tolist()),
         area_mm2=float(areas[where].sum()),
-        sure_area_mm2=float(areas[np.abs(heights) > INTERVAL_IN_SDS * sd_mm].sum()),
+        sure_area_mm2=float(areas[np.abs(heights) > SDS_95 * sd_mm].sum()),
         volume_mm3=abs(swept_volume(mean, heights[:, None] * mean.normals)),
-        volume_interval_mm3=INTERVAL_IN_SDS * _volume_sd(posterior, where),
+        volume_interval_mm3=SDS_95 * _volume_sd(posterior, where),
     )
 
 

@@ -8,23 +8,27 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import InputError
-from ..fitting.pose_search import extent_of
-from ..fitting.rivals import Contest, without_evidence
-from ..fitting.widening import owned_up
+from ..errors import InputError, blaming
+from ..evidence.protocols import Evidence
+from ..evidence.surface_points import SurfacePoints
+from ..findings import Finding, FindingKind
+from ..fitting.assessment import Misfit
+from ..fitting.choice import Choice
+from ..fitting.pipeline import conclude
+from ..fitting.search import refitted
+from ..fitting.solver import Solution
 from ..fragments.comparison import Heights, distance_sd, heights_over
-from ..fragments.completion import Completion, complete_surface, reach_of
+from ..fragments.completion import Completion, complete_surface, reach_of, without_evidence
 from ..fragments.repair import laid_on
+from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, Mask
 from ..geometry.connectivity import adjacency, patches
 from ..geometry.surface import Surface
-from ..model.evidence import Evidence, Landmarks, SurfacePoints, Variables
-from ..model.gathering import about
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, ShapeModel
 from ..progress import Progress, silent
+from ..thresholds import Abnormality
 from ..training.recalibration import calibrate_on_scores
-from .abnormality import SIGNIFICANCE, UnusualPlace, most_unusual, surroundings
+from .abnormality import UnusualPlace, most_unusual, surroundings
 from .amounts import Amount, amount_of
 from .regions import Region, around, carried_over, is_on_model, mask_on
 
@@ -33,6 +37,12 @@ _FEWEST_HEALTHY_POINTS = 30
 _MOST_FINDINGS = 5
 _LARGEST_FOUND_SHARE = 0.4
 _ENCLOSED_DEFECT = 0.6  # the share of an uncovered patch that must have a floor
+
+_REGION_NOT_COVERED = FindingKind(
+    "region-not-covered",
+    "warning",
+    "The patient's surface does not cover {share:.0%} of the region; the answers are for the rest.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +71,7 @@ class Plan:
 
     @property
     def abnormal(self) -> bool:
-        return self.p_value < SIGNIFICANCE
+        return self.p_value < Abnormality.significance
 
     @property
     def predicted(self) -> Mask:
@@ -94,9 +104,7 @@ def plan_surface(
     The other arguments are those of `complete_surface`.
     """
     if isinstance(model, Posterior):  # its points may lie on the disease, and would pass for healthy
-        model = replace(
-            model, evidence=tuple(item for item in model.evidence if isinstance(item, Landmarks | Variables))
-        )
+        model = replace(model, evidence=tuple(item for item in model.evidence if not item.lies_on_surface))
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
     if region is not None and is_on_model(region):
         region = mask_on(prior, region)  # type: ignore[arg-type]
@@ -104,42 +112,41 @@ def plan_surface(
         prior = calibrate_on_scores(prior, progress=progress)  # or every bone would be abnormal
     whole = complete_surface(prior, surface, *evidence, sd=sd, mirror=mirror, source=source, progress=progress)
     if whole.ambiguous:
-        with about(source):
+        with blaming(source):
             raise InputError(
                 "the surface fits the model in several ways, so no region can be judged; "
                 "give landmarks, the side or more of the bone."
             )
     progress("Planning", 0, 1)
     patient = _Patient(whole, evidence, sd)
-    posterior, marked = whole.unwidened, np.zeros(len(prior.mean.vertices), dtype=bool)
-    heights = patient.heights(posterior, marked)
+    choice, marked = replace(whole.choice, rivals=()), np.zeros(len(prior.mean.vertices), dtype=bool)
+    heights = patient.heights(choice.best.conditional, marked)
     if region is None:
-        finding = latest = most_unusual(posterior, heights)
+        finding = latest = _examined(choice.best, heights)
         for _ in range(_MOST_FINDINGS):
             share = prior.mean.vertex_areas[marked].sum() / prior.mean.vertex_areas[heights.measured].sum()
-            if latest.p_value >= SIGNIFICANCE or share > _LARGEST_FOUND_SHARE:
+            if latest.p_value >= Abnormality.significance or share > _LARGEST_FOUND_SHARE:
                 break
             marked |= around(latest, prior.mean)
-            posterior, heights = patient.healthy_fit(posterior, heights, marked)
-            latest = most_unusual(posterior, replace(heights, measured=heights.measured & ~marked))
+            choice, heights = patient.healthy_fit(choice, heights, marked)
+            latest = _examined(choice.best, replace(heights, measured=heights.measured & ~marked))
     else:
-        with about(region_source or source):
+        with blaming(region_source or source):
             # The first fit saw the disease, and so did the choice of healthy points that came from it.
             for _ in range(2):
-                marked = carried_over(region, posterior, heights)
-                posterior, heights = patient.healthy_fit(posterior, heights, marked)
+                marked = carried_over(region, choice.best.conditional, heights)
+                choice, heights = patient.healthy_fit(choice, heights, marked)
             if not (marked & heights.measured).any():
                 raise InputError("the patient's surface does not reach the region, so there is nothing to judge.")
-        finding = most_unusual(posterior, heights, marked)
-    owned = owned_up(posterior, Contest(posterior, (), (), whole.posterior.fit.side_log_odds, mirror))
-    if owned is None:
-        with about(source):
-            raise InputError("the surface outside the region is unlike the model, so it cannot stand for healthy bone.")
-    posterior = owned[0]
-    notes = tuple(
-        dict.fromkeys((*whole.posterior.fit.notes, *posterior.fit.notes, *_notes(posterior, heights, marked)))
-    )
-    posterior = replace(posterior, fit=replace(posterior.fit, notes=notes))
+        finding = _examined(choice.best, heights, marked)
+    try:
+        findings = [*whole.posterior.fit.findings, *_findings(choice.best.shape.surface, heights, marked)]
+        posterior = Posterior.of(conclude(choice, findings))
+    except Misfit as error:
+        with blaming(source):
+            raise InputError(
+                "the surface outside the region is unlike the model, so it cannot stand for healthy bone."
+            ) from error
     amounts = [amount_of(posterior, patient.outside, heights.mm, marked & (sign * heights.mm > 0)) for sign in (1, -1)]
     progress("Planning", 1, 1)
     return Plan(posterior, marked, heights, finding, region is None, patient.outside, *amounts)
@@ -153,7 +160,7 @@ class _Patient:
         hollows = scan.exposed & ~scan.grown((scan.flats >= 0) & ~whole.on_bone) & scan.in_pieces_with(whole.on_bone)
         self.outside = scan.part(whole.on_bone | hollows) if (hollows & ~whole.on_bone).any() else whole.given
 
-    def heights(self, posterior: Posterior, region: Mask) -> Heights:
+    def heights(self, posterior: Conditional, region: Mask) -> Heights:
         """A face that lies inside the shape is the floor of a defect if bone surrounds it, and else the bone's end."""
         mean, reach = posterior.mean, reach_of(posterior.prior)
         everything = heights_over(mean, self.outside, 2 * reach)
@@ -165,21 +172,24 @@ class _Patient:
         measured = everything.measured & (~uncovered | floored | region)
         return Heights(everything.mm * measured, measured)
 
-    def healthy_fit(self, posterior: Posterior, heights: Heights, region: Mask) -> tuple[Posterior, Heights]:
-        prior, mean = posterior.prior, posterior.mean
+    def healthy_fit(self, choice: Choice[Solution], heights: Heights, region: Mask) -> tuple[Choice[Solution], Heights]:
+        prior, mean = choice.best.problem.prior, choice.best.shape.surface
         clear = heights.measured & (adjacency(mean) @ ~(heights.measured | region) == 0)
-        chosen = surroundings(prior.mean, region, clear, _HEALTHY_POINTS, extent_of(prior))
+        chosen = surroundings(prior.mean, region, clear, _HEALTHY_POINTS, prior.extent)
         if len(chosen) < _FEWEST_HEALTHY_POINTS:
             raise InputError("the region leaves too little of the surface to predict it from; make it smaller.")
         points = mean.vertices[chosen] + heights.mm[chosen, None] * mean.normals[chosen]
         healthy = SurfacePoints(points, self._sd, normals=mean.normals[chosen])
-        posterior = posterior.with_evidence(*self._evidence, healthy)
-        return posterior, self.heights(posterior, region)
+        choice = refitted(choice, choice.best.problem.given(*self._evidence, healthy))
+        return choice, self.heights(choice.best.conditional, region)
 
 
-def _notes(posterior: Posterior, heights: Heights, region: Mask) -> list[str]:
-    areas = posterior.mean.vertex_areas
-    lacking = areas[region & ~heights.measured].sum() / max(areas[region].sum(), 1e-9)
-    if lacking < 0.05:
-        return []
-    return [f"The patient's surface does not cover {lacking:.0%} of the region; the answers are for the rest."]
+def _examined(fit: Solution, heights: Heights, region: Mask | None = None) -> UnusualPlace:
+    prior = fit.problem.prior
+    shape = prior.mean.with_vertices(fit.shape.vertices)
+    return most_unusual(prior, shape, heights, fit.residuals["points"].sd_mm, region)
+
+
+def _findings(mean: Surface, heights: Heights, region: Mask) -> list[Finding]:
+    lacking = float(mean.vertex_areas[region & ~heights.measured].sum() / max(mean.vertex_areas[region].sum(), 1e-9))
+    return [_REGION_NOT_COVERED(share=lacking)] if lacking >= 0.05 else []

@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..fitting.pose_search import extent_of
 from ..fragments.comparison import Heights
+from ..gaussian.conditional import Conditional
+from ..gaussian.distribution import Gaussian
 from ..geometry.arrays import Mask, dot_rows, norm_rows
 from ..geometry.cleaning import clean
 from ..geometry.connectivity import patches
 from ..geometry.enclosed import enclosed_by
 from ..geometry.surface import Surface
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
 from .abnormality import UnusualPlace
 
 Region = str | Surface | ArrayLike
@@ -28,19 +27,19 @@ def is_on_model(region: Region) -> bool:
     return isinstance(region, str) or (not isinstance(region, Surface) and np.ndim(region) < 2)
 
 
-def mask_on(model: ShapeModel, region: str | ArrayLike) -> Mask:
+def mask_on(model: Gaussian, region: str | ArrayLike) -> Mask:
     mask = np.zeros(len(model.mean.vertices), dtype=bool)
     mask[model.vertices_of(region)] = True
     return mask
 
 
-def carried_over(region: Region, posterior: Posterior, heights: Heights) -> Mask:
+def carried_over(region: Region, posterior: Conditional, heights: Heights) -> Mask:
     """The vertices of the fitted shape in the region. `heights` are the patient's over that shape."""
     mean = posterior.mean
     if not isinstance(region, Surface):
         return mask_on(posterior, region) if is_on_model(region) else enclosed_by(mean, region)
     # A segment may be painted around the bone's surface, or hold only the bone that is too much or lacking.
-    segment, touching = clean(region, smallest_piece=0.02), _TOUCHING * extent_of(posterior.prior)
+    segment, touching = clean(region, smallest_piece=0.02), _TOUCHING * posterior.prior.extent
     low, high = segment.vertices.min(axis=0) - touching, segment.vertices.max(axis=0) + touching
     mask = np.zeros(len(mean.vertices), dtype=bool)
     for points in (mean.vertices, mean.vertices + heights.mm[:, None] * mean.normals):

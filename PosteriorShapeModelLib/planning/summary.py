@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .abnormality import SIGNIFICANCE
-from .amounts import INTERVAL_IN_SDS
+from ..thresholds import SDS_95, Abnormality
 from .healthy import Plan
 
 DISCLAIMER = "This is a research tool, not a medical device."
@@ -15,7 +14,7 @@ DISCLAIMER = "This is a research tool, not a medical device."
 
 def plan_summary(plan: Plan) -> dict[str, Any]:
     mean, finding, judged = plan.posterior.mean, plan.finding, plan.region & plan.heights.measured
-    intervals = INTERVAL_IN_SDS * plan.distance_sd[judged]
+    intervals = SDS_95 * plan.distance_sd[judged]
     return {
         "p_value": plan.p_value,
         "abnormal": plan.abnormal,
@@ -52,7 +51,7 @@ def _verdict(summary: Mapping[str, Any]) -> str:
     if summary["abnormal"]:
         kind = "bump" if summary["most_unusual"]["z_score"] > 0 else "dent"
         return (
-            f"Yes ({chance}). Fewer than {SIGNIFICANCE:.0%} of bones like the model's have, {where}, "
+            f"Yes ({chance}). Fewer than {Abnormality.significance:.0%} of bones like the model's have, {where}, "
             f"anything as unusual as this {kind}."
         )
     return (

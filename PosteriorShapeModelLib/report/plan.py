@@ -6,10 +6,10 @@ import numpy as np
 
 from ..geometry.arrays import Floats, norm_rows, unit_rows
 from ..geometry.volume import Volume
-from ..planning.amounts import INTERVAL_IN_SDS
 from ..planning.healthy import Plan
 from ..planning.outlines import MODES_SHOWN, histograms, mode_outlines, split_at
 from ..planning.summary import DISCLAIMER, answers, plan_summary
+from ..thresholds import SDS_95
 from . import html
 from .figures import Scale, new_plots, png_of
 from .fragment import DISTANCE_LABEL, distance_colours
@@ -66,7 +66,7 @@ def _map_section(plan: Plan) -> str:
         Tile([Layer(plan.planned_surface)], view, "With the healthy shape", around=around),
         Tile([Layer(mean, colours)], view, "Red: too much bone. Blue: too little", around=around),
     ]
-    intervals = INTERVAL_IN_SDS * plan.distance_sd
+    intervals = SDS_95 * plan.distance_sd
     widths = Scale(0, float(intervals[shown].max()), "95 % interval, each way (mm)")
     given, predicted = split_at(mean, plan.predicted)
     parts = [Layer(part, colour) for part, colour in ((given, GIVEN), (predicted, PREDICTED)) if len(part.triangles)]

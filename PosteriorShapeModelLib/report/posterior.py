@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..evidence.protocols import Residuals
 from ..geometry.thinning import spread_subset
-from ..model.fit import Residuals
-from ..model.posterior import Posterior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, ShapeModel
+from ..thresholds import SDS_95
 from . import html
 from .figures import Scale
 from .pictures import Tile, all_round, picture
@@ -64,8 +64,8 @@ def _shape_section(posterior: Posterior) -> str:
         else "These standard deviations are not calibrated: the true surface is probably farther off than they say."
     )
     headline = {
-        "Typical 95 % interval": f"± {1.96 * np.median(sd):.2g} mm",
-        "Widest 95 % interval": f"± {1.96 * sd.max():.3g} mm",
+        "Typical 95 % interval": f"± {SDS_95 * np.median(sd):.2g} mm",
+        "Widest 95 % interval": f"± {SDS_95 * sd.max():.3g} mm",
         "Side": (posterior.description.side or "the model's") + ", mirrored" * posterior.mirrored,
         "Calibrated": posterior.calibrated,
     }

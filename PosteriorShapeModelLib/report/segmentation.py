@@ -7,6 +7,7 @@ import numpy as np
 from ..geometry.arrays import Floats
 from ..geometry.sampling import contains
 from ..images.segmentation import Segmentation
+from ..thresholds import SDS_95
 from . import html
 from .figures import new_plots, png_of
 from .rendering import ACCENT, PREDICTED
@@ -36,7 +37,7 @@ def _slices(result: Segmentation) -> list[str]:
     shown = contains(result.image, surface.vertices)
     outlines = [Outline(surface, PREDICTED, "Segmentation")]
     for sign, label in ((1, "95 % interval" if result.posterior.calibrated else "± 1.96 SD, not calibrated"), (-1, "")):
-        outlines.append(Outline(surface.displaced(sign * 1.96 * sd[:, None] * surface.normals), ACCENT, label, True))
+        outlines.append(Outline(surface.displaced(sign * SDS_95 * sd[:, None] * surface.normals), ACCENT, label, True))
     points, widest = surface.vertices[shown], _WIDEST_VOXELS * result.atlas.voxel_mm
     reach = min(np.ptp(points, axis=0).max() / 2 + result.atlas.margin_mm, 1.4 * widest)
     centres = _centres(points, widest)

@@ -12,7 +12,7 @@ from ..correspondence.corresponded import Correspondence, Scans
 from ..correspondence.finding import find_correspondence
 from ..errors import InputError
 from ..geometry.rigid import fit_rigid
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from .training import train_model
 

@@ -14,10 +14,10 @@ from ..geometry.connectivity import averaging
 from ..geometry.rigid import fit_rigid, motion_along, motion_basis
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
-from ..model.pca import leave_one_out_noise_sd
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from .calibration_fit import Trial, fit_residual
+from .pca import leave_one_out_noise_sd
 
 RELATIVE_LENGTHS = np.array([2.0, 0.7, 0.28, 0.12, 0.05])
 PROFILE_POWERS = np.array([0.0, 0.0, 0.5, 1.0, 1.0])

@@ -14,8 +14,7 @@ from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, Integers, dot_rows
 from ..geometry.rigid import fit_rigid
 from ..geometry.surface import Surface
-from ..model.prior import Prior
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Prior, ShapeModel
 from ..progress import Progress, silent
 from .training_record import scan_records, training_names
 from .trials import Task, TaskScore, try_completions

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..gaussian.description import Landmark
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from .synthetic import SyntheticFemur, synthetic_femora
 from .training import train_model
 

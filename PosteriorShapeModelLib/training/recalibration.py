@@ -19,7 +19,7 @@ from ..errors import InputError, blaming
 from ..geometry.arrays import Floats, dot_rows
 from ..geometry.rigid import fit_rigid
 from ..geometry.surface import Surface
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from .calibration import calibrate, calibrate_by_leaving_out
 

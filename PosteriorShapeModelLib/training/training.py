@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..gaussian.description import Landmark
 from ..geometry.arrays import Floats
-from ..geometry.rigid import fit_rigid
+from ..geometry.rigid import align_shapes, fit_rigid
 from ..geometry.surface import Surface
-from ..model.pca import align_shapes, leave_one_out_noise_sd, pca
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from .calibration import calibrate_by_leaving_out
+from .pca import leave_one_out_noise_sd, pca
 
 
 def train_model(

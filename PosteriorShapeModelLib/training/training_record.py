@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 
 
 def scan_records(model: Prior) -> list[dict[str, Any]]:

@@ -8,14 +8,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import InputError
+from ..evidence.landmarks import Landmarks
+from ..evidence.protocols import Evidence
+from ..evidence.surface_points import SurfacePoints
 from ..fragments.completion import complete_surface
+from ..gaussian.population import principal_turn
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows
 from ..geometry.rigid import Rigid, fit_rigid
 from ..geometry.surface import Surface
-from ..model.evidence import Evidence, Landmarks, SurfacePoints
-from ..model.gathering import CLICK_SD_ACROSS_SURFACE, find_landmark
-from ..model.prior import Prior, principal_turn
+from ..model.shape_model import Prior
 from ..progress import Progress
+from ..thresholds import Precision
 from .calibration import calibrate_by_leaving_out
 
 CALIBRATED_95, CALIBRATED_50 = (0.91, 0.985), (0.40, 0.65)
@@ -58,7 +61,7 @@ class Task:
     def known_part(self, model: Prior) -> Mask:
         """The vertices that are there. Refuses a task that the model cannot be set."""
         for name in self.landmarks:
-            find_landmark(model, name)
+            model.description.find_landmark(name)
         if len({name.casefold() for name in self.landmarks}) < len(self.landmarks):
             raise InputError("a landmark is named twice in the trial.")
         if not 0 <= self.points <= _MOST_POINTS:
@@ -165,11 +168,11 @@ def _trial(model: Prior, shape: Surface, task: Task, known: Mask, rng: np.random
     if task.landmarks:
         picks = {}
         for name in task.landmarks:
-            mark = find_landmark(model, name)
+            mark = model.description.find_landmark(name)
             normal, slip = truth.normals_at(mark.place), rng.normal(0, mark.scatter_mm, (1, 3))
-            slip += rng.normal(0, CLICK_SD_ACROSS_SURFACE * size, 3) - normal * dot_rows(slip, normal)
+            slip += rng.normal(0, Precision.click_across_surface * size, 3) - normal * dot_rows(slip, normal)
             picks[name] = truth.positions_at(mark.place) + slip
-        evidence.append(Landmarks(picks, CLICK_SD_ACROSS_SURFACE * size))
+        evidence.append(Landmarks(picks, Precision.click_across_surface * size))
     if task.points:
         points = truth.positions_at(truth.random_places(task.points, rng, known))
         evidence.append(SurfacePoints(points + rng.normal(0, _POINT_SD * size, points.shape), _POINT_SD * size))

@@ -12,7 +12,7 @@ from ..gaussian.subject_groups import related_groups
 from ..gaussian.variables import Variable, VariableModel
 from ..geometry.arrays import Floats, Integers
 from ..geometry.connectivity import groups as joined_groups
-from ..model.prior import Prior
+from ..model.shape_model import Prior
 
 Cell = float | str | None
 

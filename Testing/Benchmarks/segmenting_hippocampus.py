@@ -10,6 +10,8 @@ import time
 import numpy as np
 from common import DATA, RESULTS, SCORE_HEADER, Score, kept, print_table
 
+from PosteriorShapeModelLib.evidence.landmarks import Landmarks
+from PosteriorShapeModelLib.evidence.surface_points import SurfacePoints
 from PosteriorShapeModelLib.files.atomic import write_bytes
 from PosteriorShapeModelLib.files.images import read_volume, write_volume
 from PosteriorShapeModelLib.geometry.rigid import fit_rigid
@@ -17,12 +19,11 @@ from PosteriorShapeModelLib.geometry.volume import rasterise, surface_of
 from PosteriorShapeModelLib.images.atlas import Atlas
 from PosteriorShapeModelLib.images.atlas_building import build_atlas
 from PosteriorShapeModelLib.images.boundary_fit import onto_boundary
+from PosteriorShapeModelLib.images.clicks import landmark_pairs
 from PosteriorShapeModelLib.images.image_fit import ImageFit
 from PosteriorShapeModelLib.images.image_registration import LEVELS
-from PosteriorShapeModelLib.images.image_start import landmark_pairs, landmark_starts
+from PosteriorShapeModelLib.images.image_start import landmark_starts
 from PosteriorShapeModelLib.images.segmenting import segment
-from PosteriorShapeModelLib.model.evidence import Landmarks, SurfacePoints
-from PosteriorShapeModelLib.model.gathering import gather
 from PosteriorShapeModelLib.progress import silent
 from PosteriorShapeModelLib.report.figures import new_plots, png_of
 from support.simulated_clicks import corrective_click, dice, hippocampus_landmarks
@@ -106,7 +107,8 @@ def with_ants(atlas, row):
 def three_fits(atlas, name):
     """For each: the Dice at every step, the Dice after the learned boundary, and the landmark error."""
     given, exact, fit = Landmarks(landmarks(name), 1.0), landmarks(name, 0.0), ImageFit(atlas, IMAGES[name])
-    places, points = landmark_pairs(atlas, [given])
+    pairs = landmark_pairs(atlas, [given])
+    places, points = pairs.places, pairs.points
     posterior = landmark_starts(fit.space, [given], False)[0]
     aligned = fit.space.mean_at(fit_rigid(atlas.surface.positions_at(places), points))
 
@@ -118,7 +120,7 @@ def three_fits(atlas, name):
         ("prior, started at the posterior mean", posterior.warp, []),
         ("prior, aligned on the landmarks", aligned, []),
     ):
-        steps, clicks, registration = [warp], gather(atlas.prior, evidence), fit.registration(warp)
+        steps, clicks, registration = [warp], evidence, fit.registration(warp)
         for level in LEVELS:
             warp = registration.improve(warp, level, clicks, lambda step, _, steps=steps: steps.append(step))
         placed = fit.placed(warp)

@@ -88,7 +88,7 @@ def rewrite_record(path, change):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda path: rewrite_record(path, lambda record: record.update(format_version=2)), "format 2.*update"),
+        (lambda path: rewrite_record(path, lambda record: record.update(format_version=3)), "format 3.*update"),
         (lambda path: rewrite_record(path, lambda record: record["prior"].pop("residual")), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:50_000]), "cut short"),
         (lambda path: path.write_bytes(b""), "empty"),

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.evidence.corresponding_part import CorrespondingPart
 from PosteriorShapeModelLib.files.meshes import encode_legacy_vtk
 from PosteriorShapeModelLib.files.points import read_points
 from PosteriorShapeModelLib.files.statismo import read_statismo, write_scalismo_json, write_statismo
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.model.evidence import CorrespondingPart
-from PosteriorShapeModelLib.model.pca import pca
+from PosteriorShapeModelLib.training.pca import pca
 
 OCTAHEDRON = Surface(
     np.vstack([np.eye(3), -np.eye(3)]) * 20,

@@ -7,7 +7,6 @@ import pytest
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.fitting.leave_one_out import unexplained
-from PosteriorShapeModelLib.fitting.rivals import unwidened
 from PosteriorShapeModelLib.fragments.completion import complete_points, complete_surface
 from PosteriorShapeModelLib.fragments.repair import missing_piece, repaired_surface
 from PosteriorShapeModelLib.geometry.connectivity import topology
@@ -48,13 +47,24 @@ def test_pose_and_side_are_found(low, high, left, rng):
         lambda rng: closed(DISTAL.opened()),
         lambda rng: stepped_surface_of(DISTAL.label_map((1.5, 1.5, 3))),
         lambda rng: DISTAL.broken(rng, cortex_mm=5),
+        pytest.param(
+            lambda rng: DISTAL.broken(rng, voxel_mm=2, cortex_mm=5),
+            marks=pytest.mark.xfail(reason="13.3 mm against the bound of 12"),
+        ),
         lambda rng: joined(DISTAL.opened(), ball(12).transformed(psm.Rigid(translation=np.array([0, 90, 60.0])))),
         lambda rng: psm.Surface(
             (s := DISTAL.opened()).vertices[s.triangles[:, ::-1]].reshape(-1, 3),
             np.arange(s.triangles.size).reshape(-1, 3),
         ),
     ],
-    ids=["capped", "voxel steps", "hollow and broken", "with an island", "loose triangles, inside out"],
+    ids=[
+        "capped",
+        "voxel steps",
+        "hollow and broken",
+        "on a 2 mm grid",
+        "with an island",
+        "loose triangles, inside out",
+    ],
 )
 def test_what_is_not_anatomy_is_left_out(scanned, rng):
     completion = complete_surface(MODEL, scanned(rng))
@@ -108,7 +118,7 @@ def shaft():
     return Slab(BONE, UP, 0.48, 0.53).opened()
 
 
-def test_a_ring_of_shaft_is_owned_up_to(shaft, tmp_path):
+def test_a_ring_of_shaft_is_called_ambiguous(shaft, tmp_path):
     completion = complete_surface(MODEL, shaft)
     posterior = completion.posterior
     assert completion.ambiguous and "pose is not certain" in posterior.fit.notes[0]
@@ -117,7 +127,7 @@ def test_a_ring_of_shaft_is_owned_up_to(shaft, tmp_path):
     posterior.save(tmp_path / "wide.h5")
     reopened = psm.load_model(tmp_path / "wide.h5")
     np.testing.assert_allclose(reopened.normal_sd, posterior.normal_sd, rtol=1e-3)
-    np.testing.assert_allclose(unwidened(reopened.prior).normal_sd, MODEL.normal_sd, rtol=1e-4)
+    np.testing.assert_allclose(reopened.prior.normal_sd, MODEL.normal_sd, rtol=1e-4)
 
 
 def test_two_landmarks_and_the_side_settle_the_shaft(shaft):
@@ -162,7 +172,7 @@ def test_the_classic_posterior_and_an_uncalibrated_model_take_a_fragment():
         assert BONE.closest(posterior.mean.vertices).distances.mean() < 2
 
 
-def test_a_rehearsal_is_a_model_built_without_the_shape(rng):
+def test_leaving_out_is_a_model_built_without_the_shape(rng):
     looks = rng.standard_normal((40, len(MODEL.basis))) / 50
     loadings = looks @ MODEL.basis
     rows, people = unexplained(MODEL, loadings.T @ loadings)

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
+from PosteriorShapeModelLib.evidence.landmarks import Landmarks
+from PosteriorShapeModelLib.evidence.surface_points import SurfacePoints
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.sampling import centres_of, grid_around, values_at
 from PosteriorShapeModelLib.images.boundary import LEAST_SD, activations
 from PosteriorShapeModelLib.images.boundary_training import gradients
 from PosteriorShapeModelLib.images.image_fit import ImageFit
-from PosteriorShapeModelLib.images.image_registration import LEVELS, _Problem
+from PosteriorShapeModelLib.images.image_registration import LEVELS, _LevelCost
 from PosteriorShapeModelLib.images.similarity import mutual_information, threshold_distance
-from PosteriorShapeModelLib.model.evidence import Landmarks, SurfacePoints
-from PosteriorShapeModelLib.model.gathering import gather
 from support.phantoms import phantom, phantom_atlas
 
 
@@ -21,8 +21,8 @@ def test_the_gradient_of_pose_and_coefficients_is_the_derivative(rng, distances,
     atlas, case = phantom_atlas(), phantom(10)
     fit = ImageFit(atlas, case.image, distances)
     start = fit.space.mean_at(pose)
-    clicks = gather(atlas.prior, [Landmarks(case.landmarks, 3.0), SurfacePoints(case.surface.vertices[:2], 1.0)])
-    problem = _Problem(fit.registration(start), start, LEVELS[0], clicks)
+    clicks = [Landmarks(case.landmarks, 3.0), SurfacePoints(case.surface.vertices[:2], 1.0)]
+    problem = _LevelCost(fit.registration(start), start, LEVELS[0], clicks)
     at = np.append([0.3, -0.2, 0.1, 0.2, 0.1, -0.15], rng.normal(0, 0.3, len(start.coefficients)))
     gradient = problem.cost(at)[1]
     for part, step in ((np.s_[:3], 0.01), (np.s_[3:6], 0.001), (np.s_[6:], 0.01)):

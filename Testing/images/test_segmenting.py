@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
+import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.evidence.landmarks import Landmarks
+from PosteriorShapeModelLib.evidence.patient_variables import Variables
+from PosteriorShapeModelLib.evidence.surface_points import SurfacePoints
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.sampling import centres_of, coarsened, contains, cropped, values_at
 from PosteriorShapeModelLib.geometry.volume import Volume
 from PosteriorShapeModelLib.images.segmenting import segment
-from PosteriorShapeModelLib.model.evidence import Landmarks, SurfacePoints, Variables
 from support.phantoms import phantom, phantom_atlas
 from support.simulated_clicks import dice
 
@@ -149,3 +152,17 @@ def test_what_cannot_be_segmented_is_refused_with_the_cause(atlas, case, plain):
     for cause, attempt in refused.items():
         with pytest.raises(InputError, match=cause):
             attempt()
+
+
+def test_planning_from_a_segmentation_judges_by_the_population(atlas, case, plain, tmp_path):
+    """The image is warped, so that the segmentation itself has the bump."""
+    centre, points = case.landmarks["belly"], centres_of(case.image)
+    push = 4 * np.exp(-((points - centre) ** 2).sum(axis=1, keepdims=True) / 5**2) * (0, 0, 1)
+    swollen = case.image.with_voxels(values_at(case.image, points + push).reshape(case.image.shape))
+    result = segment(atlas, swollen, mirror=False)
+    result.posterior.save(tmp_path / "posterior.h5")
+    reopened = psm.load_model(tmp_path / "posterior.h5")
+    np.testing.assert_array_equal(reopened.prior.mean.vertices, atlas.surface.vertices)
+    np.testing.assert_allclose(reopened.mean.vertices, result.surface.vertices, atol=1e-4)
+    from_atlas, from_result = (psm.plan_surface(model, result.surface) for model in (atlas.surface_model, reopened))
+    assert from_result.finding.z_score == pytest.approx(from_atlas.finding.z_score, rel=0.01)

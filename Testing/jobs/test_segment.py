@@ -10,6 +10,7 @@ import pytest
 import SimpleITK as sitk
 
 from PosteriorShapeModelLib.cli.main import main
+from PosteriorShapeModelLib.evidence.landmarks import Landmarks
 from PosteriorShapeModelLib.files.images import read_volume, to_itk, write_volume
 from PosteriorShapeModelLib.files.models import OUR_GROUP, load_atlas, load_model
 from PosteriorShapeModelLib.files.points import write_points
@@ -18,7 +19,6 @@ from PosteriorShapeModelLib.files.surfaces import read_surface
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.sampling import cropped
 from PosteriorShapeModelLib.geometry.volume import rasterise
-from PosteriorShapeModelLib.model.evidence import Landmarks
 from support.phantoms import phantom, phantom_atlas
 from support.simulated_clicks import dice
 

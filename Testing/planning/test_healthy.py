@@ -104,17 +104,14 @@ def test_the_end_of_a_broken_bone_is_no_lesion(rng):
     assert not plan_surface(MODEL, Slab(BONE, UP, 0, 0.4).broken(rng, voxel_mm=1.5)).abnormal
 
 
-@pytest.mark.parametrize("rehearsed", [True, False], ids=["training shapes", "simulated"])
-def test_unseen_healthy_bones_are_seldom_called_abnormal(healthy, rehearsed):
+@pytest.mark.parametrize("left_out", [True, False], ids=["training shapes", "simulated"])
+def test_unseen_healthy_bones_are_seldom_called_abnormal(healthy, left_out):
     """The bones are in correspondence, so each can stand as the patient without a fit of its own."""
-    prior = MODEL if rehearsed else replace(MODEL, scores=None)
-    p_values = []
+    prior = MODEL if left_out else replace(MODEL, scores=None)
+    p_values, level = [], Heights(np.zeros(1500), healthy.heights.measured)
+    scan_sd = healthy.posterior.fit.residuals["points"].sd_mm
     for bone in psm.synthetic_femora(30, np.random.default_rng(5), vertices=1500):
-        posterior = replace(healthy.posterior, prior=prior, pose=psm.Rigid())
-        vars(posterior)["mean"] = bone.surface
-        p_values.append(
-            most_unusual(posterior, Heights(np.zeros(1500), healthy.heights.measured), healthy.region).p_value
-        )
+        p_values.append(most_unusual(prior, bone.surface, level, scan_sd, healthy.region).p_value)
     assert np.sum(np.less(p_values, 0.05)) <= 4 and 0.25 < np.median(p_values) < 0.9
 
 

@@ -7,9 +7,9 @@ import pytest
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.gaussian.subject_groups import related_groups
 from PosteriorShapeModelLib.geometry.rigid import Rigid
-from PosteriorShapeModelLib.model.pca import pca
 from PosteriorShapeModelLib.training.evaluation import evaluate
 from PosteriorShapeModelLib.training.example import example
+from PosteriorShapeModelLib.training.pca import pca
 from PosteriorShapeModelLib.training.trials import Task, model_of_some
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from PosteriorShapeModelLib.geometry.connectivity import topology, twin_sides
-from PosteriorShapeModelLib.model.pca import align_shapes, pca
+from PosteriorShapeModelLib.geometry.rigid import align_shapes
+from PosteriorShapeModelLib.training.pca import pca
 from PosteriorShapeModelLib.training.synthetic import synthetic_femora
 
 

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from PosteriorShapeModelLib.errors import blaming
+from PosteriorShapeModelLib.evidence.landmarks import Landmarks
+from PosteriorShapeModelLib.evidence.patient_variables import Variables
+from PosteriorShapeModelLib.evidence.protocols import Evidence
+from PosteriorShapeModelLib.evidence.surface_points import SurfacePoints
 from PosteriorShapeModelLib.geometry.arrays import Floats
-from PosteriorShapeModelLib.model.evidence import Evidence, Landmarks, SurfacePoints, Variables
-from PosteriorShapeModelLib.model.posterior import Posterior
+from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from ..nodes.display import POINT, PREDICTED, style_points
 from ..nodes.frame import Node

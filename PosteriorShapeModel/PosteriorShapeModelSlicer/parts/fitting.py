@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.evidence.protocols import Evidence
 from PosteriorShapeModelLib.jobs.complete import mirror_for
-from PosteriorShapeModelLib.model.evidence import Evidence
-from PosteriorShapeModelLib.model.posterior import Posterior
+from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from ..part import Part
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.model.posterior import Posterior
+from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from ..nodes import display
 from ..nodes.frame import Node

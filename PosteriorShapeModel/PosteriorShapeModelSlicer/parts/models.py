@@ -11,10 +11,8 @@ import numpy as np
 from PosteriorShapeModelLib.errors import InputError, blaming
 from PosteriorShapeModelLib.files.models import load_model, pack_model, unpack_model
 from PosteriorShapeModelLib.files.names import FilePath, stem_of
-from PosteriorShapeModelLib.fitting.rivals import unwidened
 from PosteriorShapeModelLib.geometry.arrays import Floats
-from PosteriorShapeModelLib.model.posterior import Posterior
-from PosteriorShapeModelLib.model.shape_model import ShapeModel
+from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
 from ..nodes.display import GIVEN, POINT, style_as_veil, style_points
 from ..nodes.frame import Node
@@ -41,7 +39,7 @@ class Models(Part):
     def prior(self) -> ShapeModel:
         """The open model without any patient's evidence."""
         model = self.logic.need_model()
-        return unwidened(model.prior) if isinstance(model, Posterior) else model
+        return model.prior if isinstance(model, Posterior) else model
 
     def open(self, path: FilePath) -> ShapeModel:
         """A model file. A saved posterior brings its evidence with it."""

@@ -8,8 +8,7 @@ from functools import partial
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.model.posterior import Posterior
-from PosteriorShapeModelLib.model.shape_model import ShapeModel
+from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
 from ..nodes import display
 from ..nodes.frame import Node

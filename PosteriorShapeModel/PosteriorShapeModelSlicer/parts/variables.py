@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from PosteriorShapeModelLib.gaussian.variables import variables_of
-from PosteriorShapeModelLib.model.evidence import Evidence, Variables, given_variables
+from PosteriorShapeModelLib.evidence.patient_variables import Variables, given_variables
+from PosteriorShapeModelLib.evidence.protocols import Evidence
 
 from ..part import Part, Setting
 
@@ -17,7 +17,7 @@ class PatientVariables(Part):
 
     def set(self, name: str, value: float | str | None) -> None:
         """None makes the variable unknown again. A value that cannot be right is refused."""
-        variables = variables_of(self.logic.need_model())
+        variables = self.logic.need_model().need_variables()
         name = variables.find(name)[0].name
         values = Variables({**self.values, name: value}).values
         variables.observe(values)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import qt
 import slicer
 
-from PosteriorShapeModelLib.model.posterior import Posterior
+from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from ...nodes.frame import Node
 from ...nodes.views import stop_placing

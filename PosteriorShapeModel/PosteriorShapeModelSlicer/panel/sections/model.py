@@ -6,8 +6,7 @@ import qt
 import slicer
 
 from PosteriorShapeModelLib.errors import InputError
-from PosteriorShapeModelLib.model.prior import Prior
-from PosteriorShapeModelLib.model.shape_model import ShapeModel
+from PosteriorShapeModelLib.model.shape_model import Prior, ShapeModel
 
 from ..dialogs import MODEL_FILES, ask_folder, ask_open, ask_save, confirm, need_packages, sentence, waiting
 from ..form import Form, offer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from PosteriorShapeModelLib.model.posterior import Posterior
+from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from ...nodes.views import jump_slices
 from ...parts.result import DISTANCE, REGION, SDS_IN_95_PERCENT, TITLES, UNCERTAINTY

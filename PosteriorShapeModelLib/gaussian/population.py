@@ -1,32 +1,30 @@
-"""A model that has seen no patient."""
+"""A Gaussian that has seen no patient."""
 
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import InputError
-from ..gaussian.description import Description
-from ..gaussian.linear import Factors, Probes
-from ..gaussian.residual import ResidualProcess, Sites
-from ..gaussian.variables import Estimate, VariableModel, variables_of
 from ..geometry.arrays import Floats, Integers, read_only
 from ..geometry.places import Places
-from ..geometry.rigid import Rigid, fit_rigid, motion_basis
+from ..geometry.rigid import Rigid, fit_rigid
 from ..geometry.surface import Surface
-from .shape_model import ShapeModel, runs_of
+from .description import Description
+from .distribution import Gaussian, runs_of
+from .linear import Factors, Probes
+from .residual import ResidualProcess, Sites
+from .variables import Estimate, VariableModel
 
-if TYPE_CHECKING:
-    from .evidence import Evidence
-    from .posterior import Posterior
+_POSE_PRIOR_RADIANS = 100.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prior(ShapeModel):
+class Population(Gaussian):
     """`basis` must have orthogonal columns in falling order; `from_factor` takes any other.
 
     The basis keeps its precision (single or double), and per-vertex results are computed in it.
@@ -50,9 +48,6 @@ class Prior(ShapeModel):
             )
         object.__setattr__(self, "basis", read_only(np.ascontiguousarray(self.basis).view()))
 
-    def __repr__(self) -> str:
-        return f"Prior({len(self.mean.vertices)} vertices, {self.rank} modes, calibrated={self.calibrated})"
-
     @classmethod
     def from_factor(
         cls,
@@ -62,16 +57,40 @@ class Prior(ShapeModel):
         noise_sd: float = 0.0,
         scores: Floats | None = None,
         description: Description | None = None,
-    ) -> Prior:
+    ) -> Self:
         """The model with covariance factor·factorᵀ (3N×k), whose columns may be in any state."""
         raw = cls(mean, factor, noise_sd=noise_sd, scores=scores, description=description or Description())
         return raw._orthogonalised()
 
-    def _orthogonalised(self) -> Prior:
-        turn = principal_turn(self.basis)
-        return self._turned(self.basis @ turn.astype(self.basis.dtype), turn)
+    @classmethod
+    def of_shapes(cls, shapes: ArrayLike, triangles: ArrayLike, dtype: DTypeLike = np.float64) -> Self:
+        """The PCA of n×N×3 aligned shapes in correspondence, with divisor n, no noise and a basis of `dtype`."""
+        stack = np.asarray(shapes, dtype=np.float64)
+        if stack.ndim != 3 or stack.shape[2] != 3 or not len(stack):
+            raise InputError(f"shapes must be an array of n×N×3 numbers, not of shape {stack.shape}.")
+        mean = Surface(stack.mean(axis=0), triangles)
+        count = len(stack)
+        factor = np.empty((mean.vertices.size, count), dtype)
+        for index, shape in enumerate(stack):
+            factor[:, index] = (shape - mean.vertices).ravel() / np.sqrt(count)
+        return cls.from_factor(mean, factor, scores=np.sqrt(count) * np.eye(count))
 
-    def _turned(self, basis: Floats, turn: Floats) -> Prior:
+    def with_white_noise(self, noise_sd: float) -> Self:
+        """The maximum-likelihood basis beside white noise: each mode gives up the noise's share."""
+        kept = self.variances > noise_sd**2
+        shrink = np.sqrt(1 - noise_sd**2 / self.variances[kept])
+        return replace(
+            self,
+            basis=self.basis[:, kept] * shrink.astype(self.basis.dtype),
+            scores=None if self.scores is None else self.scores[:, kept] / shrink,
+            noise_sd=noise_sd,
+        )
+
+    def _orthogonalised(self) -> Self:
+        turn = principal_turn(self.basis)
+        return self.turned(self.basis @ turn.astype(self.basis.dtype), turn)
+
+    def turned(self, basis: Floats, turn: Floats) -> Self:
         """With coefficients α·turn in place of α."""
         scores = None if self.scores is None else self.scores @ turn
         return replace(self, basis=basis, scores=scores, variables=self.variables and self.variables.turned(turn))
@@ -83,6 +102,20 @@ class Prior(ShapeModel):
     @property
     def coefficient_sd(self) -> float:
         return 1.0 if self.residual is None else self.residual.coefficient_sd
+
+    @property
+    def extent(self) -> float:
+        """The unit of tolerances along the surface. Unlike the size, it suits long and round objects alike."""
+        return float(np.sqrt(self.description.uncropped_area_mm2 or self.mean.area))
+
+    @property
+    def pose_scales(self) -> Floats:
+        """The wide prior's SD for the three shifts and the three turns about the mean's centroid."""
+        return _POSE_PRIOR_RADIANS * np.repeat([self.mean.size, 1.0], 3)
+
+    def around(self, centre: Surface | None) -> Self:
+        """The same covariance around another shape."""
+        return self if centre is None else replace(self, mean=centre)
 
     @property
     def training_shapes(self) -> Floats:
@@ -153,28 +186,9 @@ class Prior(ShapeModel):
     def _described(self, description: Description) -> Self:
         return replace(self, description=description)
 
-    def condition(
-        self,
-        *evidence: Evidence,
-        pose: Rigid | None = None,
-        fixed_pose: bool = False,
-        mirror: bool | None = None,
-        robust: bool = True,
-        classic: bool = False,
-    ) -> Posterior:
-        from .classic import classic_posterior
-        from .conditioning import condition
-        from .fit import Settings
-
-        settings = Settings(pose, fixed_pose, mirror, robust)
-        return (classic_posterior if classic else condition)(self, evidence, settings)
-
-    def marginal(self, region: str | ArrayLike) -> Prior:
+    def marginal(self, region: str | ArrayLike) -> Self:
         kept = self.vertices_of(region)
-        # Tolerances that follow the object's extent must not shrink with the part.
-        description = replace(
-            self.description, records={"uncropped_area_mm2": self.mean.area, **self.description.records}
-        )
+        description = replace(self.description, uncropped_area_mm2=self.extent**2)
         return replace(
             self,
             mean=self.mean.subset(kept),
@@ -184,7 +198,7 @@ class Prior(ShapeModel):
         )._orthogonalised()
 
     def estimate(self, name: str, shape: Surface | None = None) -> Estimate:
-        variables = variables_of(self)
+        variables = self.need_variables()
         if shape is None:
             of_scaling = self.vertex_sites.scale_sd * self.coefficients_of_growth
             root = np.column_stack([self.coefficient_sd * np.eye(self.rank), of_scaling])
@@ -194,7 +208,7 @@ class Prior(ShapeModel):
         aligned = min(sides, key=lambda moved: ((moved - self.mean.vertices) ** 2).sum())
         return variables.estimate(name, self.coefficients(aligned), np.zeros((self.rank, 0)))
 
-    def transformed(self, motion: Rigid) -> Prior:
+    def transformed(self, motion: Rigid) -> Self:
         """The same model in another frame, or mirrored to the other side."""
         basis = (motion.rotation.astype(self.basis.dtype) @ self.vertex_basis).reshape(self.basis.shape)
         description = self.description.mirrored() if motion.mirrored else self.description
@@ -222,25 +236,3 @@ def with_fixed_signs(columns: Floats, by: Floats | None = None) -> Floats:
     if not by.size:
         return columns
     return columns * np.where(by[np.abs(by).argmax(axis=0), np.arange(by.shape[1])] < 0, -1, 1)
-
-
-def _as_prior(model: ShapeModel) -> Prior:
-    if isinstance(model, Prior):
-        return model
-    return Prior(model.mean, model.basis, noise_sd=model.noise_sd, description=model.description)
-
-
-def truncated(model: ShapeModel, modes: int) -> Prior:
-    if not 0 <= modes <= model.rank:
-        raise InputError(f"cannot keep {modes} modes of {model.rank}.")
-    if modes == model.rank and isinstance(model, Prior):
-        return model
-    kept = _as_prior(model)._turned(model.basis[:, :modes], np.eye(model.rank, modes))
-    return kept.with_description(calibration=None)
-
-
-def without_rigid_motion(model: ShapeModel) -> Prior:
-    motions = np.linalg.qr(motion_basis(model.mean.vertices - model.mean.centroid))[0].astype(model.basis.dtype)
-    factor = model.basis - motions @ (motions.T @ model.basis)
-    description = replace(model.description, calibration=None)
-    return Prior.from_factor(model.mean, factor, noise_sd=model.noise_sd, description=description)

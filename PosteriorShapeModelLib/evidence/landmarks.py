@@ -1,0 +1,207 @@
+"""Named points, which pair with the model's landmarks."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, blaming
+from ..findings import Finding, FindingKind
+from ..gaussian.current_shape import PATIENT
+from ..gaussian.description import Landmark
+from ..gaussian.population import Population
+from ..geometry.arrays import Floats, Integers, as_points, read_only
+from ..geometry.places import Places
+from ..geometry.rigid import Rigid, fit_rigid
+from ..thresholds import Precision, Refusal
+from .point_term import LESS_PRECISE, NO_POINTS, PairedTerm
+from .protocols import Anchors, Evidence, Residuals, checked_sd
+
+MOST_LANDMARKS = 1000
+_MOST_TRIED_SWAPPED = 10
+
+SET_ASIDE = FindingKind(
+    "landmarks-set-aside", "warning", "Set aside because the other evidence contradicts them: {names}."
+)
+_LESS_PRECISE = replace(
+    LESS_PRECISE,
+    wording="The landmarks are less precise than {stated_mm:.2g} mm; {used_mm:.2g} mm was used. Check {worst} first.",
+)
+
+
+def _checked_covariance(name: str, values: ArrayLike) -> Floats:
+    covariance = np.array(values, dtype=np.float64)
+    if (
+        covariance.shape != (3, 3)
+        or not np.isfinite(covariance).all()
+        or not np.allclose(covariance, covariance.T, atol=1e-6 * np.abs(covariance).max())
+        or np.linalg.eigvalsh(covariance)[0] <= 0
+    ):
+        raise InputError(f"the covariance of landmark '{name}' is not a symmetric positive definite 3×3 matrix.")
+    return read_only(covariance)
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Landmarks(Evidence):
+    """Named points, paired by name with the model's landmarks.
+
+    sd: the precision of each coordinate; None takes a default that suits the model's size.
+    covariances: 3×3 noise in mm² for some of the names, in place of `sd`.
+    places: for names that the model does not carry, where they lie on it.
+    """
+
+    kind = "landmarks"
+    lies_on_surface = False
+
+    positions: Mapping[str, Floats]
+    sd: float | None
+    covariances: Mapping[str, Floats]
+    places: Mapping[str, Places] = field(repr=False)
+    source: str
+    frame: str
+
+    def __init__(
+        self,
+        positions: Mapping[str, ArrayLike],
+        sd: float | None = None,
+        *,
+        covariances: Mapping[str, ArrayLike] | None = None,
+        places: Mapping[str, Places] | None = None,
+        source: str = "",
+        frame: str = PATIENT,
+    ) -> None:
+        if not isinstance(positions, Mapping):
+            raise InputError("landmarks must map names to positions; for points without names use SurfacePoints.")
+        if len(positions) > MOST_LANDMARKS:
+            raise InputError(f"{len(positions)} landmarks are more than the limit of {MOST_LANDMARKS}.")
+        checked = {}
+        for name, position in positions.items():
+            try:
+                (checked[str(name)],) = as_points(position)
+            except ValueError as error:
+                raise InputError(f"landmark '{name}' must be three finite numbers, not {position!r}.") from error
+        noise = {name: _checked_covariance(name, value) for name, value in (covariances or {}).items()}
+        if unmatched := [name for name in [*noise, *(places or {})] if name not in checked]:
+            raise InputError(f"'{unmatched[0]}' has a covariance or a place but no position.")
+        self._fill(
+            positions=checked,
+            sd=checked_sd(sd),
+            covariances=noise,
+            places=dict(places or {}),
+            source=source,
+            frame=frame,
+        )
+
+    @property
+    def points(self) -> Floats:
+        return np.reshape(list(self.positions.values()), (-1, 3))
+
+    @classmethod
+    def bind(cls, items: Sequence[Self], model: Population) -> LandmarkTerm:
+        latest: dict[object, tuple[Landmarks, str, Landmark]] = {}  # a landmark that is given again is a correction
+        for item in items:
+            with blaming(item.source):
+                if not item.positions:
+                    raise InputError(NO_POINTS)
+                for name in item.positions:
+                    is_own = name in item.places
+                    landmark = Landmark(item.places[name]) if is_own else model.description.find_landmark(name)
+                    key = name if is_own else landmark
+                    if key in latest and latest[key][0] is item and latest[key][1] != name:
+                        raise InputError(f"'{latest[key][1]}' and '{name}' are the same landmark; keep one.")
+                    latest[key] = item, name, landmark
+        return LandmarkTerm(items, model, list(latest.values()))
+
+    def only(self, names: Collection[str], sd: float | None) -> Landmarks:
+        """Some of them, with this precision."""
+        positions, covariances, places = (
+            cast(Any, {name: value for name, value in named.items() if name in names})
+            for named in (self.positions, self.covariances, self.places)
+        )
+        return replace(self, positions=positions, sd=sd, covariances=covariances, places=places)
+
+    def renumbered(self, window: Integers) -> Self:
+        return replace(self, places={name: place.renumbered(window) for name, place in self.places.items()})
+
+    def to_record(self) -> dict[str, Any]:
+        return super().to_record() | {
+            "positions": [(name, position.tolist()) for name, position in self.positions.items()],
+            "covariances": [(name, covariance.tolist()) for name, covariance in self.covariances.items()],
+            "places": record_of_places(self.places),
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        named: dict[str, Any] = {"positions": dict(record["positions"]), "covariances": dict(record["covariances"])}
+        named["places"] = places_of_record(record["places"])
+        return cls(**record | named)
+
+
+def record_of_places(named: Mapping[str, Places]) -> dict[str, Any]:
+    return {"names": list(named), **vars(Places.join(list(named.values())))}
+
+
+def places_of_record(record: Mapping[str, Any]) -> dict[str, Places]:
+    places = Places(record["corners"], record["weights"])
+    return {name: places[index] for index, name in enumerate(record["names"])}
+
+
+class LandmarkTerm(PairedTerm):
+    def __init__(
+        self, items: Sequence[Landmarks], model: Population, picks: Sequence[tuple[Landmarks, str, Landmark]]
+    ) -> None:
+        size, scatters = model.mean.size, [landmark.scatter_mm for landmark in model.description.landmarks.values()]
+        usual_sd = max(size * Precision.click_across_surface, float(np.median(scatters or [0])) / 2)
+        points, covariances, scatter = [], [], []
+        for item, name, landmark in picks:
+            is_stated = name in item.covariances or item.sd is not None
+            points.append(item.positions[name])
+            covariances.append(item.covariances.get(name, (item.sd or usual_sd) ** 2 * np.eye(3)))
+            scatter.append(landmark.scatter_mm or (0 if is_stated else size * Precision.click_along_surface))
+        self.names, count = tuple(name for _, name, _ in picks), len(picks)
+        given = Anchors(np.array(points), Places.join([landmark.place for *_, landmark in picks]))
+        super().__init__(
+            items, model, given, np.arange(count), np.array(covariances), np.array(scatter), np.zeros(count)
+        )
+
+    @property
+    def _worst(self) -> str:
+        return self.names[self.chosen[self.noise.surprise.argmax()]]
+
+    def misfit(self, pose: Rigid) -> str | None:
+        return super().misfit(pose) and (
+            f"the landmarks do not fit the model, '{self._worst}' least of all; "
+            "check their names and that they are of this bone."
+        )
+
+    def refuse_mistakes(self, sides: Sequence[bool]) -> None:
+        """Among few, two that have changed places can get the wrong ones set aside, or the other side taken."""
+        if not 4 <= len(self.points) <= _MOST_TRIED_SWAPPED:
+            return
+        ours, everyone = self.model.mean.positions_at(self.places), np.arange(len(self.points))
+        ours = ours * np.linalg.norm(self.points.std(axis=0)) / np.linalg.norm(ours.std(axis=0))
+
+        def misfit(points: Floats) -> float:
+            return min(float(np.mean((fit_rigid(ours, points, mirror=side)(ours) - points) ** 2)) for side in sides)
+
+        swaps = {
+            (a, b): misfit(self.points[np.where(everyone == a, b, np.where(everyone == b, a, everyone))])
+            for a, b in combinations(everyone, 2)
+        }
+        pair = min(swaps, key=swaps.__getitem__)
+        plausible = (Refusal.plausible_misfit * self.model.mean.size) ** 2
+        if swaps[pair] < min(Refusal.swap_misfit * misfit(self.points), plausible):
+            first, second = (self.names[self.chosen[index]] for index in pair)
+            raise InputError(f"the landmarks '{first}' and '{second}' seem to be swapped.")
+
+    def findings(self, residuals: Residuals | None) -> Iterator[Finding]:
+        assert residuals is not None
+        if residuals.stray.any():
+            yield SET_ASIDE(names=[self.names[index] for index in np.flatnonzero(residuals.stray)])
+        if self.was_less_precise:
+            yield _LESS_PRECISE(stated_mm=self.noise.stated_sd, used_mm=self.noise.sd, worst=self._worst)

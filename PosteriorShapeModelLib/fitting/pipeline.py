@@ -1,0 +1,49 @@
+"""The whole pipeline. Every job goes through `search` or its parts, and ends in `conclude`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ..findings import Finding
+from ..geometry.arrays import Mask
+from .assessment import NOT_CALIBRATED, POSE_UNCERTAIN, assess, coarse_chi_square
+from .choice import Choice
+from .fit import Fit, Fitted
+from .intervals import extra_sd
+from .problem import Problem
+from .search import search
+from .solver import Solution
+
+
+def fitted_to(problem: Problem, earlier: Fitted | None = None) -> Fitted:
+    """`earlier` is a fit to about the same evidence, to start from."""
+    if earlier is None:
+        return conclude(search(problem))
+    calibrated = earlier.fit.calibrated
+    result = conclude(search(problem, earlier), [NOT_CALIBRATED()] * (not calibrated), calibrated=calibrated)
+    # What an image did not show is known only to the fit that had the image.
+    return replace(result, extra_sd=earlier.extra_sd) if earlier.centre and result.extra_sd is None else result
+
+
+def conclude(
+    choice: Choice[Solution], findings: Iterable[Finding] = (), *, unseen: Mask | None = None, calibrated: bool = True
+) -> Fitted:
+    """Widen and assess. `findings` are the job's own, and `unseen` is as `extra_sd` takes it."""
+    best, problem = choice.best, choice.best.problem
+    bending = coarse_chi_square(best) if problem.is_of_a_surface else 0.0
+    own = list(assess(choice, bending))
+    said = {finding.code for finding in own}
+    found = sorted([*own, *(f for f in findings if f.code not in said)], key=lambda f: f.severity != "failure")
+    fit = Fit(
+        best.residuals,
+        tuple(found),
+        best.shape.solved.log_evidence,
+        choice.side_log_odds,
+        ambiguous=bool(POSE_UNCERTAIN.among(found))
+        or any(rival.mirrored != best.mirrored for rival, _ in choice.rivals),
+        calibrated=calibrated,
+    )
+    return Fitted(
+        problem.prior, best.shape, problem.evidence, problem.settings, fit, extra_sd=extra_sd(choice, bending, unseen)
+    )

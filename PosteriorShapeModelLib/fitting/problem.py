@@ -1,0 +1,142 @@
+"""Evidence bound to a model, with the frames that it was observed in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from ..errors import InputError, blaming
+from ..evidence.point_term import PointTerm
+from ..evidence.protocols import Anchors, Evidence, Term
+from ..gaussian.current_shape import PATIENT, CurrentShape
+from ..gaussian.population import Population
+from ..geometry.arrays import Floats
+from ..geometry.rigid import Rigid, motion_basis
+from ..geometry.surface import Surface
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """The options of `ShapeModel.condition`. `pose` and `fixed_pose` are of the first frame."""
+
+    pose: Rigid | None = None
+    fixed_pose: bool = False
+    mirror: bool | None = None
+    robust: bool = True
+
+    def __post_init__(self) -> None:
+        if self.mirror not in (None, True, False):
+            raise InputError(f"mirror must be True (not the model's side), False or None, not {self.mirror!r}.")
+        if not isinstance(self.pose, Rigid | None):
+            raise InputError("pose must be a Rigid; Rigid.from_matrix makes one of a 4×4 matrix.")
+
+    @property
+    def gives_pose(self) -> bool:
+        return self.pose is not None or self.fixed_pose
+
+
+@dataclass(frozen=True, eq=False)
+class Tie:
+    """A prior on a frame's pose: it lies near another frame's, or near a known one.
+
+    sds: of three shifts in mm at the `pivot`, a place in the model's frame, and of three turns in radians.
+    """
+
+    frame: str
+    to: str | Rigid
+    pivot: Floats
+    sds: Floats
+
+    def departure(self, shape: CurrentShape) -> Floats:
+        motion = (self.to if isinstance(self.to, Rigid) else shape.poses[self.to]).inverse @ shape.poses[self.frame]
+        return np.append(motion(self.pivot) - self.pivot, motion.rotation_vector)
+
+    def response(self, centroid: Floats) -> Floats:
+        """6×6: the departure's, to a small motion about the centroid."""
+        return np.vstack([motion_basis((self.pivot - centroid)[None]), np.eye(3, 6, 3)])
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """model: the `prior`, or its covariance around a shape that is known of the patient.
+
+    terms: as they are before any fit; those that slide come last.
+    """
+
+    prior: Population
+    model: Population
+    evidence: tuple[Evidence, ...]
+    settings: Settings
+    terms: tuple[Term, ...]
+    ties: tuple[Tie, ...] = ()
+
+    @classmethod
+    def of(
+        cls, prior: Population, evidence: Iterable[Evidence], settings: Settings, centre: Surface | None = None
+    ) -> Problem:
+        return cls(prior, prior.around(centre), (), settings, ()).given(*evidence)
+
+    def given(self, *evidence: Evidence) -> Problem:
+        """With this evidence instead."""
+        groups: dict[tuple[str, str | None], list[Evidence]] = {}
+        for item in evidence:
+            if not isinstance(item, Evidence):
+                kinds = "Landmarks, SurfacePoints, CorrespondingPart or Variables"
+                raise InputError(f"evidence must be {kinds}, not {type(item).__name__}.")
+            groups.setdefault((item.kind, item.frame), []).append(item)
+        terms = [term for items in groups.values() if (term := items[0].bind(items, self.model))]
+        if not point_terms(terms) and (unused := [item for item in evidence if item.frame]):
+            with blaming(unused[0].source):
+                raise InputError("every point has the weight zero.")
+        return replace(self, evidence=evidence, terms=tuple(sorted(terms, key=lambda term: term.slides)))
+
+    def with_terms(self, terms: Iterable[Term]) -> Problem:
+        return replace(self, terms=tuple(terms))
+
+    def in_frame(self, frame: str) -> Problem:
+        """The evidence of one frame, and that which has none."""
+        settings = self.settings if frame == self.frames[0] else replace(self.settings, pose=None, fixed_pose=False)
+        terms = tuple(term for term in self.terms if term.frame in (frame, None))
+        return replace(self, terms=terms, settings=settings, ties=())
+
+    @cached_property
+    def frames(self) -> tuple[str, ...]:
+        """The patient's comes first."""
+        return tuple(sorted(dict.fromkeys(term.frame for term in point_terms(self.terms)), key=lambda f: f != PATIENT))
+
+    @property
+    def free_frames(self) -> tuple[str, ...]:
+        return self.frames[self.settings.fixed_pose :]
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        return Anchors.join([term.anchors() for term in self.terms])
+
+    @property
+    def slides(self) -> bool:
+        return any(term.slides for term in self.terms)
+
+    @property
+    def is_of_a_surface(self) -> bool:
+        """Whether a stretch of surface is given, or unnamed points must find their pose as one would."""
+        is_adrift = self.slides and len(self.anchors) < 3 and not self.settings.gives_pose
+        return is_adrift or any(term.is_dense for term in self.terms)
+
+    @property
+    def source(self) -> str:
+        """What to name in a refusal of the whole."""
+        terms = point_terms(self.terms)
+        return terms[-1 if self.is_of_a_surface else 0].source if terms else ""
+
+    def mean_at(self, pose: Rigid) -> CurrentShape:
+        """For a problem of one frame."""
+        return CurrentShape(self.model, {next(iter(self.frames), PATIENT): pose})
+
+
+def point_terms(terms: Sequence[Term]) -> list[PointTerm]:
+    """Whatever has a frame is made of points."""
+    return [cast(PointTerm, term) for term in terms if term.frame is not None]

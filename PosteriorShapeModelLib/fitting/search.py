@@ -1,0 +1,141 @@
+"""Propose, solve and choose: by the starts that the evidence allows, or on from an earlier fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ..errors import InputError, blaming
+from ..gaussian.current_shape import CurrentShape
+from ..thresholds import Odds
+from .assessment import misfit_of
+from .choice import Choice, WrongSide, choose
+from .fit import Fitted
+from .problem import Problem, point_terms
+from .solver import EXACT, Solution, Start, solve
+from .starts import from_anchors, leaves_pose_loose
+
+POINTS_THAT_WOULD_TELL_THE_SIDE = 30
+_COUNTS_TO_START_AFRESH_AT = (6, 10, 15, 22, 32, 45, 60)
+_POINTS_THAT_HOLD_A_POSE = 20
+
+
+def search(problem: Problem, earlier: Fitted | None = None) -> Choice[Solution]:
+    warm = earlier and _continued(problem, earlier)
+    if not (earlier and warm):
+        return _finished(problem, rough_search(problem))
+    if _is_due_a_fresh_start(warm, earlier):
+        try:
+            if (cold := search(problem)).best.score > warm.score:
+                return cold
+        except WrongSide:
+            raise
+        except InputError:
+            pass
+    return Choice(warm, (), earlier.fit.side_log_odds)
+
+
+def rough_search(problem: Problem, effort: float = 1.0) -> Choice[Solution]:
+    """Of a surface, only some points are fitted. `effort` is above 1 if only a part of them can be on the model."""
+    settings, sides = problem.settings, _sides(problem)
+    solutions = _solutions(problem, sides, effort)
+    with blaming(problem.source):
+        if not solutions:
+            raise misfit_of(problem)
+        rule = Odds.of_a_surface if problem.is_of_a_surface else Odds.of_points
+        return choose(solutions, rule, problem.prior.description, settings.mirror, both_sides=len(sides) == 2)
+
+
+def refitted(choice: Choice[Solution], problem: Problem) -> Choice[Solution]:
+    """The best one goes on to other evidence of the same patient. Its rivals stay."""
+    best = choice.best
+    return replace(choice, best=solve(problem, Start(best.shape, before=best.residuals)).checked())
+
+
+def _finished(problem: Problem, choice: Choice[Solution]) -> Choice[Solution]:
+    best = choice.best
+    if best.problem.terms != problem.terms:
+        return refitted(choice, problem)
+    if problem.slides or any(term.noise.widened for term in point_terms(best.terms)):
+        return choice
+    return replace(choice, best=solve(problem, Start(best.shape, best.terms), EXACT))
+
+
+def _is_searched(problem: Problem) -> bool:
+    return problem.is_of_a_surface and not problem.settings.gives_pose
+
+
+def _sides(problem: Problem) -> tuple[bool, ...]:
+    """The stated side first, or else the model's. A stated one is compared too, so that a slip is no result."""
+    settings, first = problem.settings, bool(problem.settings.mirror)
+    if settings.gives_pose or not problem.frames:
+        return (settings.pose.mirrored if settings.pose else first,)
+    if _is_searched(problem):
+        from .surface_starts import is_symmetric
+
+        return (first,) if settings.mirror is not None or is_symmetric(problem.model) else (False, True)
+    return (first, not first) if settings.mirror is None or settings.robust else (first,)
+
+
+def _solutions(problem: Problem, sides: Sequence[bool], effort: float) -> list[Solution]:
+    if len(problem.frames) > 1:
+        return _of_several_frames(problem, sides, effort)
+    if _is_searched(problem):
+        from .surface_starts import from_surface  # landmarks alone need not wait for scipy
+
+        return from_surface(problem, sides, effort)
+    return from_anchors(problem, sides)
+
+
+def _of_several_frames(problem: Problem, sides: Sequence[bool], effort: float) -> list[Solution]:
+    """Each frame's evidence finds its own pose, and then all share one shape."""
+    solutions, errors = [], []
+    for side in sides:
+        try:
+            alone = [_solutions(problem.in_frame(frame), [side], effort) for frame in problem.frames]
+            if all(alone):
+                shapes = [max(own, key=lambda solution: solution.score).shape for own in alone]
+                poses = {frame: shape.pose for frame, shape in zip(problem.frames, shapes, strict=True)}
+                solutions.append(solve(problem, Start(CurrentShape(problem.model, poses, shapes[0].update))).checked())
+        except InputError as error:
+            errors.append(error)
+    if errors and not solutions:
+        raise errors[0]
+    return solutions
+
+
+def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
+    """The fit continued from an earlier one, if that is still about right.
+
+    Anchors alone are solved afresh: it is as quick, and the answer then has no history.
+    """
+    count, fit, settings = _sliding_count(problem), earlier.fit, problem.settings
+    if not count or not fit.residuals or fit.ambiguous or problem.frames != tuple(earlier.poses):
+        return None
+    if not (len(problem.anchors) or settings.gives_pose or count >= _POINTS_THAT_HOLD_A_POSE):
+        return None
+    may_still_tell = settings.mirror is None or count <= POINTS_THAT_WOULD_TELL_THE_SIDE
+    if fit.side_log_odds is not None and fit.side_log_odds < Odds.beyond_doubt and may_still_tell:
+        return None
+    with suppress(InputError):
+        return solve(problem, Start(earlier.shape, before=fit.residuals)).checked()
+    return None
+
+
+def _sliding_count(problem: Problem) -> int:
+    return sum(len(term.points) for term in point_terms(problem.terms) if term.slides)
+
+
+def _is_due_a_fresh_start(warm: Solution, earlier: Fitted) -> bool:
+    """An early mistake must not live on just because each fit starts from the last."""
+    problem = warm.problem
+    if problem.settings.gives_pose or problem.is_of_a_surface or len(problem.frames) > 1:
+        return False
+    if warm.is_in_doubt:
+        return True
+    # Now and then, while more points may yet show that the first ones were matched from a wrong pose.
+    latest = point_terms(problem.terms)[-1]
+    before = len(own.points) if (own := earlier.fit.residuals.get(latest.key)) else 0
+    has_passed = any(before < count <= len(latest.given) for count in _COUNTS_TO_START_AFRESH_AT)
+    return has_passed and leaves_pose_loose(problem, warm.shape.pose)

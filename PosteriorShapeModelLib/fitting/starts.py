@@ -1,0 +1,123 @@
+"""Propose, from anchors or from a pose that is given: which starts are worth solving."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError, blaming
+from ..gaussian.current_shape import CurrentShape
+from ..geometry.arrays import Floats
+from ..geometry.rigid import Rigid, fit_rigid
+from ..thresholds import Odds
+from .problem import Problem, point_terms
+from .solver import Solution, Start, conditioned, solve
+
+_LOOSE_TURN = 0.13  # radians
+_LOOSE_SLACK = 0.025  # of the size
+_THINNEST_TRIANGLE = 0.01
+
+
+def from_anchors(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
+    """Checked solutions, at least one. The anchors are solved first, and other points are matched to that."""
+    starts = [Start(problem.mean_at(pose)) for pose in _poses(problem, sides)]
+    firsts: list[Solution | None] = [None] * len(starts)
+    if not problem.slides or len(problem.anchors) >= 3:
+        firsts = list(_of_anchors_alone(_anchored(problem), starts))
+        starts = [Start(first.shape, first.terms) for first in firsts if first]
+    solutions, errors = [], []
+    for start, first in zip(starts, firsts, strict=True):
+        try:
+            tried = _with_sliding(problem, start) if problem.slides else [first]
+            solutions += [solution.checked() for solution in tried if solution]
+        except InputError as error:
+            errors.append(error)
+    if problem.settings.robust and not any(map(_fits_cleanly, solutions)):
+        for term in point_terms(problem.terms):
+            with blaming(term.source):
+                term.refuse_mistakes(sides if problem.settings.mirror is None else sides[:1])
+    if not solutions:
+        raise errors[0]
+    return solutions
+
+
+def _anchored(problem: Problem) -> Problem:
+    return problem.with_terms(term for term in problem.terms if not term.slides)
+
+
+def _poses(problem: Problem, sides: Sequence[bool]) -> list[Rigid]:
+    settings, anchors = problem.settings, problem.anchors
+    if settings.pose is not None:
+        if settings.mirror not in (None, settings.pose.mirrored):
+            raise InputError("the given pose and the given side contradict each other.")
+        return [settings.pose]
+    if settings.fixed_pose or not problem.frames:
+        return [Rigid.mirror() if settings.mirror else Rigid()]
+    ours, count = problem.model.mean.positions_at(anchors.places), len(anchors)
+    with blaming(problem.source):
+        if count < 3:
+            raise InputError(
+                f"{count} landmark{'s' * (count != 1)} cannot fix the pose; give three or more, not on one line."
+            )
+        if is_collinear(ours) or is_collinear(anchors.points):
+            raise InputError("the landmarks are collinear, so they cannot fix the pose; add one away from their line.")
+    return [fit_rigid(ours, anchors.points, mirror=side) for side in sides]
+
+
+def is_collinear(points: Floats, thinnest: float = _THINNEST_TRIANGLE) -> bool:
+    length, width, _ = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return bool(width <= thinnest * length)
+
+
+def _of_anchors_alone(problem: Problem, starts: Sequence[Start]) -> list[Solution]:
+    """Without a side that is beyond doubt. One linear step often shows that, and saves its slow fit."""
+    if len(starts) == 2:
+        misfits = [conditioned(problem, problem.terms, start.shape)[0].chi_square for start in starts]
+        if min(misfits) < 6 * len(problem.anchors) < max(misfits) - 4 * Odds.beyond_doubt:
+            starts = [starts[int(np.argmin(misfits))]]
+    solutions = [solve(problem, start) for start in starts]
+    best = max(solution.score for solution in solutions)
+    return [solution for solution in solutions if not best - solution.score > Odds.beyond_doubt]
+
+
+def _with_sliding(problem: Problem, start: Start) -> list[Solution]:
+    """The best fit from around one start.
+
+    Points match the wrong part if they start far off, so a pose that the anchors leave loose is tried
+    from several sides. If points and anchors disagree, the anchors may be at fault.
+    """
+    solutions, shape = [solve(problem, start)], start.shape
+
+    def also(other: Start) -> None:
+        with suppress(InputError):
+            solutions.append(solve(problem, other).checked())
+
+    if not problem.settings.gives_pose:
+        for turn in _loose_turns(shape):
+            also(Start(replace(shape, poses={problem.frames[0]: shape.pose @ turn})))
+        if max(solutions, key=lambda solution: solution.score).is_in_doubt:
+            also(Start(shape, slack_mm=_LOOSE_SLACK * problem.model.mean.size, loose=True))
+    return [max(solutions, key=lambda solution: solution.score)]
+
+
+def leaves_pose_loose(problem: Problem, pose: Rigid) -> bool:
+    """Whether the anchors alone do."""
+    anchored, shape = _anchored(problem), problem.mean_at(pose)
+    return bool(_loose_turns(replace(shape, update=conditioned(anchored, anchored.terms, shape)[0])))
+
+
+def _loose_turns(shape: CurrentShape) -> list[Rigid]:
+    """Motions along the turn that is fixed least, if it is fixed poorly."""
+    covariance = shape.pose_covariance(next(iter(shape.poses)))
+    variances, axes = np.linalg.eigh(covariance[3:, 3:])
+    if (sd := np.sqrt(variances[-1])) < _LOOSE_TURN:
+        return []
+    motion = covariance[:, 3:] @ axes[:, -1] / sd
+    return [Rigid.about(shape.model.mean.centroid, k * motion[3:], k * motion[:3]) for k in (-2, -1, 1, 2)]
+
+
+def _fits_cleanly(solution: Solution) -> bool:
+    return not any(term.noise.widened or term.noise.stray.any() for term in point_terms(solution.terms) if term.names)

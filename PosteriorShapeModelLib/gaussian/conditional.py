@@ -1,0 +1,186 @@
+"""A population given observations. It shares the population's basis and computes only what is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..geometry.arrays import Floats, Integers, read_only
+from ..geometry.places import Places
+from ..geometry.rigid import Rigid, motion_along
+from ..geometry.surface import Surface
+from .current_shape import CurrentShape
+from .description import Description
+from .distribution import Gaussian, runs_of
+from .linear import Factors, Probes, Update
+from .population import Population, principal_turn, with_fixed_signs
+from .residual import Sites
+from .variables import Estimate, VariableModel
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Conditional(Gaussian):
+    """Its mean, modes and covariances are in the first of the shape's frames.
+
+    prior: the population, with nothing of this patient in it.
+    extra_sd: at each of the prior's vertices, for what one linear solution cannot know. It is smooth over the
+        whole size, and no observation touches it.
+    window: after `marginal`, the prior's vertices that remain.
+    """
+
+    prior: Population
+    shape: CurrentShape
+    _: KW_ONLY
+    extra_sd: Floats | None = None
+    window: Integers | None = None
+
+    @property
+    def update(self) -> Update:
+        return self.shape.solved
+
+    @property
+    def pose(self) -> Rigid:
+        """From the prior's frame to the patient's; it mirrors if the sides differ."""
+        return self.shape.pose
+
+    @property
+    def poses(self) -> Mapping[str, Rigid]:
+        return self.shape.poses
+
+    @property
+    def centre(self) -> Surface | None:
+        """The shape that the prior's covariance was put around, if that is not the prior's mean."""
+        return None if self.shape.model.mean is self.prior.mean else self.shape.model.mean
+
+    @property
+    def mirrored(self) -> bool:
+        return self.pose.mirrored
+
+    @property
+    def noise_sd(self) -> float:
+        return self.prior.noise_sd
+
+    @property
+    def white_sd(self) -> float:
+        return self.prior.white_sd
+
+    @property
+    def variables(self) -> VariableModel | None:
+        return self.prior.variables
+
+    @cached_property
+    def description(self) -> Description:
+        description = self.prior.description.mirrored() if self.mirrored else self.prior.description
+        if self.window is None:
+            return description
+        return description.restricted_to(self.window, len(self.prior.mean.vertices))
+
+    @cached_property
+    def mean(self) -> Surface:
+        return self.shape.surface if self.window is None else self.shape.surface.subset(self.window)
+
+    @property
+    def _vertex_count(self) -> int:
+        return len(self.prior.mean.vertices if self.window is None else self.window)
+
+    @property
+    def _numbers_per_vertex(self) -> int:
+        return self.shape.numbers_per_vertex
+
+    def _in_prior(self, where: Places | slice) -> Places | slice | Integers:
+        if self.window is None:
+            return where
+        return where.renumbered(self.window) if isinstance(where, Places) else self.window[where]
+
+    def _probe(self, where: Places | slice, directions: Floats) -> tuple[Probes, Floats | None]:
+        shape, at, directions = self.shape, self._in_prior(where), directions @ self.pose.rotation
+        probes, kernel = shape.model.probes(at, directions), None
+        if not isinstance(at, Places) and self.update.has_residual:
+            kernel = shape.kernel_at(at)
+        motions = np.zeros((len(directions), len(self.update.motion)))
+        if shape.has_free_pose(next(iter(shape.poses))):
+            levers = _values_at(shape.vertices, at) - shape.model.mean.centroid
+            motions[:, :6] = motion_along(levers, directions) * shape.model.pose_scales
+        return replace(probes, motions=motions), kernel
+
+    def _respond(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:
+        probes, kernel = self._probe(where, directions)
+        factors = self.update.factors(probes, kernel)
+        if self.extra_sd is not None:
+            extra = _values_at(self.extra_sd, self._in_prior(where))
+            probes = replace(probes, sites=probes.sites.with_term(extra, self.prior.mean.size))
+        return probes, factors
+
+    @cached_property
+    def basis(self) -> Floats:
+        """What the training modes, the scaling and the pose can still do. Built on first use."""
+        width = self.update.coefficient_root.shape[1]
+        rows = np.empty((self._vertex_count, 3, width), self.prior.basis.dtype)
+        for run in self._runs():
+            for index, axis in enumerate(np.eye(3)):
+                rows[run, index] = self.update.basis_rows(*self._probe(run, np.tile(axis, (run.stop - run.start, 1))))
+        factor = rows.reshape(3 * self._vertex_count, width)
+        turn = principal_turn(factor)
+        # Signs follow the prior's modes, so that a slider keeps its sense while a landmark moves.
+        turn = with_fixed_signs(turn, by=self.update.coefficient_root @ turn)
+        return read_only(factor @ turn.astype(factor.dtype))
+
+    def _sample_smooth(self, rng: np.random.Generator) -> Floats:
+        of_modes, drawn = self.displacement(rng.standard_normal(self.rank)), self._sample_residual(rng)
+        if self.extra_sd is not None:
+            drawn += Sites(self.prior.mean.vertices, self.extra_sd[:, None], np.array([self.prior.mean.size])).sample(
+                rng
+            )
+        return of_modes + self.pose.rotate(drawn if self.window is None else drawn[self.window])
+
+    def _sample_residual(self, rng: np.random.Generator) -> Floats:
+        """Draw from the prior's residual and take away what its own observation would have shown."""
+        observations, vertices = self.update.observations, self.shape.model.vertex_sites
+        observed, count = observations.probes.sites, len(vertices.positions)
+        if not self.update.has_residual:
+            return np.zeros((count, 3))
+        drawn = Sites.join([vertices, observed]).sample(rng)
+        values = (drawn[count:] * observations.probes.directions).sum(axis=1)
+        weights = self.update.residual_weights_for(values + rng.normal(0, np.sqrt(observations.variances)))
+        for run in runs_of(count, self._numbers_per_vertex):
+            drawn[run] -= self.update.residual_displacement(self.shape.kernel_at(run), weights)
+        return drawn[:count]
+
+    def _described(self, description: Description) -> Self:
+        description = description.mirrored() if self.mirrored else description
+        if (window := self.window) is not None:
+            before, inside = self.prior.description, self.description
+            landmarks = {name: mark for name, mark in before.landmarks.items() if name not in inside.landmarks}
+            landmarks |= {
+                name: replace(m, place=m.place.renumbered(window)) for name, m in description.landmarks.items()
+            }
+            regions = {name: window[region] for name, region in description.regions.items()}
+            description = replace(description, landmarks=landmarks, regions=regions)
+        return replace(self, prior=replace(self.prior, description=description))
+
+    def marginal(self, region: str | ArrayLike) -> Self:
+        kept = self.vertices_of(region)
+        return replace(self, window=kept if self.window is None else self.window[kept])
+
+    @property
+    def given_variables(self) -> Mapping[str, float | str]:
+        return {}
+
+    def estimate(self, name: str, shape: Surface | None = None) -> Estimate:
+        if shape is not None:
+            return (self.prior if self.window is None else self.prior.marginal(self.window)).estimate(name, shape)
+        update, of_growth = self.update, self.shape.model.coefficients_of_growth
+        root = update.coefficient_root + np.outer(of_growth, update.growth_root)
+        coefficients = update.coefficients + update.growth * of_growth
+        if self.centre:
+            coefficients = coefficients + self.prior.coefficients(self.centre)
+        return self.need_variables().estimate(name, coefficients, root, self.given_variables)
+
+
+def _values_at(per_vertex: Floats, where: Places | slice | Integers) -> Floats:
+    return where.interpolate(per_vertex) if isinstance(where, Places) else per_vertex[where]

@@ -1,0 +1,105 @@
+"""A patient's shape as far as it is known, computed only where it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..geometry.arrays import Floats, Integers
+from ..geometry.places import Places
+from ..geometry.rigid import Rigid
+from ..geometry.surface import Surface
+from .distribution import runs_of
+from .linear import Update
+from .population import Population
+
+PATIENT = "patient"
+"""The frame of evidence that names no other."""
+
+_MOST_KERNEL_VALUES_KEPT = 16_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class CurrentShape:
+    """The `model`'s mean moved by the `update`, in the model's frame.
+
+    poses: by frame, the motion from the model's frame to that one. Results are given in the first.
+    given: all vertices, for a shape that was found in another way than by an update.
+    """
+
+    model: Population
+    poses: Mapping[str, Rigid]
+    update: Update | None = None
+    given: Floats | None = None
+
+    @property
+    def pose(self) -> Rigid:
+        return next(iter(self.poses.values()))
+
+    def vertices_at(self, numbers: Integers, dtype: DTypeLike = np.float64) -> Floats:
+        model, update = self.model, self.update
+        positions = (model.mean.vertices if self.given is None else self.given)[numbers]
+        if update is None:
+            return positions
+        positions = positions + model.vertex_basis[numbers].astype(np.float64) @ update.coefficients
+        if update.has_residual:
+            kernel = model.vertex_sites.kernel(update.observations.probes.sites, dtype, numbers)
+            positions += update.residual_displacement(kernel) + update.growth * model.vertex_sites.positions[numbers]
+        return positions
+
+    def positions_at(self, places: Places) -> Floats:
+        return np.einsum("nk,nkd->nd", places.weights, self.vertices_at(places.corners.ravel()).reshape(-1, 3, 3))
+
+    @cached_property
+    def vertices(self) -> Floats:
+        model, update = self.model, self.update
+        if update is None:
+            return self.vertices_at(np.arange(len(model.mean.vertices)))
+        vertices = model.mean.vertices + model.displacement(update.coefficients)
+        if update.has_residual:
+            vertices += update.growth * model.vertex_sites.positions
+            for run in runs_of(len(vertices), self.numbers_per_vertex):
+                vertices[run] += update.residual_displacement(self.kernel_at(run))
+        return vertices
+
+    @cached_property
+    def surface(self) -> Surface:
+        """In the first frame."""
+        triangles = self.model.mean.triangles
+        return Surface(self.pose(self.vertices), triangles[:, ::-1] if self.pose.mirrored else triangles)
+
+    @property
+    def solved(self) -> Update:
+        assert self.update is not None
+        return self.update
+
+    @property
+    def numbers_per_vertex(self) -> int:
+        return self.model.rank + self.solved.has_residual * len(self.solved.weights)
+
+    @cached_property
+    def _kept_kernels(self) -> dict[tuple[int, int], Floats]:
+        return {}
+
+    def kernel_at(self, where: slice | Integers) -> Floats:
+        """Between vertices and the observed sites. The mean and then the variance need the same runs."""
+        key = (where.start, where.stop) if isinstance(where, slice) else None
+        if key in self._kept_kernels:
+            return self._kept_kernels[key]
+        kernel = self.model.vertex_sites.kernel(self.solved.observations.probes.sites, self.model.basis.dtype, where)
+        if key and len(self.model.mean.vertices) * kernel.shape[1] <= _MOST_KERNEL_VALUES_KEPT:
+            self._kept_kernels[key] = kernel
+        return kernel
+
+    def has_free_pose(self, frame: str) -> bool:
+        """Only the first can be fixed."""
+        return list(self.poses).index(frame) >= len(self.poses) - len(self.solved.motion) // 6
+
+    def pose_covariance(self, frame: str) -> Floats:
+        """Of three shifts in mm and three turns in radians, about the mean's centroid and in the model's frame."""
+        number, scales = list(self.poses).index(frame) - len(self.poses), self.model.pose_scales
+        return self.solved.motion_covariance(number + len(self.solved.motion) // 6) * np.outer(scales, scales)

@@ -1,0 +1,110 @@
+"""The statistical thresholds, each with its unit and its reason.
+
+A model's *size* is the root mean square distance of its surface from its centroid (155 mm for a femur), and its
+*extent* the square root of its area (250 mm). Odds are natural logarithms. Step counts and sample counts, which
+change the time and not the judgement, stay beside their code.
+"""
+
+from dataclasses import dataclass
+from typing import Final
+
+SDS_95: Final = 1.96
+"""Half the width of a 95 % interval, in standard deviations."""
+SDS_50: Final = 0.674
+
+
+@dataclass(frozen=True)
+class OddsRule:
+    """to_mirror: by which the mirror image must win, so that a tie goes to the model's side.
+
+    to_refuse: by which the other side must beat a stated one.
+    of_a_rival: below which another fit is not ruled out.
+    """
+
+    to_mirror: float
+    to_refuse: float
+    of_a_rival: float
+
+
+class Odds:
+    of_points: Final = OddsRule(2.0, 10.0, 0.0)
+    of_a_surface: Final = OddsRule(4.0, 20.0, 14.0)  # its points share errors, so their evidence overstates the odds
+    of_an_image: Final = OddsRule(0.0, 4.0, 0.0)  # see `Likeness.clear_lead`
+    worth_a_note: Final = 4.0  # a side that is wrong once in 50
+    beyond_doubt: Final = 15.0  # three million to one: the other side is not followed any further
+    tempering: Final = 4.0  # divides a rival's odds before they set its share of the interval
+
+
+class Precision:
+    """Defaults for noise that is not stated, as shares of the size."""
+
+    click_across_surface: Final = 1 / 200  # 0.8 mm on a femur
+    click_along_surface: Final = 1 / 75  # for a landmark with no training picks on record
+    point: Final = 1 / 300  # a tracked pointer, or a segmentation
+    belief_in_point: Final = 3.0  # the measurements that this guess counts as
+    least_spacing: Final = 1 / 100  # closer points share their errors, so one stands for all
+    loose_landmark: Final = 0.04  # to begin with, when the other evidence contradicts the landmarks
+
+
+class Strays:
+    chi_square: Final = {1: 10.83, 2: 13.82, 3: 16.27}  # by a point's rows: one good point in a thousand exceeds it
+    most_doubt: Final = 9.0  # a stray point's variance is at most e⁹ times its own
+    thinned_sds: Final = 4.0  # for points that were not fitted, in SDs of the misses of those that were
+    points_to_judge_by: Final = 10  # with fewer, a landmark is stray only if four others say so
+    spread: Final = 0.1  # of the extent: how far strays scatter, when fits are compared
+
+
+class Refusal:
+    point_sd: Final = 0.03  # of the size: points that miss by more are of another object
+    point_sd_over_rho: Final = 4.0  # small and irregular structures are picked less precisely, for their size
+    landmark_sd_over_scatter: Final = 4.0  # of the training picks
+    farthest_points: Final = 0.2  # of the size: points that start so far off are in another frame
+    scale: Final = 2.2  # times the model's span, or its inverse: no patient, but another unit
+    turn_sd: Final = 0.5  # radians: a pose less sure than this cannot be linearised
+    swap_misfit: Final = 0.25  # the share of the misfit that exchanging two names may leave
+    plausible_misfit: Final = 0.07  # of the size, in each coordinate, after that exchange
+
+
+class Bending:
+    """The mean chi-square of a coarse subset of a surface's points: about 1 for a shape of the model's kind."""
+
+    worth_a_note: Final = 1.7  # above nearly all unseen bones of the training population
+    of_another_object: Final = 3.0
+    spacing: Final = 0.06  # of the extent: wider than roughness and small lesions
+    noise: Final = 0.004  # of the extent
+    noise_without_residual: Final = 0.01
+
+
+class Widening:
+    rival_sds: Final = 1.5  # a rival as likely as the best lies this many SDs away
+    far_rival: Final = 0.4  # of the size, in the root mean square: the rival is another pose, not a variant
+    clear_of_points: Final = 0.03  # of the extent: nearer vertices count as seen
+    fewest_people: Final = 5  # whose left-out errors can set a factor
+
+
+class OnBone:
+    """Which samples of a scan are anatomy. Set on cut and broken femora, vertebrae and knee MRI."""
+
+    widest_fit: Final = 0.012  # of the extent
+    least_agreement: Final = 0.6  # the cosine between the normals
+    far_outside: Final = 0.015  # of the extent: no fracture face lies out there
+    least_fitting: Final = 0.5  # of the samples, or it is another object
+    least_overlap: Final = 0.25  # of the samples: a sliver of overlap with a cropped model fits anything
+    most_outside: Final = 0.1  # of the samples
+    sunken_sds: Final = 2.0  # deeper inside the shape, a doubted sample is a fracture face
+
+
+class Likeness:
+    """An image's score is 1 if it fits as the training images did. Set on turned, cut and spoiled hippocampi."""
+
+    failed: Final = 0.5
+    usual: Final = 0.72
+    clear_lead: Final = 1.1  # the ratio of two sides' correlations that counts as the odds worth a note
+    missed_click_sds: Final = 3.0
+
+
+class Abnormality:
+    significance: Final = 0.05  # the share of healthy bones that are called abnormal
+    belief_in_the_model: Final = 10  # in people, against the spread that a pattern has among the training shapes
+    spread_of_roughness: Final = 0.3  # between people, as the SD of a logarithm
+    least_noise: Final = 0.002  # of the extent: keeps the tests from dwelling on detail that differs between scanners

@@ -1,0 +1,79 @@
+"""Evidence in several frames, against the dense solution with every pose written out."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.linalg import block_diag
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
+
+import PosteriorShapeModelLib as psm
+from support.small_models import (
+    dense_joint,
+    dense_posterior,
+    diagonal_blocks,
+    femur_example,
+    landmarks_on,
+    noisy_points,
+    random_model,
+)
+
+
+def small_motions(points):
+    return np.column_stack(
+        [m.ravel() for axis in np.eye(3) for m in (np.tile(axis, (len(points), 1)), np.cross(axis, points) / 30)]
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_frames_are_the_most_likely_poses_with_their_uncertainty(seed):
+    rng = np.random.default_rng(seed)
+    model = random_model(rng)
+    truth, motions = model.sample(rng), [psm.Rigid.random(rng), psm.Rigid.random(rng)]
+    names = ("02467", "1356")
+    seen = [landmarks_on(model, truth.transformed(motion), own) for motion, own in zip(motions, names, strict=True)]
+    evidence = psm.Landmarks(seen[1], sd=0.5, frame="piece"), psm.Landmarks(seen[0], sd=0.5)
+    posterior = model.condition(*evidence, mirror=False, robust=False)
+
+    places = psm.Places.join([model.description.landmarks[name].place for name in "".join(names)])
+    mean, covariance = dense_joint(model, places)
+    noise = (0.5**2 + model.white_sd**2) * np.eye(27)
+    root = np.linalg.cholesky(covariance[-27:, -27:] + noise)
+
+    def pulled_back(poses):
+        pairs = zip(poses.reshape(2, 6), seen, strict=True)
+        return np.vstack(
+            [Rotation.from_rotvec(p[:3]).inv().apply(list(own.values()) - p[3:]) for p, own in pairs]
+        ).ravel()
+
+    start = np.ravel([np.append(Rotation.from_matrix(m.rotation).as_rotvec(), m.translation) for m in motions])
+    best = least_squares(lambda poses: np.linalg.solve(root, pulled_back(poses) - mean[-27:]), start, xtol=1e-14).x
+    shape = dense_posterior(mean, covariance, pulled_back(best), noise)[0].reshape(-1, 3)
+    assert list(posterior.poses) == ["patient", "piece"]
+    assert_allclose(posterior.mean.vertices, Rotation.from_rotvec(best[:3]).apply(shape) + best[3:6], atol=2e-3)
+    assert_allclose(posterior.poses["piece"](shape), Rotation.from_rotvec(best[6:9]).apply(shape) + best[9:], atol=2e-3)
+
+    on_shape = places.interpolate(shape)
+    moves = block_diag(small_motions(np.vstack([shape, on_shape[:5]])), small_motions(on_shape[5:]))
+    spread = dense_posterior(mean, covariance + 1e6 * moves @ moves.T, pulled_back(best), noise)[1]
+    turn = posterior.pose.rotation
+    expected = turn @ diagonal_blocks(spread) @ turn.T + model.white_sd**2 * np.eye(3)
+    assert_allclose(posterior.vertex_covariance, expected, atol=0.01)
+
+
+def test_points_of_another_frame_find_their_pose_and_survive_a_file(rng, tmp_path):
+    model, patient = femur_example()
+    moved, flip = psm.Rigid.random(rng), psm.Rigid.mirror()
+    left = patient.surface.transformed(flip)
+    marks = psm.Landmarks({name: flip(point) for name, point in patient.landmarks.items()})
+    posterior = model.condition(marks, psm.SurfacePoints(moved(noisy_points(left, 80, rng, 0.3)), frame="last year"))
+    alone = model.condition(marks)
+    errors = [left.closest(each.mean.vertices).distances.mean() for each in (posterior, alone)]
+    assert posterior.mirrored and errors[0] < 0.8 * errors[1]
+    found = posterior.poses["last year"] @ posterior.pose.inverse
+    assert np.abs(found(left.vertices) - moved(left.vertices)).max() < 4
+    posterior.save(tmp_path / "two.h5")
+    reopened = psm.load_model(tmp_path / "two.h5")
+    assert list(reopened.fit.residuals) == ["landmarks", "points (last year)"]
+    assert_allclose(reopened.poses["last year"].matrix, posterior.poses["last year"].matrix)
+    assert_allclose(reopened.normal_sd, posterior.normal_sd, rtol=1e-4)
