@@ -20,21 +20,22 @@ if (_CHECKOUT / "PosteriorShapeModelLib").is_dir() and str(_CHECKOUT) not in sys
     sys.path.append(str(_CHECKOUT))
 
 from PosteriorShapeModelSlicer.file_formats import Reader, Writer  # noqa: E402
+from PosteriorShapeModelSlicer.i18n import tr as _  # noqa: E402
 from PosteriorShapeModelSlicer.logic import Logic  # noqa: E402
 
 
 class PosteriorShapeModel(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         ScriptedLoadableModule.__init__(self, parent)
-        parent.title = "Posterior Shape Model"
+        parent.title = _("Posterior Shape Model")
         parent.categories = ["Shape Analysis"]
         parent.dependencies = ["Colors", "Markups", "Models", "Plots", "Segmentations", "Tables", "Texts"]
         parent.contributors = ["The PosteriorShapeModel contributors"]
-        parent.helpText = (
+        parent.helpText = _(
             "Completes a bone from a part of it, and shows what can still vary and how far to trust the result. "
             "Press <b>Load example</b> and drag a landmark. This is a research tool, not a medical device."
         )
-        parent.acknowledgementText = "The method builds on <i>Posterior shape models</i> by Albrecht et al. (2013)."
+        parent.acknowledgementText = _("The method builds on <i>Posterior shape models</i> by Albrecht et al. (2013).")
 
 
 class PosteriorShapeModelLogic(Logic, ScriptedLoadableModuleLogic):

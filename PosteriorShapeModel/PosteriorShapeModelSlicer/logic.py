@@ -6,13 +6,12 @@ This file runs when Slicer starts, so it imports the library and the parts only 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PosteriorShapeModelLib.errors import InputError
 
-from .discovery import modules_in, subclass_in
 from .state import State
 
 if TYPE_CHECKING:
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
     from .part import Part
+
+_Part = TypeVar("_Part", bound="Part")
 
 
 class Logic:
@@ -32,7 +33,6 @@ class Logic:
     """
 
     def __init__(self, scene: Any) -> None:
-        from .part import Part
         from .watching import Watcher
 
         self.scene, self.state = scene, State(scene)
@@ -42,16 +42,56 @@ class Logic:
         self.listeners: list[Callable[[], None]] = []
         self._display_problems: list[str] = []
         self._holds, self._due, self._afresh = 0, False, False
-        package = f"{__package__}.parts"
-        parts = [subclass_in(f"{package}.{name}", Part)(self, name) for name in modules_in(package)]
-        self.parts = sorted(parts, key=lambda part: part.order)
-        vars(self).update({part.name: part for part in parts})
+        self.parts: list[Part] = []
+        self._add_parts()
         self._watcher = Watcher(self)
         self.update()
 
-    if TYPE_CHECKING:
+    def _add_parts(self) -> None:
+        """In the order in which their hooks are called: a part may use what those above it have shown."""
+        from .parts import (
+            building,
+            evaluating,
+            evidence,
+            export,
+            fitting,
+            fragment,
+            guide,
+            measuring,
+            models,
+            modes,
+            naming,
+            next_point,
+            planning,
+            pointer,
+            result,
+            segmenting,
+            variables,
+        )
 
-        def __getattr__(self, name: str) -> Any: ...
+        self.models = self._add(models.Models)
+        self.evidence = self._add(evidence.PointEvidence)
+        self.variables = self._add(variables.PatientVariables)
+        self.fitting = self._add(fitting.Fitting)
+        self.result = self._add(result.Result)
+        self.modes = self._add(modes.Modes)
+        self.fragment = self._add(fragment.Fragment)
+        self.planning = self._add(planning.Planning)
+        self.building = self._add(building.Building)
+        self.evaluating = self._add(evaluating.Evaluating)
+        self.export = self._add(export.Export)
+        self.guide = self._add(guide.Guide)
+        self.naming = self._add(naming.Naming)
+        self.pointer = self._add(pointer.Pointer)
+        self.segmenting = self._add(segmenting.Segmenting)
+        self.next_point = self._add(next_point.NextPoint)
+        self.measuring = self._add(measuring.Measuring)
+
+    def _add(self, kind: type[_Part]) -> _Part:
+        """The file's name is the part's name, under which scenes keep its fields."""
+        part = kind(self, kind.__module__.rpartition(".")[2])
+        self.parts.append(part)
+        return part
 
     @property
     def shown(self) -> ShapeModel | None:
@@ -130,7 +170,7 @@ class Logic:
         try:
             self.model = self.models.stored()
             if self.model is not None:
-                self.posterior = _first_posterior(self.parts, self.gathered_evidence())
+                self.posterior = self.fitting.posterior(self.gathered_evidence())
         except Exception as error:
             self.problem = _cause(error)
 
@@ -160,7 +200,3 @@ def _cause(error: Exception) -> str:
         return str(error)
     sys.excepthook(type(error), error, error.__traceback__)
     return f"Unexpected error: {error!r}; the Python console has the details."
-
-
-def _first_posterior(parts: Sequence[Part], evidence: Sequence[Evidence]) -> Posterior | None:
-    return next(filter(None, (part.posterior(evidence) for part in parts)), None)

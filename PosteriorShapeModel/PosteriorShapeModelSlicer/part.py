@@ -1,6 +1,6 @@
 """What a capability adds to the logic: a `Part`, with its state declared as fields.
 
-    class Example(Part):                       # in parts/example.py, and so `logic.example`
+    class Example(Part):                       # in parts/example.py, with a line in `Logic._add_parts`
         points = Input("vtkMRMLMarkupsNode")   # the user's node: watched, and a change fits again
         weight = Setting(1.0, refits=True)     # any JSON value
 
@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.evidence.protocols import Evidence
 from PosteriorShapeModelLib.geometry.arrays import Floats
-from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from .nodes.frame import Node
 from .nodes.reading import SurfaceSource, check_kind
@@ -34,8 +33,7 @@ _Value = TypeVar("_Value")
 
 
 class Part:
-    order = 50
-    """Hooks are called in rising order."""
+    """Hooks are called in the order in which `Logic` lists the parts."""
 
     def __init__(self, logic: Logic, name: str) -> None:
         self.logic, self.name = logic, name
@@ -44,13 +42,6 @@ class Part:
     def evidence(self) -> Sequence[Evidence]:
         """What this part knows of the patient. An `InputError` becomes the logic's `problem`."""
         return ()
-
-    def posterior(self, evidence: Sequence[Evidence]) -> Posterior | None:
-        """A result of this part's own making, from all parts' evidence; the first one offered is shown.
-
-        It is asked for at every update, so keep slow work in `remember` or behind a button.
-        """
-        return None
 
     def point_arrays(self) -> Mapping[str, Floats]:
         """Values at the vertices of `logic.shown`, to colour it by and to export with it."""

@@ -10,10 +10,10 @@ import qt
 
 from PosteriorShapeModelLib.errors import InputError
 
-from ..discovery import modules_in, subclass_in
 from ..job import Job
 from ..logic import Logic
 from ..watching import Observers
+from .contents import SECTIONS
 from .dialogs import errors_shown, plain_cause
 from .form import Form, Widget
 from .section import Section
@@ -57,11 +57,8 @@ class Panel:
 
     def _add_sections(self, column: Any) -> None:
         """A fault in one section leaves the others working."""
-        package, kinds = f"{__package__}.sections", {}
-        for name in modules_in(package):
-            self._isolated(name, lambda name=name: kinds.update({name: subclass_in(f"{package}.{name}", Section)}))
-        for name in sorted(kinds, key=lambda name: kinds[name].order):
-            section = kinds[name](self)
+        for kind in SECTIONS:
+            name, section = kind.__module__.rpartition(".")[2], kind(self)
             column.addWidget(section.box)
             if self._isolated(name, section.build):
                 self.sections[name] = section

@@ -13,13 +13,9 @@ if TYPE_CHECKING:
 
 
 class Section(Form):
-    """A collapsible part of the panel. It holds no state: the logic does.
-
-    order: Model is 10, Evidence 20, Result 40, Modes 50 and Export 90.
-    """
+    """A collapsible part of the panel. It holds no state: the logic does."""
 
     title: str
-    order: int
     starts_open = False
     needs_model = True
 

@@ -41,8 +41,6 @@ class Residual:
 class PointEvidence(Part):
     """An SD of None suits the model's size for landmarks, and is estimated for points."""
 
-    order = 10
-
     landmarks = Input(POINT_LIST)
     points = Input(POINT_LIST)
     landmark_sd = Setting(refits=True)

@@ -1,4 +1,4 @@
-"""The usual posterior: the model conditioned on the evidence of all parts, starting from the last one."""
+"""The one owner of the fit: the model conditioned on the evidence of all parts, starting from the last one."""
 
 from __future__ import annotations
 
@@ -17,8 +17,6 @@ from ..part import Part
 
 
 class Fitting(Part):
-    order = 1000  # any other part's posterior comes first
-
     _last: tuple[object, Sequence[Evidence], Posterior] | None = None
 
     @property

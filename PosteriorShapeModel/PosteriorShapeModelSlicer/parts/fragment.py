@@ -28,8 +28,6 @@ _OUTLINES = {"given": ("Given part", display.GIVEN), "predicted": ("Predicted pa
 class Fragment(Part):
     """A fit takes seconds, so it follows the surface only when asked. Landmarks and variables still refine it live."""
 
-    order = 35
-
     surface = SurfaceInput(refits=False, watched=False)
 
     _fitted: tuple[Posterior, tuple[object, ...]] | None = None

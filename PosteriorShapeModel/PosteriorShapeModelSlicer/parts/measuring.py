@@ -14,8 +14,6 @@ from ..part import Part, Setting
 
 
 class Measuring(Part):
-    order = 61
-
     requests = Setting([])
 
     answers = Answers()

@@ -23,16 +23,14 @@ from ..part import OURS, Part, Setting
 
 
 class Models(Part):
-    order = 0
-
     source = Setting()
     """The file that the model came from, if any. Nothing needs it to exist."""
     amended = Setting(False)
     """Whether the model has changed since it was opened or saved to a file."""
 
     @property
-    def node(self) -> Node | None:
-        """The text node that holds the model."""
+    def node(self) -> Node:
+        """The text node that holds the model; None without a model."""
         return self.existing_output("model")
 
     @property

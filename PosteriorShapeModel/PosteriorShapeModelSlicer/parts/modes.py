@@ -29,8 +29,6 @@ class Modes(Part):
     seed: of the random sample that is shown, or None.
     """
 
-    order = 30
-
     coefficients = Setting([])
     seed = Setting()
     wide = Setting(False)

@@ -20,8 +20,6 @@ from .evidence import POINT_LIST
 class NextPoint(Part):
     """`reachable` and `target` name regions of the model; None is the whole surface."""
 
-    order = 60
-
     active = Setting(False)
     reachable = Setting()
     target = Setting()

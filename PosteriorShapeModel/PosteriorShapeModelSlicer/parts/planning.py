@@ -35,8 +35,6 @@ class Planning(Part):
     summary: the numbers of the last plan, as in summary.json; see `current`.
     """
 
-    order = 36
-
     marked_by = Setting(["search"])
     curve = Input(CURVE, refits=False, watched=False)
     segment = SurfaceInput(refits=False, watched=False)

@@ -34,16 +34,14 @@ class Result(Part):
     compared_with: the surface that "Distance" is measured to; it is positive where that has more bone.
     """
 
-    order = 20
-
     colouring = Setting(UNCERTAINTY)
     compared_with = SurfaceInput(refits=False)
     envelope = Setting(False)
     prior = Setting(False)
 
     @property
-    def node(self) -> Node | None:
-        """The model node that shows the result."""
+    def node(self) -> Node:
+        """The model node that shows the result; None without a model."""
         return self.existing_output("shape")
 
     def centre_views(self) -> None:

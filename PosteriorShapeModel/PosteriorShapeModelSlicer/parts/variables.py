@@ -11,8 +11,6 @@ from ..part import Part, Setting
 
 
 class PatientVariables(Part):
-    order = 15
-
     values = Setting({}, refits=True)
 
     def set(self, name: str, value: float | str | None) -> None:

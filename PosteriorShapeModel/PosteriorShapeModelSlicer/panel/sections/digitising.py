@@ -5,13 +5,14 @@ from __future__ import annotations
 import qt
 import slicer
 
+from ...i18n import tr as _
 from ...nodes.reading import points_of
 from ..form import Choices, offer
 from ..section import Section
 
 
 class DigitisingSection(Section):
-    title, order = "Digitising", 30
+    title = _("Digitising")
 
     def build(self) -> None:
         self.node_selector("Pointer tip", "pointer.tip", "A transform whose origin is the tip, as a tracker gives it.")

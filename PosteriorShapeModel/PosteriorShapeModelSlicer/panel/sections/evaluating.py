@@ -5,6 +5,7 @@ from __future__ import annotations
 import qt
 import slicer
 
+from ...i18n import tr as _
 from ...parts.evaluating import COMPLETION_HEADER
 from ..dialogs import ask_save, need_packages, open_in_browser
 from ..form import Choices, offer
@@ -12,7 +13,7 @@ from ..section import Section
 
 
 class EvaluatingSection(Section):
-    title, order = "Quality of the model", 95
+    title = _("Quality of the model")
 
     def build(self) -> None:
         _, self._report = self.buttons({"Evaluate": self._evaluate, "Quality report…": self._save_report})

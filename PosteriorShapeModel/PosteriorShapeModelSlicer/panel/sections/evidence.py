@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import qt
 
+from ...i18n import tr as _
 from ...nodes.views import is_placing, stop_placing
 from ..form import Choices
 from ..landmark_picture import landmark_picture
@@ -11,7 +12,8 @@ from ..section import Section
 
 
 class EvidenceSection(Section):
-    title, order, starts_open = "Evidence", 20, True
+    title = _("Evidence")
+    starts_open = True
 
     def build(self) -> None:
         self.landmark_selector = self.node_selector(

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+from ...i18n import tr as _
 from ...nodes.frame import Node
 from ..dialogs import MODEL_FILES, ask_save, need_packages, open_in_browser, waiting
 from ..section import Section
 
 
 class ExportSection(Section):
-    title, order = "Export", 90
+    title = _("Export")
 
     def build(self) -> None:
         export = self.logic.export

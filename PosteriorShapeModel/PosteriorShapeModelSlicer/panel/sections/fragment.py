@@ -10,6 +10,7 @@ import slicer
 
 from PosteriorShapeModelLib.model.shape_model import Posterior
 
+from ...i18n import tr as _
 from ...nodes.frame import Node
 from ...nodes.views import stop_placing
 from ..dialogs import confirm, waiting
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class FragmentSection(Section):
-    title, order = "Surface: complete or plan", 22
+    title = _("Surface: complete or plan")
 
     def build(self) -> None:
         fragment, planning = self.logic.fragment, self.logic.planning

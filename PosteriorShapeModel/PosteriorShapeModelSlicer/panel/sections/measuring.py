@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import qt
 
+from ...i18n import tr as _
 from ..form import offer
 from ..section import Section
 
@@ -16,7 +17,7 @@ _KINDS = {
 
 
 class MeasuringSection(Section):
-    title, order = "Measurements", 60
+    title = _("Measurements")
 
     def build(self) -> None:
         self._kind = self.row("Measure", qt.QComboBox())

@@ -8,6 +8,7 @@ import slicer
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.model.shape_model import Prior, ShapeModel
 
+from ...i18n import tr as _
 from ..dialogs import MODEL_FILES, ask_folder, ask_open, ask_save, confirm, need_packages, sentence, waiting
 from ..form import Form, offer
 from ..section import Section
@@ -16,10 +17,12 @@ _SIDES = {"Not stated": [], "Left": ["--side", "left"], "Right": ["--side", "rig
 
 
 class ModelSection(Section):
-    title, order, starts_open, needs_model = "Model", 10, True, False
+    title = _("Model")
+    starts_open = True
+    needs_model = False
 
     def build(self) -> None:
-        *_, self._save = self.buttons({"Open…": self._open, "Load example": self._example, "Save…": self._save_as})
+        *others, self._save = self.buttons({"Open…": self._open, "Load example": self._example, "Save…": self._save_as})
         self._about, self._problem = self.text(), self.text(warning=True)
         self._on_own = self.row("", qt.QPushButton("Calibrate on its training shapes"))
         self._on_scans = self.row("", qt.QPushButton("Calibrate on a folder of scans…"))

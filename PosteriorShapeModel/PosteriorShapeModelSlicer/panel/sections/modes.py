@@ -9,6 +9,7 @@ from functools import partial
 import ctk
 import numpy as np
 
+from ...i18n import tr as _
 from ...parts.modes import SLIDERS, USUAL_SD, WIDEST_SD
 from ..dialogs import errors_shown
 from ..form import Form, Widget
@@ -20,7 +21,7 @@ _CALM_MS = 250
 
 
 class ModesSection(Section):
-    title, order = "What can still vary", 50
+    title = _("What can still vary")
 
     def build(self) -> None:
         self._touched, self._swing_start = 0, 0.0

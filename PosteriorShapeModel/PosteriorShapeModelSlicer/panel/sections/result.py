@@ -6,6 +6,7 @@ import numpy as np
 
 from PosteriorShapeModelLib.model.shape_model import Posterior
 
+from ...i18n import tr as _
 from ...nodes.views import jump_slices
 from ...parts.result import DISTANCE, REGION, SDS_IN_95_PERCENT, TITLES, UNCERTAINTY
 from ..dialogs import sentence
@@ -16,7 +17,8 @@ _MOST_POINTS_LISTED = 20
 
 
 class ResultSection(Section):
-    title, order, starts_open = "Result", 40, True
+    title = _("Result")
+    starts_open = True
 
     def build(self) -> None:
         self._summary, self._notes = self.text(), self.text(warning=True)

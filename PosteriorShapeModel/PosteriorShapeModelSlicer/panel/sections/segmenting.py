@@ -6,6 +6,7 @@ import qt
 
 from PosteriorShapeModelLib.errors import InputError
 
+from ...i18n import tr as _
 from ...nodes.views import is_placing, stop_placing
 from ..dialogs import ask_open, ask_save, errors_shown, need_packages, waiting
 from ..form import Choices
@@ -17,7 +18,8 @@ _WATCH_MS = 400
 
 
 class SegmentingSection(Section):
-    title, order, needs_model = "Segment an image", 80, False
+    title = _("Segment an image")
+    needs_model = False
 
     def build(self) -> None:
         self.buttons({"Open atlas…": self._open})

@@ -8,6 +8,7 @@ import qt
 
 from PosteriorShapeModelLib.gaussian.variables import Variable
 
+from ...i18n import tr as _
 from ..form import Widget, offer
 from ..section import Section
 
@@ -15,7 +16,7 @@ _UNKNOWN = "Unknown"
 
 
 class VariablesSection(Section):
-    title, order = "Patient variables", 25
+    title = _("Patient variables")
 
     def build(self) -> None:
         self._none = self.text()
