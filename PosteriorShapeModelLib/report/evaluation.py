@@ -90,8 +90,9 @@ def _completion_section(model: ShapeModel, completions: list[TaskScore]) -> str:
     return html.section(
         "Completing unseen shapes",
         "Each shape was completed by a model of the others. The error is the mean distance from the predicted "
-        "vertices to the true surface. The stated intervals are calibrated if the 95 % interval holds "
-        "{} to {} of those vertices, and the 50 % interval {:.2f} to {}.".format(*CALIBRATED_95, *CALIBRATED_50),
+        "vertices to the true surface and back, and a share is that of the direction where it is lower. The stated "
+        "intervals are calibrated if the 95 % interval holds "
+        "{} to {} of the distances, and the 50 % interval {:.2f} to {}.".format(*CALIBRATED_95, *CALIBRATED_50),
         html.table(header, rows),
         html.warnings(failures),
         *pictures,

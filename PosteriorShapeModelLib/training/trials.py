@@ -18,12 +18,14 @@ from ..geometry.rigid import Rigid, fit_rigid
 from ..geometry.surface import Surface
 from ..model.shape_model import Prior
 from ..progress import Progress
-from ..thresholds import Precision
+from ..thresholds import SDS_50, SDS_95, Precision
 from .calibration import calibrate_by_leaving_out
+from .scoring import Misses, coverage
 
 CALIBRATED_95, CALIBRATED_50 = (0.91, 0.985), (0.40, 0.65)
 _FOLDS = 5
 _MOST_POINTS = 10_000
+_POINTS_BACK = 1000
 _POINT_SD = 1 / 300  # of the size: half a millimetre on a femur
 
 
@@ -79,12 +81,13 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class TaskScore:
-    """Pooled over the test shapes. Errors are distances from predicted vertices to the true surface.
+    """Pooled over the test shapes. An error is the mean of both ways, from the prediction to the truth and back.
 
-    coverage_95, coverage_50: the shares of errors within 1.96 and 0.674 normal SDs; NaN if every trial failed.
+    coverage_95, coverage_50: the shares of the distances within 1.96 and 0.674 normal SDs, each in the
+    direction where it is lower; NaN if every trial failed.
     errors_mm: the mean error of each test shape, by name.
     failures: the reason, by name, for each shape that could not be completed.
-    vertex_errors_mm: N, the mean over the shapes; NaN on the given part.
+    vertex_errors_mm: N, the mean distance to the true surfaces; NaN on the given part.
     """
 
     title: str
@@ -136,7 +139,7 @@ def try_completions(
     """
     known = [task.known_part(model) for task in tasks]
     folds = groups % _FOLDS
-    results: list[dict[str, tuple[Floats, Floats]]] = [{} for _ in tasks]
+    results: list[dict[str, Misses]] = [{} for _ in tasks]
     failures: list[dict[str, str]] = [{} for _ in tasks]
     residuals = {}
     for done, index in enumerate(tested):
@@ -161,8 +164,7 @@ def _predicted(task: Task, known: Mask) -> Integers:
     return np.flatnonzero(~known) if task.has_region else np.arange(len(known))
 
 
-def _trial(model: Prior, shape: Surface, task: Task, known: Mask, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The error and the normal SD at each predicted vertex."""
+def _trial(model: Prior, shape: Surface, task: Task, known: Mask, rng: np.random.Generator) -> Misses:
     truth, size = shape.transformed(Rigid.random(rng)), model.mean.size
     evidence: list[Evidence] = []
     if task.landmarks:
@@ -182,22 +184,23 @@ def _trial(model: Prior, shape: Surface, task: Task, known: Mask, rng: np.random
         start = None if len(task.landmarks) >= 3 else fit_rigid(model.mean.vertices[known], truth.vertices[known])
         posterior = model.condition(*evidence, pose=start, mirror=False)
     predicted = _predicted(task, known)
-    return truth.closest(posterior.mean.vertices[predicted]).distances, posterior.normal_sd[predicted]
+    points = truth.vertices[rng.permutation(predicted)[:_POINTS_BACK]]
+    return Misses.of(posterior.mean, posterior.normal_sd, predicted, truth, points)
 
 
-def _pooled(task: Task, known: Mask, results: dict[str, tuple[Floats, Floats]], failures: dict[str, str]) -> TaskScore:
+def _pooled(task: Task, known: Mask, results: dict[str, Misses], failures: dict[str, str]) -> TaskScore:
     at_vertices = np.full(len(known), np.nan)
     if not results:
         return TaskScore(task.title, np.nan, np.nan, np.nan, np.nan, {}, failures, at_vertices)
-    errors, sds = np.array(list(results.values())).transpose(1, 0, 2)
+    errors, sds = np.stack([misses.there for misses in results.values()], axis=1)
     at_vertices[_predicted(task, known)] = errors.mean(axis=0)
     return TaskScore(
         task.title,
-        float(errors.mean()),
-        float(np.mean(errors <= 1.96 * sds)),
-        float(np.mean(errors <= 0.674 * sds)),
+        float(np.mean([misses.error_mm for misses in results.values()])),
+        coverage(results.values(), SDS_95),
+        coverage(results.values(), SDS_50),
         float(sds.mean()),
-        dict(zip(results, errors.mean(axis=1).tolist(), strict=True)),
+        {name: misses.error_mm for name, misses in results.items()},
         failures,
         at_vertices,
     )

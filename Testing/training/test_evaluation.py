@@ -6,11 +6,14 @@ import pytest
 
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.gaussian.subject_groups import related_groups
+from PosteriorShapeModelLib.geometry.connectivity import joined
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.training.evaluation import evaluate
 from PosteriorShapeModelLib.training.example import example
 from PosteriorShapeModelLib.training.pca import pca
+from PosteriorShapeModelLib.training.scoring import Misses, coverage
 from PosteriorShapeModelLib.training.trials import Task, model_of_some
+from support.raw_scans import torus
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +73,15 @@ def test_trials_tell_a_calibrated_model_from_an_overconfident_one(model, evaluat
     assert result.completions[0].verdict == "too confident"
     assert "not calibrated" in result.notes[0]
     json.dumps(result.as_dict(), allow_nan=False)
+
+
+def test_bone_that_a_result_lacks_counts_against_it():
+    ring = torus(radius=30, tube=1)
+    truth, count = joined([ring, ring.with_vertices(ring.vertices + (0, 0, 50))]), len(ring.vertices)
+    misses = Misses.of(ring, np.ones(count), np.arange(count), truth, truth.vertices)
+    assert misses.there[0].max() < 1e-6
+    assert misses.error_mm == pytest.approx(49 / 4, rel=0.01)
+    assert coverage([misses], 1.96) == 0.5
 
 
 def test_a_region_is_measured_where_it_was_hidden(model, landmarks):
