@@ -1,5 +1,6 @@
 """The public names: `import PosteriorShapeModelLib as psm`. docs/library.md describes them."""
 
+from .comparing.comparison import compare
 from .correspondence.checking import check_correspondence
 from .correspondence.finding import find_correspondence
 from .correspondence.structures import find_joint_correspondence
@@ -30,6 +31,7 @@ from .images.segmenting import segment
 from .jobs.batch import complete_folders
 from .jobs.build import build_files
 from .jobs.build_atlas import build_atlas_files
+from .jobs.compare import compare_file
 from .jobs.complete import Case, complete_files, read_landmarks
 from .jobs.evaluate import evaluate_file
 from .jobs.export import export_file

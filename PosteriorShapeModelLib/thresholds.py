@@ -108,3 +108,16 @@ class Abnormality:
     belief_in_the_model: Final = 10  # in people, against the spread that a pattern has among the training shapes
     spread_of_roughness: Final = 0.3  # between people, as the SD of a logarithm
     least_noise: Final = 0.002  # of the extent: keeps the tests from dwelling on detail that differs between scanners
+
+
+class Statistics:
+    """Of comparing shapes; Testing/Benchmarks/comparing.py checks them."""
+
+    chance_lookalikes: Final = 3  # pairs among 8 to 40 strangers that look like one person's
+    chance_lookalike_share: Final = 1 / 8  # the same, of a larger cohort
+    within_share: Final = 1 / 3  # of a variable's variance; two sides differ a little even in size
+    least_sd: Final = 4e-4  # of the extent: below it lies the mesh's own error
+    reach: Final = 0.12  # of the extent: a vertex's surroundings
+    most_mirror_mismatch: Final = 0.007  # of the extent: mean vertebrae have 0.003, and bones with a side 0.017 or more
+    doubt_of_sag: Final = 0.5  # the share of a triangle's sag that the normals do not tell
+    most_variance_ratio: Final = 2.0  # of a small group to the others

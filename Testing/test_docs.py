@@ -18,7 +18,10 @@ def test_links(page):
 
 @pytest.mark.parametrize(
     "name",
-    ["README.md", *(f"docs/{job}.md" for job in ("completing", "completing-fragments", "planning", "digitising"))],
+    [
+        "README.md",
+        *(f"docs/{job}.md" for job in ("completing", "completing-fragments", "planning", "digitising", "comparing")),
+    ],
 )
 def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -51,6 +51,7 @@ class Logic:
         """In the order in which their hooks are called: a part may use what those above it have shown."""
         from .parts import (
             building,
+            comparing,
             evaluating,
             evidence,
             export,
@@ -79,6 +80,7 @@ class Logic:
         self.planning = self._add(planning.Planning)
         self.building = self._add(building.Building)
         self.evaluating = self._add(evaluating.Evaluating)
+        self.comparing = self._add(comparing.Comparing)
         self.export = self._add(export.Export)
         self.guide = self._add(guide.Guide)
         self.naming = self._add(naming.Naming)

@@ -1,9 +1,10 @@
 """The scene that `psm` writes, made by the module's own logic."""
 
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import slicer
 
@@ -36,10 +37,7 @@ def write_scene(
     The first of the further `surfaces` is shown faintly; the others wait, hidden, in the Data module.
     `settings` are values for the logic's fields, by names such as "result.envelope".
     """
-    with headless_scene() as (scene, _), closing(Logic(scene)) as logic, TemporaryDirectory() as folder:
-        camera = slicer.vtkMRMLCameraNode()
-        camera.SetLayoutName("1")  # takes the place of the camera of Slicer's first 3D view
-        scene.AddNode(camera)
+    with _written_to(path) as logic:
         logic.models.use(posterior, point_arrays=point_arrays)
         with logic.paused():
             for field, value in (settings or {}).items():
@@ -47,7 +45,29 @@ def write_scene(
         logic.need_posterior()
         logic.result.centre_views()
         for index, (name, surface) in enumerate((surfaces or {}).items()):
-            _add_surface(scene, name, surface, _COLOURS[index % len(_COLOURS)], visible=index == 0)
+            _add_surface(logic.scene, name, surface, _COLOURS[index % len(_COLOURS)], visible=index == 0)
+
+
+def write_comparison(
+    path: FilePath,
+    summary: Mapping[str, Any],
+    mean: Surface,
+    arrays: Mapping[str, Floats],
+    shapes: Sequence[Surface],
+    report: bytes,
+) -> None:
+    """An .mrb with a comparison's map, shapes, tests and report, but without the model and so without the scans."""
+    with _written_to(path) as logic:
+        logic.comparing.present(summary, mean, arrays, shapes, report)
+
+
+@contextmanager
+def _written_to(path: FilePath) -> Iterator[Logic]:
+    with headless_scene() as (scene, _), closing(Logic(scene)) as logic, TemporaryDirectory() as folder:
+        camera = slicer.vtkMRMLCameraNode()
+        camera.SetLayoutName("1")  # takes the place of the camera of Slicer's first 3D view
+        scene.AddNode(camera)
+        yield logic
         scene.SetVersion(_OLDEST_READER)
         # The bundle's folder takes the file's name, so it is not written under a temporary one.
         bundle, messages = Path(folder, "scene.mrb"), slicer.vtkMRMLMessageCollection()

@@ -58,7 +58,9 @@ def read_table(path: FilePath) -> Table:
         header, rows = _header_and_rows(sheet)
         titles = {column: title for column, title in enumerate(header.cells) if title}
         _refuse_repeats(titles.values(), "column")
-        key = next((column for column, title in titles.items() if _ID_TITLE.fullmatch(title)), None)
+        # With a row for each scan, "subject" repeats and "scan" is the id.
+        keys = [column for column, title in titles.items() if _ID_TITLE.fullmatch(title)]
+        key = max(keys, key=lambda column: len({row[column] for row in rows}), default=None)
         if key is None:
             key = next(column for column in range(len(header.cells)) if any(row[column] for row in rows))
         for row in rows:

@@ -16,7 +16,7 @@ from ..files.surfaces import write_surface
 from ..files.tables import write_table
 from ..geometry.arrays import Floats
 from ..model.shape_model import Prior, ShapeModel
-from ..training.training_record import training_names
+from ..training.training_record import centroid_sizes, training_names
 from .output_folder import OutputFolder, Writer
 
 PARTS = ("mean", "modes", "shapes", "scores", "scalismo")
@@ -78,7 +78,8 @@ def _writers(model: ShapeModel, suffix: str, modes: int) -> dict[str, dict[str, 
         writers["shapes"] = {
             f"shape-{stem}{suffix}": partial(write_instance, row) for stem, row in zip(stems, model.scores, strict=True)
         }
-        header = ["name", *(f"mode_{index + 1}" for index in range(model.rank))]
-        rows = [[name, *row] for name, row in zip(names, model.scores.tolist(), strict=True)]
+        header = ["name", *(f"mode_{index + 1}" for index in range(model.rank)), "centroid_size_mm"]
+        numbers = np.column_stack([model.scores, centroid_sizes(model)]).tolist()
+        rows = [[name, *row] for name, row in zip(names, numbers, strict=True)]
         writers["scores"] = {"scores.csv": partial(write_table, header=header, rows=rows)}
     return writers

@@ -1,7 +1,8 @@
-"""`psm build --variables`: the rows of a table, paired with the training scans."""
+"""`--variables`: the rows of a table, paired with the training scans."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -10,7 +11,8 @@ from ..errors import InputError, blaming
 from ..files.names import FilePath
 from ..files.tables import Table, read_table
 from ..model.shape_model import Prior
-from ..training.variables import FEWEST_PEOPLE, Cell, check_plausible, with_variables
+from ..training.training_record import training_names
+from ..training.variables import FEWEST_PEOPLE, Cell, check_plausible, names_people, with_values, with_variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +24,11 @@ class ScanVariables:
     rows: dict[str, dict[str, Cell] | None]
 
     @classmethod
-    def read(cls, path: FilePath, scans: Iterable[str]) -> ScanVariables:
-        """Quick, so that a table that does not fit is refused before the long work."""
+    def read(cls, path: FilePath, scans: Iterable[str], *, all_used: bool = True) -> ScanVariables:
+        """Quick, so that a table that does not fit is refused before the long work.
+
+        Unless `all_used`, an implausible number is left for whoever uses its column to refuse.
+        """
         table = read_table(path)
         with blaming(path):
             rows = {scan: _row(table, scan) for scan in scans}
@@ -32,18 +37,25 @@ class ScanVariables:
                     f"{found} scans have a row here, and {FEWEST_PEOPLE} are needed; rows pair with scans by name "
                     f"(the first id is '{table.ids[0]}', the first scan '{next(iter(rows))}')."
                 )
-            for title in table.columns:
-                check_plausible(title, [row[title] for row in rows.values() if row])
+            for title in table.columns if all_used else ():
+                if not names_people(title, cells := [row[title] for row in rows.values() if row]):
+                    check_plausible(title, cells)
         return cls(path, tuple(table.columns), rows)
 
     def linked_to(self, model: Prior) -> Prior:
-        scans = [scan["name"] for scan in model.description.records["build"]["scans"]]
-        rows = [self.rows[scan] or {} for scan in scans]
-        columns = {title: [row.get(title) for row in rows] for title in self.titles}
-        # Scans that share one row of the table are one person's.
-        people = [row.get(_ID, scan) for scan, row in zip(scans, rows, strict=True)]
+        columns, ids = self._columns([scan["name"] for scan in model.description.records["build"]["scans"]])
         with blaming(self.path):
-            return with_variables(model, columns, people=people)
+            return with_variables(model, columns, people=ids)
+
+    def recorded_in(self, model: Prior) -> Prior:
+        """For comparing. The table must have been read for the model's `training_names`."""
+        columns, ids = self._columns(training_names(model))
+        return with_values(model, columns, rows=ids)
+
+    def _columns(self, scans: list[str]) -> tuple[dict[str, list[Cell]], list[Cell]]:
+        """With the id of each scan's row, since scans that share one are one person's."""
+        rows = [self.rows[scan] or {} for scan in scans]
+        return {title: [row.get(title) for row in rows] for title in self.titles}, [row.get(_ID) for row in rows]
 
     def notes(self, model: Prior) -> list[str]:
         """What the user should know of the linked model's variables."""
@@ -57,9 +69,12 @@ class ScanVariables:
 
 
 _ID = ""  # no column has an empty title
+_AROUND_A_SIDE = re.compile(r"(?:(?:l|r|left|right)[ _.-]+)?(.*\d)(?:[lr]\D*|[ _.-]\D*)?", re.I)  # L_07, C07RFE
 
 
 def _row(table: Table, scan: str) -> dict[str, Cell] | None:
     """With one folder for each patient, the folder may be what the table names."""
     with_ids = Table(table.ids, {**table.columns, _ID: table.ids})
-    return next(filter(None, map(with_ids.row_for, (scan, *reversed(PurePosixPath(scan).parts)))), None)
+    names = [scan, *reversed(PurePosixPath(scan).parts)]
+    names += [found[1] for name in names if (found := _AROUND_A_SIDE.fullmatch(name))]
+    return next(filter(None, map(with_ids.row_for, names)), None)

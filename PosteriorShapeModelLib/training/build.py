@@ -15,6 +15,7 @@ from ..geometry.rigid import fit_rigid
 from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from .training import train_model
+from .training_record import centroid_size
 
 _OTHER_SIDE = {"left": "right", "right": "left"}
 _SIDE_IN_NAME = re.compile(r"(?<![a-z0-9])(l|r)(?![a-z0-9])|(?<![a-z])(left|right)(?![a-z])")
@@ -66,6 +67,7 @@ def model_from(
 def _record(found: Correspondence) -> dict[str, object]:
     scans: list[dict[str, object]] = [{"name": name, "mirrored": name in found.mirrored} for name in found.names]
     for index, (name, scan) in enumerate(zip(found.names, scans, strict=True)):
+        scan["centroid_size_mm"] = centroid_size(found.shapes[index])
         if found.distances is not None:
             scan["surface_distances_mm"] = found.distances[index].tolist()
         if name in found.landmark_distances:

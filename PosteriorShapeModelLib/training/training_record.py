@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from ..geometry.arrays import Floats
 from ..model.shape_model import Prior
 
 
@@ -17,3 +20,16 @@ def training_names(model: Prior) -> list[str]:
     names = [str(scan.get("name") or number) for number, scan in enumerate(scan_records(model), 1)]
     distinct = len({name.casefold() for name in names}) == len(names)
     return names if distinct else [f"{number}-{name}" for number, name in enumerate(names, 1)]
+
+
+def centroid_size(vertices: Floats) -> float:
+    """As morphometrics defines it: the root of the summed squared distances from the vertices' mean."""
+    return float(np.linalg.norm(vertices - vertices.mean(axis=0)))
+
+
+def centroid_sizes(model: Prior) -> Floats:
+    """Of the training shapes at their scans' size. NaN if the build removed that without recording it."""
+    if model.description.records.get("build", {}).get("size_removed"):
+        return np.array([scan.get("centroid_size_mm", np.nan) for scan in scan_records(model)])
+    scores = np.zeros((0, model.rank)) if model.scores is None else model.scores
+    return np.array([centroid_size(model.mean.vertices + model.displacement(row)) for row in scores])

@@ -1,7 +1,8 @@
-"""Linking patient variables to the modes of a model."""
+"""Patient variables in a model: each training shape's values, and their link to the modes."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,7 @@ _SHUFFLES = 2000
 _SIGNAL_TO_NOISE = np.geomspace(0.02, 200, 25)
 _LEAST_UNEXPLAINED = 0.02
 _FARTHEST_IN_SPREADS = 4.0  # about eight standard deviations
+_PERSON_TITLE = re.compile(r"(person|subject|patient|individual|participant|donor|animal)[ _-]?(id|name|no)?", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +46,15 @@ def with_variables(
     """
     if not isinstance(model, Prior) or model.scores is None:
         raise InputError("the model does not hold its training shapes, so variables cannot be linked to it.")
-    owners = _owners(model, people)
+    model = with_values(model, columns, rows=people)
+    columns, stated = _without_people(columns)
+    # Two sides of one person would otherwise explain each other's value of any variable.
+    owners = joined_people(related_groups(model.training_shapes, model.mean), people, stated)
     members = (owners == np.arange(owners.max() + 1)[:, None]).astype(float)
     scores = members @ model.scores / members.sum(axis=1, keepdims=True)
     variables, rows, left_out = [], [], {}
     for name, cells in columns.items():
-        if len(cells) != len(owners):
-            raise InputError(f"'{name}' has {len(cells)} values for {len(owners)} training shapes.")
-        variable, values = _encoded(name, cells)
+        variable, values = encoded(name, cells)
         if not variable.levels:
             check_plausible(name, cells)
         with np.errstate(invalid="ignore"):
@@ -62,14 +65,58 @@ def with_variables(
         own = [_regression(scores, model.variances, column) for column in values.T]
         variables.append(replace(variable, informative=any(row.loadings.any() for row in own)))
         rows += own
+    record = {**model.description.records["variables"], "left_out": left_out}
+    model = model.with_description(records={**model.description.records, "variables": record})
     if not variables:
+        # Which side is affected tells nothing of a person, but can be compared.
+        if any(_differs_within(record["values"].get(name, ()), owners) for name in columns):
+            return replace(model, variables=None)
         reasons = "; ".join(f"'{name}' {reason}" for name, reason in left_out.items())
         raise InputError(f"no column can be used as a variable: {reasons or 'there are none'}.")
     linked = VariableModel(
         tuple(variables), np.array([r.mean for r in rows]), np.array([r.loadings for r in rows]), _unexplained(rows)
     )
-    records = {**model.description.records, "variables": {"left_out": left_out}}
-    return replace(model, variables=linked).with_description(records=records)
+    return replace(model, variables=linked)
+
+
+def with_values(
+    model: Prior,
+    columns: Mapping[str, Sequence[Cell]],
+    *,
+    rows: Sequence[object] | None = None,
+    people: Sequence[object] | None = None,
+) -> Prior:
+    """The model with each training shape's values in `description.records["variables"]`, for comparing.
+
+    Shapes with the same entry in `rows` are one person's, and others may be. `people`, or a column
+    such as "person", says in full who is who. Only numbers are kept of both, and no free text.
+    """
+    count = 0 if model.scores is None else len(model.scores)
+    for name, cells in {**columns, "people": rows if people is None else people}.items():
+        if cells is not None and len(cells) != count:
+            raise InputError(f"'{name}' has {len(cells)} values for {count} training shapes.")
+    columns, stated = _without_people(columns)
+    record = dict(model.description.records.get("variables", {}))
+    owners = joined_people(range(count), rows, people, stated)
+    replaced = {name.casefold() for name in columns}
+    values = {name: cells for name, cells in record.get("values", {}).items() if name.casefold() not in replaced}
+    for name, cells in columns.items():
+        own = _plain(cells)
+        known = {owner for owner, cell in zip(owners, own, strict=True) if cell is not None}
+        if not _is_free_text(encoded(name, own)[0], len(known)):
+            values[name] = own
+    for key, labels in (("rows", rows), ("people", stated if people is None else people)):
+        if labels is not None:
+            record[key] = joined_people(labels, rows).tolist()
+    return model.with_description(records={**model.description.records, "variables": {**record, "values": values}})
+
+
+def joined_people(*labellings: Sequence[object] | Integers | None) -> Integers:
+    """A number for each shape, shared by those that have one label in any of the labellings. None is no label."""
+    given = [list(labels) for labels in labellings if labels is not None]
+    firsts = [at if label is None else labels.index(label) for labels in given for at, label in enumerate(labels)]
+    count = len(given[0])
+    return joined_groups(count, np.tile(np.arange(count), len(given)), np.array(firsts))
 
 
 def check_plausible(name: str, cells: Sequence[Cell]) -> None:
@@ -86,18 +133,43 @@ def check_plausible(name: str, cells: Sequence[Cell]) -> None:
         )
 
 
-def _owners(model: Prior, people: Sequence[object] | None) -> Integers:
-    """Two sides of one person would otherwise explain each other's value of any variable."""
-    alike = related_groups(model.training_shapes, model.mean)
-    if people is None:
-        return alike
-    firsts = [list(labels).index(label) for labels in (alike, people) for label in labels]
-    return joined_groups(len(alike), np.tile(np.arange(len(alike)), 2), np.array(firsts))
+def names_people(title: str, cells: Sequence[Cell]) -> bool:
+    """A column "patient" of yes and no is a variable."""
+    return bool(_PERSON_TITLE.fullmatch(title)) and len(set(_plain(cells)) - {None}) >= FEWEST_PEOPLE
 
 
-def _encoded(name: str, cells: Sequence[Cell]) -> tuple[Variable, Floats]:
-    given = [None if cell in (None, "") or cell != cell else cell for cell in cells]
-    levels = {str(cell).strip().casefold(): str(cell).strip() for cell in given if cell is not None}
+def _without_people(columns: Mapping[str, Sequence[Cell]]) -> tuple[dict[str, Sequence[Cell]], list[Cell] | None]:
+    """The variables, and the cells of the column that says who is who."""
+    titles = [title for title, cells in columns.items() if names_people(title, cells)]
+    variables = {title: cells for title, cells in columns.items() if title not in titles}
+    return variables, _plain(columns[titles[0]]) if titles else None
+
+
+def _plain(cells: Sequence[Cell]) -> list[Cell]:
+    """As JSON holds them."""
+    return [
+        None if cell in (None, "") or cell != cell else str(cell) if isinstance(cell, str) else float(cell or 0)
+        for cell in cells
+    ]
+
+
+def _differs_within(cells: Sequence[Cell], owners: Integers) -> bool:
+    known = {(owner, cell) for owner, cell in zip(owners, cells, strict=False) if cell is not None}
+    return len(known) - len(dict(known)) >= FEWEST_PEOPLE
+
+
+def _is_free_text(variable: Variable, known: int) -> bool:
+    return len(variable.levels) > min(MOST_LEVELS, known / 2)
+
+
+def as_text(cell: Cell) -> str:
+    return f"{cell:g}" if isinstance(cell, float) else str(cell).strip()
+
+
+def encoded(name: str, cells: Sequence[Cell]) -> tuple[Variable, Floats]:
+    """A row for each cell, of NaN where it is empty."""
+    given = _plain(cells)
+    levels = {as_text(cell).casefold(): as_text(cell) for cell in given if cell is not None}
     is_category = any(isinstance(cell, str) for cell in given)
     variable = Variable(name, tuple(levels[key] for key in sorted(levels)) if is_category else ())
     unknown = np.full(variable.width, np.nan)
@@ -110,7 +182,7 @@ def _why_unusable(variable: Variable, values: Floats) -> str:
         return f"is known for {len(known)} people, and {FEWEST_PEOPLE} are needed"
     if not known.size or not np.ptp(known, axis=0).any():
         return "is the same for everyone"
-    if len(variable.levels) > min(MOST_LEVELS, len(known) / 2):
+    if _is_free_text(variable, len(known)):
         return "is free text, or has too many categories for the people"
     return ""
 

@@ -61,7 +61,9 @@ def test_export_gives_meshes_that_the_modes_and_scores_rebuild(model_file, bones
     modes = [(read_surface(tmp_path / f"mode-{number}-plus.ply").vertices - mean) / 3 for number in range(1, 5)]
     scores = read_table(tmp_path / "scores.csv")
     assert list(scores.ids) == NAMES
-    np.testing.assert_allclose(mean + np.tensordot(list(scores.row_for("a/b").values()), modes, 1), shape, atol=1e-3)
+    *coefficients, size = scores.row_for("a/b").values()
+    np.testing.assert_allclose(mean + np.tensordot(coefficients, modes, 1), shape, atol=1e-3)
+    assert size == pytest.approx(np.sqrt(len(shape) * bones[2].surface.vertices.var(axis=0).sum()))
     assert aligned_gap(shape, bones[2].surface.vertices) < 1e-3
     assert len(read_points(tmp_path / "mean.mrk.json")) == 6
 

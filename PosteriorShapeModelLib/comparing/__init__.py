@@ -1,0 +1,1 @@
+"""Statistics on a model's training shapes: group differences, regressions and asymmetry."""
