@@ -12,12 +12,11 @@ from pkgutil import iter_modules
 from .. import __version__
 from ..errors import InputError
 from . import commands
+from .options import Parser
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="psm", description="Build shape models and complete shapes, with calibrated uncertainty."
-    )
+    parser = Parser(prog="psm", description="Build shape models and complete shapes, with calibrated uncertainty.")
     parser.add_argument("--version", action="version", version=f"psm {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in iter_modules(commands.__path__):

@@ -2,6 +2,37 @@
 
 import argparse
 import math
+from typing import Any
+
+_JOINED_SEGMENTS = 'join several segments as in "5+6"'
+_INSTEAD_OF_REPEATING = {
+    "surface": "put the pieces of one bone into one file, or give several patients to psm batch",
+    "points": "put all the points into one file or folder",
+    "landmarks": "put all the landmarks into one file or folder",
+    "segment": _JOINED_SEGMENTS,
+    "region_segment": _JOINED_SEGMENTS,
+}
+
+
+class Parser(argparse.ArgumentParser):
+    """No repeated option is dropped: lists of names add up, and any other second value is refused."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        for action in (None, "store"):
+            self.register("action", action, _StoreOnce)
+
+
+class _StoreOnce(argparse.Action):
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option: str | None = None) -> None:
+        given = vars(namespace).setdefault("_given", set())
+        if self.dest in given and (earlier := getattr(namespace, self.dest)) != values:
+            if self.type is not names:
+                advice = _INSTEAD_OF_REPEATING.get(self.dest) if self.type is None else None
+                raise argparse.ArgumentError(self, f"it is given twice, and takes one value; {advice or 'keep one'}")
+            values = list(dict.fromkeys([*earlier, *values]))
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
 
 
 def millimetres(text: str) -> float:
