@@ -1,5 +1,6 @@
 """Writing that leaves either the earlier file or the whole new one."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -8,7 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import InputError
+from .locking import locked
 from .names import FilePath, suffix_of
+
+PARTIAL = ".partial-"
 
 
 @contextmanager
@@ -20,21 +24,25 @@ def replacing(path: FilePath) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     if target.is_dir():
         raise InputError(f"{path}: this is a folder, and a file name is needed.")
-    temporary = target.with_name(f".partial-{secrets.token_hex(6)}{suffix_of(path)}")
-    target.parent.mkdir(parents=True, exist_ok=True)
+    stem = f"{PARTIAL}{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}"
     try:
-        yield temporary
-        with open(temporary, "rb+") as written:
-            os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
-        os.replace(temporary, target)
+        with locked(target.with_name(f"{stem}.lock")) as held:
+            # Under the lock the name is always the same, so a rerun clears what a killed run left.
+            temporary = target.with_name(f"{stem}{'' if held else secrets.token_hex(6)}-new{suffix_of(path)}")
+            try:
+                temporary.unlink(missing_ok=True)
+                yield temporary
+                with open(temporary, "rb+") as written:
+                    os.fsync(written.fileno())
+                if target.exists():
+                    shutil.copymode(target, temporary)
+                os.replace(temporary, target)
+            finally:
+                temporary.unlink(missing_ok=True)
     except OSError as error:
-        if error.errno and error.filename in (None, temporary, str(temporary)):
+        if error.errno and (error.filename is None or stem in str(error.filename)):
             raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from error
         raise
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_bytes(path: FilePath, content: bytes) -> None:

@@ -42,8 +42,14 @@ def open_tree(path: FilePath) -> Iterator[Any]:
     try:
         with _tree_of_json(path) if is_json else h5py.File(path, "r", locking=False) as file:
             yield file
-    except (OSError, RuntimeError) as error:
+    except InputError:
+        raise
+    except (OSError, RuntimeError, KeyError, TypeError, ValueError, AttributeError) as error:  # h5py raises them all
         raise InputError(f"the file is cut short or damaged ({error}).") from error
+
+
+def is_from_json(file: Any) -> bool:
+    return bool(file.driver == "fileobj")
 
 
 def _tree_of_json(path: FilePath) -> Any:
@@ -110,15 +116,19 @@ def numbers_at(group: Any, path: str) -> Floats:
     dataset = group.get(path)
     if not hasattr(dataset, "dtype") or dataset.dtype.kind not in "fiub" or dataset.shape is None:
         raise InputError(f"the file has no numbers at {path}, so it is no statismo or scalismo model.")
-    claim = f"{path} claims {' × '.join(map(str, dataset.shape))} numbers"
-    if dataset.size > MOST_NUMBERS:
-        raise InputError(f"{claim}, and the limit is {MOST_NUMBERS:,}.")
-    if dataset.size > max(dataset.id.get_storage_size(), 1) * MOST_DEFLATE_GAIN:
-        raise InputError(f"{claim}, which the file does not hold.")
+    check_claimed_size(dataset)
     values = np.asarray(dataset[()])
     if values.size and not np.isfinite([values.min(), values.max()]).all():
         raise InputError(f"{path} holds NaN or infinite numbers.")
     return values
+
+
+def check_claimed_size(dataset: Any) -> None:
+    claim = f"{dataset.name.lstrip('/')} claims {' × '.join(map(str, dataset.shape))} numbers"
+    if dataset.size > MOST_NUMBERS:
+        raise InputError(f"{claim}, and the limit is {MOST_NUMBERS:,}.")
+    if dataset.size * dataset.dtype.itemsize > max(dataset.id.get_storage_size(), 8) * MOST_DEFLATE_GAIN:
+        raise InputError(f"{claim}, which the file does not hold.")
 
 
 def text_of(value: Any) -> str:

@@ -12,12 +12,15 @@ from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
 from ..model.shape_model import Prior, ShapeModel
 from .atomic import write_text
+from .checksums import add_checksums, check_checksums
 from .frames import signs_to_lps
 from .hdf5 import file_in_memory, json_of_tree, numbers_at, open_tree, text_of
 from .names import FilePath, stem_of
 from .reading import parse_json
 
 MOST_MODES = 10_000
+_NO_BUILD_TIME = "not recorded"  # so that equal models give equal files
+_LARGEST_MM = 1e12  # a flipped exponent gives far more, and single precision cannot hold its square
 _FARTHEST_LANDMARK = 0.05  # of the size
 _OTHER_KINDS = {
     "IMAGE": "images or deformation fields",
@@ -34,6 +37,7 @@ def read_statismo(path: FilePath, *, frame: str = "LPS", landmarks: Mapping[str,
     landmarks: named points in LPS, on the file's reference or on its mean.
     """
     with blaming(path), open_tree(path) as file:
+        check_checksums(file)
         group, signs = _model_group(file), signs_to_lps(frame)
         model = prior_in(group, frame=frame)
         if not model.rank:
@@ -142,13 +146,16 @@ def prior_in(group: Any, *, frame: str = "LPS") -> Prior:
     if variances.min(initial=0) < -1e-5 * variances.max(initial=0):
         raise InputError("the model has a negative variance.")
     if unscaled:
-        basis *= np.sqrt(variances.clip(0))
+        with np.errstate(over="ignore"):
+            basis *= np.sqrt(variances.clip(0))
+    noise_sd = _one_number(group, "model/noiseVariance") ** 0.5 if "model/noiseVariance" in group else 0.0
+    if max(-basis.min(initial=0), basis.max(initial=0), np.abs(positions).max(), noise_sd) > _LARGEST_MM:
+        raise InputError("the model is damaged: it holds absurdly large numbers.")
     if signs.min() < 0:
         basis *= np.tile(signs, len(reference.vertices))[:, None]
     mean = reference.with_vertices(positions.reshape(-1, 3) * signs)
     if mean.volume < 0 and not mean.boundary.any():
         mean = Surface(mean.vertices, mean.triangles[:, ::-1])
-    noise_sd = _one_number(group, "model/noiseVariance") ** 0.5 if "model/noiseVariance" in group else 0.0
     scores = numbers_at(group, "modelinfo/scores").T if "modelinfo/scores" in group else np.zeros(0)
     kept = scores.astype(np.float64) if scores.shape[1:] == variances.shape and len(scores) > 1 else None
     make = Prior if _is_principal(basis, variances) else Prior.from_factor
@@ -183,7 +190,11 @@ def write_statismo(group: Any, model: ShapeModel) -> None:
     group["representer"].attrs.update({name: _c_string(text) for name, text in attributes.items()})
     scores = model.scores if isinstance(model, Prior) else None
     group["modelinfo/scores"] = np.zeros((1, 1), np.float32) if scores is None else scores.T.astype(np.float32)
-    group["modelinfo/build-time"] = _c_string("not recorded")  # so that equal models give equal files
+    group["modelinfo/build-time"] = _c_string(_NO_BUILD_TIME)
+
+
+def was_written_by_us(file: Any) -> bool:
+    return "modelinfo/build-time" in file and text_of(file["modelinfo/build-time"][()]) == _NO_BUILD_TIME
 
 
 def _c_string(text: str) -> Floats:
@@ -194,4 +205,5 @@ def write_scalismo_json(path: FilePath, model: ShapeModel) -> None:
     """The form that scalismo 0.92 and later write. It reads a file as JSON if the name ends in .json."""
     with file_in_memory() as file:
         write_statismo(file, model)
+        add_checksums(file)
         write_text(path, json_of_tree(file))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.arrays import Floats, Integers
 from ..geometry.sampling import centres_of
 from ..geometry.surface import Surface
 from ..images.atlas import Atlas
@@ -13,12 +14,20 @@ from .statismo import write_statismo
 _FLOAT_PIXELS = 10
 
 
+def _x_fastest(atlas: Atlas) -> Integers:
+    return np.arange(atlas.grid.voxels.size).reshape(atlas.grid.shape).ravel(order="F")
+
+
+def mean_displacements(atlas: Atlas) -> Floats:
+    order = _x_fastest(atlas)
+    return atlas.model.mean.vertices[atlas.vertex_count + order] - centres_of(atlas.grid)[order]
+
+
 def write_statismo_image(group: Any, atlas: Atlas) -> None:
     """The grid's part of the model, as displacements with x running fastest. Other tools see the modes alone."""
     grid, model = atlas.grid, atlas.model
-    order = np.arange(grid.voxels.size).reshape(grid.shape).ravel(order="F")
-    nodes = atlas.vertex_count + order
-    displacements = Surface(model.mean.vertices[nodes] - centres_of(grid)[order], [])
+    nodes = atlas.vertex_count + _x_fastest(atlas)
+    displacements = Surface(mean_displacements(atlas), [])
     factor = model.basis.reshape(-1, 3, model.rank)[nodes].reshape(-1, model.rank)
     scores = model.scores if isinstance(model, Prior) else None
     write_statismo(group, Prior.from_factor(displacements, factor, noise_sd=model.noise_sd, scores=scores))

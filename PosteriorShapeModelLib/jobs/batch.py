@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -13,11 +11,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
 from ..correspondence.workers import Workers
 from ..digitising.next_point import expected_error
 from ..errors import InputError, blaming
-from ..files.atomic import check_outputs, write_text
+from ..files.atomic import check_outputs
+from ..files.digests import digest_of_file
+from ..files.locking import Busy
 from ..files.models import load_model
 from ..files.names import FilePath, stem_of, suffix_of
 from ..files.points import POINT_SUFFIXES
@@ -26,11 +25,10 @@ from ..files.tables import read_table, write_table
 from ..model.shape_model import ShapeModel
 from ..progress import Progress, silent
 from .complete import Case, complete_into, mirror_for
-from .output_folder import OutputFolder
+from .output_folder import OutputFolder, check_folder, sole_writer
+from .receipt import RECEIPT, Receipt, case_key
 
 TABLE = "cases.csv"
-_RECEIPT = ".done.json"
-_NO_DIGEST = "unreadable"
 
 Row = dict[str, Any]
 
@@ -69,26 +67,40 @@ def complete_folders(
     cases = _cases(like, no_cases, landmarks=landmarks, points=points, surface=surfaces)
     if variables is not None:
         cases = _with_variables(cases, variables, loaded)
-    OutputFolder.checked(output, max((case.outputs for case in cases.values()), key=len), only, [])
+    check_folder(Path(output), max((case.outputs for case in cases.values()), key=len), only)
     check_outputs([table], [model, variables, *(path for case in cases.values() for path in case.files.values())])
-    of_model = _digest(model)
-    keys = {name: _key(of_model, case) for name, case in cases.items()}
-    rows = {n: row for n in cases if (row := _earlier_row(Path(output, n), keys[n], only or cases[n].outputs))}
+    if table.is_dir():
+        raise InputError(f"{table}: this is a folder, and the table of the cases has this name.")
+    asked = {"landmarks": landmarks, "points": points, "surface": surfaces, "variables": variables}
+    try:
+        with sole_writer(Path(output), wait=False):
+            rows, skipped = _rows(model, cases, Path(output), only, progress)
+            listed = [
+                {"case": name, "lacks": ", ".join(k for k in asked if asked[k] and not getattr(case, k)), **rows[name]}
+                for name, case in cases.items()
+            ]
+            header = list(dict.fromkeys(["case", "error", *(title for row in listed for title in row)]))
+            write_table(table, header, [[row.get(title) for title in header] for row in listed])
+    except Busy as error:
+        raise InputError(f"{output}: another run is writing into this folder; wait, or choose another.") from error
+    return Batch(listed, skipped, table)
+
+
+def _rows(
+    model: FilePath, cases: dict[str, Case], output: Path, only: Sequence[str] | None, progress: Progress
+) -> tuple[dict[str, Row], int]:
+    """Each case's row, and how many were there from an earlier run."""
+    of_model = digest_of_file(model)
+    keys = {n: case_key([of_model, *map(digest_of_file, c.files.values())], c.settings) for n, c in cases.items()}
+    rows = {n: row for n in cases if (row := _earlier_row(output / n, keys[n], only or cases[n].outputs))}
     waiting = [name for name in cases if name not in rows]
     if waiting:
         with Workers() as pool:
-            jobs = (partial(_one, os.fspath(model), cases[n], Path(output, n), only, keys[n]) for n in waiting)
+            jobs = (partial(_one, os.fspath(model), cases[n], output / n, only, keys[n]) for n in waiting)
             for done, (name, row) in enumerate(zip(waiting, pool.each(jobs), strict=True), 1):
                 rows[name] = row
                 progress("Completing", done, len(waiting))
-    asked = {"landmarks": landmarks, "points": points, "surface": surfaces, "variables": variables}
-    listed = [
-        {"case": name, "lacks": ", ".join(k for k in asked if asked[k] and not getattr(case, k)), **rows[name]}
-        for name, case in cases.items()
-    ]
-    header = list(dict.fromkeys(["case", "error", *(title for row in listed for title in row)]))
-    write_table(table, header, [[row.get(title) for title in header] for row in listed])
-    return Batch(listed, len(cases) - len(waiting), table)
+    return rows, len(cases) - len(waiting)
 
 
 def _is_our_table(path: Path) -> bool:
@@ -108,6 +120,8 @@ def _cases(like: Case, no_cases: Sequence[FilePath], **folders: FilePath | None)
             if os.path.realpath(path) in passed_over:
                 continue
             name = spellings.setdefault(stem_of(path).casefold(), stem_of(path))
+            if name.casefold() == TABLE:
+                raise InputError(f"{path}: its results would take the place of the table, {TABLE}; rename it.")
             if (other := found.setdefault(name, {}).setdefault(kind, path)) != path:
                 raise InputError(f"{path}: {other.name} is of the same case; keep just one.")
     if not found:
@@ -135,41 +149,22 @@ def _with_variables(cases: dict[str, Case], path: FilePath, model: ShapeModel) -
     return {name: replace(case, variables=given[name]) for name, case in cases.items()}
 
 
-def _digest(path: FilePath) -> str:
-    with suppress(OSError), open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return _NO_DIGEST  # of an input, the case itself will say why
+def _earlier_row(folder: Path, key: str, wanted: Sequence[str]) -> Row:
+    receipt = Receipt.of(folder)
+    is_current = receipt.key == key and all(receipt.is_unchanged(folder / name) for name in wanted)
+    return dict(receipt.row) if is_current else {}
 
 
-def _key(of_model: str, case: Case) -> str:
-    """Changes with anything that could change the result."""
-    files = {kind: _digest(path) for kind, path in case.files.items()}
-    return hashlib.sha256(json.dumps([__version__, of_model, files, case.settings]).encode()).hexdigest()
-
-
-def _receipt_in(folder: Path) -> tuple[str, dict[str, str], Row]:
-    """The key, the digest of each file asked for, and the row. A damaged receipt counts as none."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        receipt = json.loads((folder / _RECEIPT).read_bytes())
-        return receipt["key"], dict(receipt["files"]), dict(receipt["row"])
-    return "", {}, {}
-
-
-def _earlier_row(folder: Path, key: str, wanted: Sequence[str]) -> Row | None:
-    earlier_key, written, row = _receipt_in(folder)
-    return row if earlier_key == key and all(_digest(folder / name) == written.get(name) for name in wanted) else None
-
-
-def _keep_current_results(folder: Path, key: str, inputs: Sequence[str]) -> dict[str, str]:
-    """Their digests. Results of other input must not outlive a run that fails, but files that the user changed stay."""
-    earlier_key, written, _ = _receipt_in(folder)
-    if earlier_key in ("", key):
-        return written
-    outdated = [path for name, was in written.items() if _digest(path := folder / Path(name).name) == was != _NO_DIGEST]
-    check_outputs(outdated, inputs)
-    for path in (*outdated, folder / _RECEIPT):
-        path.unlink()
-    return {}
+def _remove_outdated(folder: Path, key: str, inputs: Sequence[str]) -> None:
+    """Results of other input must not outlive a run that fails, but files that the user changed stay."""
+    if Receipt.of(folder).key in ("", key):
+        return
+    with sole_writer(folder):
+        receipt = Receipt.of(folder)
+        outdated = [folder / name for name in receipt.files if receipt.is_unchanged(folder / name)]
+        check_outputs(outdated, inputs)
+        for path in (*outdated, folder / RECEIPT):
+            path.unlink()
 
 
 _model_in_worker = lru_cache(maxsize=1)(load_model)
@@ -178,14 +173,13 @@ _model_in_worker = lru_cache(maxsize=1)(load_model)
 def _one(model: str, case: Case, folder: Path, only: Sequence[str] | None, key: str) -> Row:
     try:
         inputs = [model, *case.files.values()]
-        kept = _keep_current_results(folder, key, inputs)
-        output = OutputFolder.checked(folder, only or case.outputs, only, inputs)
+        _remove_outdated(folder, key, inputs)
+        output = OutputFolder.checked(folder, [*dict.fromkeys([*case.outputs, *(only or ())])], only, inputs, key=key)
         outcome = complete_into(output, _model_in_worker(model), case, model)
         row = _row(outcome.whole_summary) | {
             "expected error, mm": expected_error(outcome.posterior, case.questions.target)
         }
-        files = kept | {name: _digest(folder / name) for name in output.names}
-        write_text(folder / _RECEIPT, json.dumps({"key": key, "files": files, "row": row}))
+        output.remember(row)
     except (InputError, OSError) as error:
         return {"error": str(error)}
     except Exception as error:  # a fault of ours in one case must not cost the others

@@ -20,8 +20,8 @@ from ..measuring.questions import Questions
 from ..model.shape_model import Posterior, ShapeModel
 from ..progress import Progress, silent
 from .answering import scene_settings, with_answers
-from .outcome import USUAL_FILES, Outcome
-from .output_folder import OutputFolder, Writer
+from .outcome import Outcome
+from .output_folder import USUAL_FILES, OutputFolder, Writer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +100,7 @@ def mirror_for(model: ShapeModel, side: str | None) -> bool | None:
 def complete_files(
     model: FilePath, case: Case, folder: FilePath, *, only: Sequence[str] | None = None, progress: Progress = silent
 ) -> Outcome:
-    output = OutputFolder.checked(folder, case.outputs, only, [model, *case.files.values()])
+    output = OutputFolder.checked(folder, case.outputs, only, [model, *case.files.values()], case.settings)
     return complete_into(output, load_model(model), case, model, progress)
 
 

@@ -22,8 +22,8 @@ from ..report.rendering import Layer
 from ..thresholds import SDS_95
 from ..training.build import build_model
 from ..training.synthetic import synthetic_femora
-from .outcome import USUAL_FILES, Outcome
-from .output_folder import OutputFolder
+from .outcome import Outcome
+from .output_folder import USUAL_FILES, OutputFolder
 
 TRAINING_BONES = 16
 POINTS = 30

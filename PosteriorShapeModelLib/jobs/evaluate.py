@@ -27,7 +27,7 @@ def evaluate_file(
     only: Sequence[str] | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    output = OutputFolder.checked(folder, EVALUATION_FILES, only, [path])
+    output = OutputFolder.checked(folder, EVALUATION_FILES, only, [path], tasks)
     model = load_model(path)
     with blaming(path):
         evaluation = evaluate(model, tasks, progress=progress)

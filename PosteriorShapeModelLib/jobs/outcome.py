@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..errors import InputError
 from ..files.atomic import write_text
 from ..files.surfaces import write_surface
 from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior
-from .output_folder import Writer
+from .output_folder import USUAL_FILES, Writer
 from .summaries import posterior_summary
-
-USUAL_FILES = ("mean.vtp", "posterior.h5", "summary.json", "report.html", "scene.mrb")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,10 @@ class Outcome:
 
     @property
     def writers(self) -> dict[str, Writer]:
+        """Refused if any number of the result is not finite, whichever files are then written."""
+        for name, value in {**self.whole_summary, **self.point_arrays}.items():
+            if not _is_finite(value):
+                raise InputError(f"the result's {name} is not finite; the model or the input holds absurd numbers.")
         writers = (self._write_mean, self.posterior.save, self._write_summary, self._write_report, self._write_scene)
         return dict(zip(USUAL_FILES, writers, strict=True))
 
@@ -65,3 +70,11 @@ class Outcome:
         write_scene(
             path, self.posterior, point_arrays=self.point_arrays, surfaces=self.surfaces, settings=self.scene_settings
         )
+
+
+def _is_finite(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return all(map(_is_finite, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_finite, value))
+    return not isinstance(value, float | np.floating | np.ndarray) or bool(np.isfinite(value).all())

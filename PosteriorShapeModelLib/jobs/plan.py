@@ -28,8 +28,8 @@ from ..planning.regions import Region
 from ..planning.summary import plan_summary
 from ..progress import Progress, silent
 from .complete import mirror_for, read_landmarks
-from .outcome import USUAL_FILES, Outcome
-from .output_folder import OutputFolder
+from .outcome import Outcome
+from .output_folder import USUAL_FILES, OutputFolder
 
 PLAN_FILES = (*USUAL_FILES, "planned.stl")
 _STEPS_BETWEEN_CONTROL_POINTS = 10
@@ -61,7 +61,8 @@ class PlanCase:
 def plan_files(
     model: FilePath, case: PlanCase, folder: FilePath, *, only: Sequence[str] | None = None, progress: Progress = silent
 ) -> Plan:
-    output = OutputFolder.checked(folder, PLAN_FILES, only, [model, *case.files.values()])
+    settings = {name: value for name, value in asdict(case).items() if name not in case.files}
+    output = OutputFolder.checked(folder, PLAN_FILES, only, [model, *case.files.values()], settings)
     loaded = load_model(model)
     with blaming(model):
         loaded = loaded if case.crop is None else loaded.marginal(case.crop)
@@ -83,7 +84,6 @@ def plan_files(
         progress=progress,
     )
     outcome = plan_outcome(plan, stem_of(case.surface), image)
-    settings = {name: value for name, value in asdict(case).items() if name not in case.files}
     asked = {"inputs": {"model": os.fspath(model), **case.files}, "settings": settings}
     outcome = replace(outcome, summary={**asked, **outcome.summary})
 

@@ -21,8 +21,8 @@ from ..images.segmenting import METHODS, segment
 from ..model.shape_model import Posterior
 from ..progress import Progress, silent
 from .complete import Case, mirror_for
-from .outcome import USUAL_FILES, Outcome
-from .output_folder import OutputFolder, Writer
+from .outcome import Outcome
+from .output_folder import USUAL_FILES, OutputFolder, Writer
 
 LABEL_FILE, TRANSFORM_FILE, POSTERIOR_FILE = "label.nrrd", "transform.h5", "posterior.h5"
 FILES = (LABEL_FILE, TRANSFORM_FILE, *USUAL_FILES)
@@ -42,7 +42,9 @@ def segment_files(
 ) -> Segmentation:
     """`clicks` names the point files, their precision and the side. `resume` is an earlier output folder."""
     clicks = clicks or Case()
-    output = OutputFolder.checked(folder, FILES, only, [atlas, image, *clicks.files.values()])
+    settings: dict[str, Any] = {"method": method, "threshold": threshold, "side": clicks.side}
+    settings |= {"landmark_sd": clicks.landmark_sd, "point_sd": clicks.point_sd}
+    output = OutputFolder.checked(folder, FILES, only, [atlas, image, *clicks.files.values()], settings)
     model, evidence, earlier = load_atlas(atlas), clicks.evidence(), _earlier(resume) if resume else None
     volume = read_volume(image)
     with blaming(image):
@@ -51,10 +53,9 @@ def segment_files(
     result = segment(
         model, volume, *evidence, method=method, mirror=mirror, threshold=threshold, resume=earlier, progress=progress
     )
-    settings = {"method": method, "threshold": threshold, "side": clicks.side}
     asked = {
         "inputs": {"model": os.fspath(atlas), "image": os.fspath(image), **clicks.files},
-        "settings": {**settings, "landmark_sd": clicks.landmark_sd, "point_sd": clicks.point_sd},
+        "settings": settings,
     }
     progress("Writing", 0, 1)
     output.write(_Results(result, stem_of(image), asked).writers)

@@ -16,6 +16,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.cli.main import main
+from PosteriorShapeModelLib.jobs.output_folder import sole_writer
 from support.data import ROOT
 from support.small_models import femur_example, noisy_points
 
@@ -72,7 +73,7 @@ def test_a_posterior_file_is_a_model(folder):
     assert (
         psm.load_model("more/posterior.h5").normal_sd.mean() < 0.7 * psm.load_model("out/posterior.h5").normal_sd.mean()
     )
-    assert [path.name for path in (folder / "more").iterdir()] == ["posterior.h5"]
+    assert [path.name for path in (folder / "more").glob("[!.]*")] == ["posterior.h5"]
 
 
 def test_names_stay_text_in_the_report(folder):
@@ -180,6 +181,25 @@ def test_another_patients_graft_does_not_stay_beside_a_new_result(folder, capsys
     (folder / "out/missing.stl").write_text("solid")
     assert complete("--landmarks", "gaël 1.mrk.json") == 2
     assert "missing.stl: this is from another job" in capsys.readouterr().err
+
+
+def test_only_leaves_no_earlier_patients_files_beside_new_ones(folder, capsys):
+    assert complete("--landmarks", "gaël 1.mrk.json", "--only", "mean.vtp", "--only", "summary.json") == 0
+    assert complete("--landmarks", "gaël 1.mrk.json", "--only", "mean.vtp") == 0
+    for other in (["--points", "points.csv"], ["--landmark-sd", "3"]):
+        assert complete("--landmarks", "gaël 1.mrk.json", *other, "--only", "mean.vtp") == 2
+        assert "summary.json: this is from another job" in capsys.readouterr().err
+
+
+def test_a_batch_is_refused_at_once_if_its_table_cannot_be_its_own(folder, capsys):
+    psm.write_points("cases/a.csv", femur_example()[1].landmarks)
+    with sole_writer(folder / "all"):
+        assert main(["batch", "femur.h5", "--landmarks", "cases", "-o", "all"]) == 2
+    assert "another run is writing" in capsys.readouterr().err
+    psm.write_points("cases/Cases.csv.mrk.json", femur_example()[1].landmarks)
+    assert main(["batch", "femur.h5", "--landmarks", "cases", "-o", "all"]) == 2
+    assert "Cases.csv.mrk.json: its results would take the place of the table" in capsys.readouterr().err
+    assert not (folder / "all").exists()
 
 
 def test_one_core_or_two_give_the_same_bytes(folder, rng):
