@@ -1,26 +1,28 @@
 """Images and label maps, through SimpleITK."""
 
 import errno
-import gzip
 import math
 import os
 import shutil
 import tempfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..geometry.arrays import Floats
 from ..geometry.volume import Volume
 from .atomic import replacing
+from .dicom import DICOM_SUFFIXES, DicomSeries, is_dicom
 from .names import FilePath, suffix_of
+from .nifti import NIFTI_SUFFIXES, NiftiHeader, is_square
+from .other_formats import refuse_other_format
 from .reading import MOST_DEFLATE_GAIN, checked_size
 
 _WHOLE_IN_ONE_FILE = (".nrrd", ".seg.nrrd", ".nii", ".nii.gz", ".mha")
-IMAGE_SUFFIXES = (*_WHOLE_IN_ONE_FILE, ".nhdr", ".seg.nhdr", ".mhd")
+IMAGE_SUFFIXES = (*_WHOLE_IN_ONE_FILE, ".nhdr", ".seg.nhdr", ".mhd", *DICOM_SUFFIXES)
 MOST_VOXELS = 2_000_000_000
 _ITK_NEEDS_ASCII = os.name == "nt"  # there its C libraries open files by the system's code page
 
@@ -37,7 +39,7 @@ def _name_for_itk(path: FilePath) -> Iterator[str]:
 
 
 def read_volume(path: FilePath) -> Volume:
-    """A three-dimensional NRRD, NIfTI or MetaImage file, in LPS."""
+    """A three-dimensional NRRD, NIfTI or MetaImage file, or a DICOM series by its folder or any file; in LPS."""
     with blaming(path):
         return from_itk(read_itk(path))
 
@@ -47,6 +49,8 @@ def write_volume(path: FilePath, volume: Volume) -> None:
 
     if suffix_of(path) not in _WHOLE_IN_ONE_FILE:
         raise InputError(f"{path}: a volume is written as .nrrd, .nii, .nii.gz or .mha.")
+    if suffix_of(path) in NIFTI_SUFFIXES and not is_square(volume.index_to_lps[:3, :3]):
+        raise InputError(f"{path}: the volume's axes are sheared, which would be lost; write it as .nrrd or .mha.")
     image = to_itk(volume)
     with replacing(path) as temporary:
         temporary.touch()  # Python names the cause if the folder cannot be written
@@ -63,16 +67,45 @@ def write_volume(path: FilePath, volume: Volume) -> None:
             raise OSError(errno.EIO, "could not be written whole; the disk may be full", os.fspath(path))
 
 
+def is_image(path: FilePath) -> bool:
+    return (suffix_of(path) in IMAGE_SUFFIXES and not os.path.isdir(path)) or is_dicom(path)
+
+
 def read_itk(path: FilePath) -> Any:
-    """The SimpleITK image with its metadata, once the header's claims have been checked."""
+    """The SimpleITK image with its metadata, once the header's claims have been checked. Its axes may be sheared."""
+    if is_dicom(path):
+        series = DicomSeries.at(path)
+        _check_claim(series.shape)
+        return _with_grid(series.read(), series.index_to_lps)
     size, suffix = checked_size(path), suffix_of(path)
     if suffix not in IMAGE_SUFFIXES:
-        raise InputError(f"an image must be one of {', '.join(IMAGE_SUFFIXES)}.")
+        refuse_other_format(path)
+        raise InputError(f"an image must be one of {', '.join(IMAGE_SUFFIXES)}, or a folder of DICOM slices.")
+    if suffix in NIFTI_SUFFIXES:
+        header = NiftiHeader.read(path)
+        claim, sform = _check_claim(header.shape, size), header.sform_that_itk_lacks
+        if sform is not None:
+            with tempfile.TemporaryDirectory() as folder:
+                with open(name := os.path.join(folder, "image.nii"), "wb") as copy:
+                    is_whole = header.is_whole(copy)
+                if is_whole:
+                    return _with_grid(_checked_image(name, None), sform)
+        if sform is not None or not header.is_whole():
+            raise InputError(f"{claim}, but the file is cut short or damaged.")
     with _name_for_itk(path) as name:
-        return _checked_image(name, size, suffix)
+        return _checked_image(name, size if suffix in _WHOLE_IN_ONE_FILE else None)
 
 
-def _checked_image(path: str, size: int, suffix: str) -> Any:
+def _check_claim(shape: Sequence[int], file_bytes: int | None = None, components: int = 1) -> str:
+    values, claim = math.prod(shape) * components, f"the header claims {' × '.join(map(str, shape))} voxels"
+    if values > MOST_VOXELS:
+        raise InputError(f"{claim}, and the limit is {MOST_VOXELS:,}.")
+    if file_bytes is not None and values > file_bytes * MOST_DEFLATE_GAIN:
+        raise InputError(f"{claim}, more than the file can hold; it is cut short or damaged.")
+    return claim
+
+
+def _checked_image(path: str, file_bytes: int | None) -> Any:
     import SimpleITK as sitk
 
     reader = sitk.ImageFileReader()
@@ -81,32 +114,26 @@ def _checked_image(path: str, size: int, suffix: str) -> Any:
         reader.ReadImageInformation()
     except RuntimeError as error:
         raise InputError(f"the image's header cannot be read ({_reason(error)}).") from error
-    values = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-    claim = f"the header claims {' × '.join(map(str, reader.GetSize()))} voxels"
-    if values > MOST_VOXELS:
-        raise InputError(f"{claim}, and the limit is {MOST_VOXELS:,}.")
-    if suffix in _WHOLE_IN_ONE_FILE and values > size * MOST_DEFLATE_GAIN:
-        raise InputError(f"{claim}, more than the file can hold; it is cut short or damaged.")
-    if suffix.startswith(".nii"):  # ITK fills what a NIfTI file lacks with zeros
-        start, bits = (int(float(reader.GetMetaData(key))) for key in ("vox_offset", "bitpix"))
-        if (_unpacked_size(path) if suffix == ".nii.gz" else size) < start + values * bits // 8:
-            raise InputError(f"{claim}, but the file is cut short or damaged.")
+    claim = _check_claim(reader.GetSize(), file_bytes, reader.GetNumberOfComponents())
     try:
         return reader.Execute()
     except RuntimeError as error:
         raise InputError(f"{claim}, but the file is cut short or damaged.") from error
 
 
+def _with_grid(image: Any, index_to_lps: Floats) -> Any:
+    """The same image, placed anew in its first three dimensions."""
+    if (dimension := image.GetDimension()) >= 3:
+        spacing, direction = np.linalg.norm(index_to_lps[:3, :3], axis=0), np.eye(dimension)
+        direction[:3, :3] = index_to_lps[:3, :3] / spacing
+        image.SetSpacing([*spacing, *image.GetSpacing()[3:]])
+        image.SetDirection(direction.ravel().tolist())
+        image.SetOrigin([*index_to_lps[:3, 3], *image.GetOrigin()[3:]])
+    return image
+
+
 def _reason(error: RuntimeError) -> str:
     return str(error).strip().splitlines()[-1].rpartition("ERROR: ")[2].strip(" .")
-
-
-def _unpacked_size(path: FilePath) -> int:
-    try:
-        with gzip.open(path) as stream:
-            return sum(len(block) for block in iter(lambda: stream.read(1 << 22), b""))
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        return 0
 
 
 def from_itk(image: Any) -> Volume:
@@ -128,8 +155,4 @@ def to_itk(volume: Volume) -> Any:
     import SimpleITK as sitk
 
     voxels = volume.voxels.view(np.uint8) if volume.voxels.dtype == bool else volume.voxels
-    image = sitk.GetImageFromArray(voxels.swapaxes(0, 2), isVector=voxels.ndim == 4)
-    image.SetSpacing(volume.spacing.tolist())
-    image.SetDirection((volume.index_to_lps[:3, :3] / volume.spacing).ravel().tolist())
-    image.SetOrigin(volume.index_to_lps[:3, 3].tolist())
-    return image
+    return _with_grid(sitk.GetImageFromArray(voxels.swapaxes(0, 2), isVector=voxels.ndim == 4), volume.index_to_lps)

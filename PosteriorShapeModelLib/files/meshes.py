@@ -8,10 +8,10 @@ import io
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
 from vtkmodules.vtkCommonCore import (
     VTK_CHAR,
     vtkLogger,
@@ -25,18 +25,27 @@ from ..geometry.arrays import Floats, Integers, as_points
 from ..geometry.polydata import from_polydata, to_polydata
 from ..geometry.surface import Surface
 from .frames import signs_to_lps
-from .mesh_checks import check_legacy_vtk, check_vtp
+from .glb import glb_meshes
+from .lost_vertices import check_few_are_lost, not_finite, placed_between_neighbours
+from .mesh_checks import check_claim, check_legacy_vtk, check_vtp
 from .ply import parse_ply
 
-Decoded = tuple[Surface, bytes]
-"""A surface in the file's own coordinates, and the header that may name their frame."""
+
+class Decoded(NamedTuple):
+    """A surface in the file's own coordinates, the header that may name their frame, and what had to be mended."""
+
+    surface: Surface
+    header: bytes
+    note: str = ""
+
 
 _HEADER = "PosteriorShapeModel output. SPACE=LPS"
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
 
-def in_lps(surface: Surface, header: bytes, unmarked: str) -> Surface:
+def in_lps(decoded: Decoded, unmarked: str) -> Surface:
     """What a decoder gave, by the mark in its header or else taken to be in the frame `unmarked`."""
+    surface, header, _ = decoded
     signs = signs_to_lps(next((frame for frame in ("RAS", "LPS") if f"SPACE={frame}".encode() in header), unmarked))
     return surface.with_vertices(surface.vertices * signs) if signs.min() < 0 else surface
 
@@ -63,13 +72,23 @@ def _as_bytes(value: str | bytes | None) -> bytes:
     return value.encode() if isinstance(value, str) else value or b""
 
 
-def _from_vtk(polydata: Any) -> Surface:
+def _from_vtk(polydata: Any, header: bytes) -> Decoded:
     """Checks the vertex numbers first, because VTK's filters crash on one that is out of range."""
     for cells in (polydata.GetPolys(), polydata.GetStrips()):
         low, high = cells.GetConnectivityArray().GetRange()
         if not cells.IsValid() or (cells.GetNumberOfCells() and (low < 0 or high >= polydata.GetNumberOfPoints())):
             raise InputError("the file is damaged: a face uses a vertex that it does not have.")
-    return from_polydata(polydata)
+    vertices = vtk_to_numpy(polydata.GetPoints().GetData()) if polydata.GetNumberOfPoints() else np.zeros((0, 3))
+    lost = not_finite(vertices)
+    if not lost.any():
+        return Decoded(from_polydata(polydata), header)
+    if not polydata.GetNumberOfPolys() + polydata.GetNumberOfStrips():
+        as_points(vertices, "the vertices")  # refuses them: points alone have no neighbours
+    check_few_are_lost(lost, "vertices")
+    vertices[lost] = vertices[~lost][0]  # a view, so VTK has finite numbers to triangulate with
+    triangles = from_polydata(polydata).triangles
+    note = f"{lost.sum()} of its vertices had NaN or infinite coordinates, and went between their neighbours"
+    return Decoded(Surface(placed_between_neighbours(vertices, lost, triangles), triangles), header, note)
 
 
 def decode_stl(content: bytes) -> Decoded:
@@ -88,11 +107,16 @@ def decode_stl(content: bytes) -> Decoded:
         )
     else:  # some writers leave the count at zero
         header, corners = content[:80], np.frombuffer(content, _STL_TRIANGLE, held, 84)["corners"]
-    corners = as_points(corners.reshape(-1, 3), "the corners") + 0.0  # makes −0 equal to 0 bit for bit
+    lost = not_finite(corners.reshape(-1, 9))
+    check_few_are_lost(lost, "triangles", 12)
+    note = f"{lost.sum()} of its triangles had NaN or infinite corners, and were dropped" if lost.any() else ""
+    corners = (
+        as_points(corners.reshape(-1, 9)[~lost].reshape(-1, 3), "the corners") + 0.0
+    )  # makes −0 equal to 0 bit for bit
     _, first, which = np.unique(corners.view("V24").ravel(), return_index=True, return_inverse=True)
     triangles = first.argsort().argsort()[which].reshape(-1, 3)
     proper = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-    return Surface(corners[np.sort(first)], triangles[proper]), header
+    return Decoded(Surface(corners[np.sort(first)], triangles[proper]), header, note)
 
 
 def _numbers(words: list[Any], kind: type) -> Floats:
@@ -123,17 +147,46 @@ def decode_obj(content: bytes) -> Decoded:
     numbers = np.where(numbers < 0, numbers + np.repeat(vertices_so_far, sizes), numbers - 1)
     unit = re.search(rb"where 1 unit = *(\d+\.?\d*) *mm", comments, re.IGNORECASE)  # Mimics writes this
     millimetres = float(unit[1]) if unit else 1.0
-    return _from_faces(_numbers(vertices, float) * (millimetres or 1.0), sizes, numbers), comments
+    return _from_faces(_numbers(vertices, float) * (millimetres or 1.0), sizes, numbers, comments)
 
 
 def decode_ply(content: bytes) -> Decoded:
-    return _from_faces(*parse_ply(content)), content.partition(b"end_header")[0]
+    return _from_faces(*parse_ply(content), content.partition(b"end_header")[0])
 
 
-def _from_faces(vertices: Floats, sizes: Integers, corners: Integers) -> Surface:
-    polydata = to_polydata(Surface(vertices, []))
+def decode_off(content: bytes) -> Decoded:
+    """Not through VTK, whose reader knows neither the colours nor the normals that MeshLab adds."""
+    text = re.sub(rb"#[^\r\n]*", b"", content).lstrip()
+    if not (keyword := re.match(rb"(ST)?C?N?OFF(?!\s+BINARY)", text)):
+        raise InputError("the file does not begin as an OFF file of text in three dimensions does.")
+    counts, *lines = list(filter(None, map(bytes.split, text[keyword.end() :].splitlines()))) or [[]]
+    vertex_count, face_count = map(int, _numbers([*counts, b"", b""][:2], np.int64))
+    check_claim(vertex_count, "vertices", 0 <= vertex_count <= len(lines))
+    check_claim(face_count, "faces", 0 <= face_count <= len(lines) - vertex_count)
+    vertices, faces = lines[:vertex_count], lines[vertex_count : vertex_count + face_count]
+    sizes = _numbers([face[0] for face in faces], np.int64)
+    corners = [word for face, size in zip(faces, sizes.tolist(), strict=True) for word in face[1 : 1 + size]]
+    if len(corners) != sizes.sum() or sizes.min(initial=0) < 0 or any(len(vertex) < 3 for vertex in vertices):
+        raise InputError("the file is cut short or damaged: a vertex or face lacks a number.")
+    points = _numbers([vertex[:3] for vertex in vertices], float)
+    return _from_faces(points, sizes, _numbers(corners, np.int64), content[:1000])
+
+
+def decode_glb(content: bytes) -> Decoded:
+    """All the meshes of the scene as one. The numbers are taken as they are, as those of any other mesh."""
+    from ..geometry.connectivity import joined  # scipy, which other meshes should not wait for
+
+    with _refusing_complaints():
+        meshes = glb_meshes(content)
+    parts = [_from_vtk(mesh, b"") for mesh in meshes] or [Decoded(Surface([], []), b"")]
+    return Decoded(joined([part.surface for part in parts]), b"", "; ".join(part.note for part in parts if part.note))
+
+
+def _from_faces(vertices: Floats, sizes: Integers, corners: Integers, header: bytes) -> Decoded:
+    polydata = to_polydata(Surface([], []))
+    polydata.GetPoints().SetData(numpy_to_vtk(vertices.reshape(-1, 3).astype(np.float64), deep=True))
     polydata.GetPolys().SetData(*(numpy_to_vtkIdTypeArray(a, deep=True) for a in (np.r_[0, sizes.cumsum()], corners)))
-    return _from_vtk(polydata)
+    return _from_vtk(polydata, header)
 
 
 def decode_legacy_vtk(content: bytes) -> Decoded:
@@ -157,7 +210,7 @@ def decode_legacy_vtk(content: bytes) -> Decoded:
         outside.MergingOff()
         outside.Update()
         mesh = outside.GetOutput()
-    return _from_vtk(mesh), content[: kind.start()]
+    return _from_vtk(mesh, content[: kind.start()])
 
 
 def decode_vtp(content: bytes) -> Decoded:
@@ -171,7 +224,7 @@ def decode_vtp(content: bytes) -> Decoded:
         reader.Update()
     space = vtkStringArray.SafeDownCast(reader.GetOutput().GetFieldData().GetAbstractArray("SPACE"))
     frame = space.GetValue(0) if space and space.GetNumberOfValues() else ""
-    return _from_vtk(reader.GetOutput()), b"SPACE=" + _as_bytes(frame)
+    return _from_vtk(reader.GetOutput(), b"SPACE=" + _as_bytes(frame))
 
 
 def encode_stl(surface: Surface) -> bytes:
@@ -234,6 +287,8 @@ DECODERS: dict[str, Callable[[bytes], Decoded]] = {
     ".vtk": decode_legacy_vtk,
     ".vtp": decode_vtp,
     ".obj": decode_obj,
+    ".off": decode_off,
+    ".glb": decode_glb,
 }
 ENCODERS: dict[str, Callable[..., bytes]] = {
     ".stl": encode_stl,

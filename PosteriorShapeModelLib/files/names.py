@@ -2,6 +2,7 @@
 
 import unicodedata
 from os import PathLike
+from os.path import isdir
 from pathlib import Path
 
 FilePath = str | PathLike[str]
@@ -16,6 +17,11 @@ def suffix_of(path: FilePath) -> str:
 
 
 def stem_of(path: FilePath) -> str:
-    """The name without its suffix. Accents are composed, because macOS stores them apart."""
+    """A file's name without its suffix, or a folder's name. Accents are composed, because macOS stores them apart."""
     name = Path(path).name
-    return unicodedata.normalize("NFC", name[: len(name) - len(suffix_of(path))])
+    return unicodedata.normalize("NFC", name if isdir(path) else name[: len(name) - len(suffix_of(path))])
+
+
+def visible_in(folder: FilePath) -> list[Path]:
+    """Hidden files, such as those that macOS adds, are passed over."""
+    return sorted(Path(folder).glob("[!.]*"))

@@ -16,7 +16,7 @@ def read_particles(path: FilePath, *, frame: str = "LPS") -> Floats:
         return read_points(path, frame=frame).points
     with blaming(path):
         checked_size(path, 200e6)
-        points = in_lps(*decode_legacy_vtk(read_mesh_bytes(path)), frame).vertices
+        points = in_lps(decode_legacy_vtk(read_mesh_bytes(path)), frame).vertices
         if not len(points):
             raise InputError("the file holds no points.")
         return points

@@ -1,24 +1,25 @@
 """One structure out of a Slicer segmentation or a label map."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, count, takewhile
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, blaming
+from ..errors import InputError, NothingThere, blaming
 from ..geometry.arrays import Floats, Integers, Mask
 from ..geometry.volume import Volume, bounding_box
 from .frames import signs_to_lps
 from .images import from_itk, read_itk
-from .names import FilePath
+from .names import FilePath, suffix_of
+from .nifti import NIFTI_SUFFIXES, NiftiHeader
 
 SegmentChoice = str | int | Sequence[str | int] | None
 
 _MOST_LABELS = 1000
-_MOST_CHOICES_LISTED = 40
+_MOST_CHOICES_LISTED = 120  # TotalSegmentator has 117
 _MOST_PARTS_OF_ONE_BODY = 3
 _CUT_AREAS = (0.3, 1.3)  # over the smaller part's volume to the power 2/3
 _ROUGHEST_CUT = 0.06  # distance from a plane, over the root of the area
@@ -43,7 +44,8 @@ def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
         image = read_itk(path)
         volume, named = _placed(image), _named_segments(image)
         layers = volume.voxels.reshape(*volume.shape, -1)
-        segments = named or _labels(volume)
+        names = NiftiHeader.read(path).label_names if suffix_of(path) in NIFTI_SUFFIXES else {}
+        segments = named or _labels(volume, names)
         if any(not 0 <= each.layer < layers.shape[3] for each in segments):
             raise InputError("a segment lies in a layer that the file does not have.")
 
@@ -55,7 +57,7 @@ def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
             segments = _chosen(segments, segment)
         elif named:
             segments = [each for each in named if mask_of(each).any()]
-        if segment is None and len(segments) > 1 and (named or not _one_body(volume, segments)):
+        if segment is None and len(segments) > 1 and (named or names or not _one_body(volume, segments)):
             raise InputError(
                 f"it holds {len(segments)} structures; choose with `segment` (--segment) "
                 f'among {_listed(segments)}, join some with "+", or take "all".'
@@ -64,7 +66,7 @@ def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
         for each in segments:
             mask |= mask_of(each)
         if not mask.any():
-            raise InputError(f"{'the segmentation' if segment is None else _listed(segments)} is empty.")
+            raise NothingThere(f"{'the segmentation' if segment is None else _listed(segments)} is empty.")
         return volume.with_voxels(mask)
 
 
@@ -100,12 +102,12 @@ def _named_segments(image: Any) -> list[_Segment]:
         raise InputError("a segment's layer or label value is not a whole number.") from error
 
 
-def _labels(volume: Volume) -> list[_Segment]:
+def _labels(volume: Volume, names: Mapping[int, str]) -> list[_Segment]:
     values = np.unique(volume.voxels.T[volume.voxels.T != 0])
     whole = np.isfinite(values).all() and (values == values.round()).all() and (values > 0).all()
     if volume.voxels.ndim > 3 or len(values) > _MOST_LABELS or not whole:
         raise InputError("this is an image of intensities, not a label map; segment it first.")
-    return [_Segment(str(int(value)), 0, int(value)) for value in values]
+    return [_Segment(names.get(v) or str(v), 0, v, str(v) if names.get(v) else "") for v in map(int, values)]
 
 
 def _chosen(segments: list[_Segment], choice: str | int | Sequence[str | int]) -> list[_Segment]:
@@ -126,7 +128,7 @@ def _chosen(segments: list[_Segment], choice: str | int | Sequence[str | int]) -
         return segments
     if len(parts := wanted.replace(",", "+").split("+")) > 1:
         return _chosen(segments, parts)
-    raise InputError(f'it has no segment "{wanted}"; it holds {_listed(segments) or "none"}.')
+    raise NothingThere(f'it has no segment "{wanted}"; it holds {_listed(segments) or "none"}.')
 
 
 def _listed(segments: list[_Segment]) -> str:

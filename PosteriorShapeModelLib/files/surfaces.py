@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 
-from ..errors import InputError, blaming
+from ..errors import InputError, NothingThere, blaming
 from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
 from ..geometry.volume import surface_of
 from .atomic import write_bytes
-from .images import IMAGE_SUFFIXES
+from .images import IMAGE_SUFFIXES, is_image
 from .mesh_checks import check_last_line
 from .meshes import DECODERS, ENCODERS, in_lps
 from .names import FilePath, suffix_of
+from .other_formats import refuse_other_format
 from .reading import checked_size, read_mesh_bytes
 from .segmentations import SegmentChoice, read_mask
 
@@ -26,19 +27,26 @@ def read_surface(path: FilePath, *, segment: SegmentChoice = None, frame: str = 
     and ignores it, so that one choice serves a folder of both. `frame` is that of a mesh
     whose file does not say; Slicer takes such a mesh as LPS.
     """
+    return read_surface_and_note(path, segment=segment, frame=frame)[0]
+
+
+def read_surface_and_note(path: FilePath, *, segment: SegmentChoice = None, frame: str = "LPS") -> tuple[Surface, str]:
+    """The note says what had to be mended, if anything."""
     suffix = suffix_of(path)
     with blaming(path):
+        if suffix not in DECODERS and is_image(path):
+            return surface_of(read_mask(path, segment=segment)), ""
         checked_size(path, _MOST_BYTES)
-        if suffix in IMAGE_SUFFIXES:
-            return surface_of(read_mask(path, segment=segment))
         if suffix not in DECODERS:
+            refuse_other_format(path)
             raise InputError(f"a surface must be one of {', '.join(SURFACE_SUFFIXES)}.")
-        content = read_mesh_bytes(path)
-        surface = in_lps(*DECODERS[suffix](content), frame)
+        decoded = DECODERS[suffix](content := read_mesh_bytes(path))
+        surface = in_lps(decoded, frame)
         if not len(surface.triangles):
-            raise InputError(f"the file holds {len(surface.vertices):,} points but no triangles, so it is no surface.")
+            kind = InputError if len(surface.vertices) else NothingThere
+            raise kind(f"the file holds {len(surface.vertices):,} points but no triangles, so it is no surface.")
         check_last_line(content, surface)
-        return surface
+        return surface, decoded.note and f"{path}: {decoded.note}."
 
 
 def write_surface(path: FilePath, surface: Surface, point_arrays: Mapping[str, Floats] | None = None) -> None:

@@ -13,13 +13,14 @@ from ..errors import InputError, blaming
 from .atomic import write_text
 from .delimited import FORMULA_STARTS, Row, Sheet, clean_name, is_failed_formula, is_missing, is_number, parse_sheet
 from .names import FilePath, stem_of, suffix_of
+from .other_formats import refuse_other_format
 from .reading import read_text
 
 Cell = float | str | None
 
 _ID_TITLE = re.compile(r"(subject|patient|case|scan|specimen|file)?[ _-]?(id|name)?", re.IGNORECASE)
 _QUANTITY = re.compile(r"[<>~]? ?[+-]?[\d.,' ]*\d ?(mm|cm|m|in|kg|lbs?|y|yrs?|years?|%|°)?", re.IGNORECASE)
-_SCAN_FILE = re.compile(r".+\.(stl|ply|vtk|vtp|obj|nrrd|nii|nii\.gz|mha|mhd)", re.IGNORECASE)
+_SCAN_FILE = re.compile(r".+\.(stl|ply|vtk|vtp|obj|off|glb|dcm|nrrd|nii|nii\.gz|mha|mhd)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ def _loose(name: str) -> str:
 def read_table(path: FilePath) -> Table:
     """A CSV, TSV or text table with a header. The ids are in a column named so, or else in the first."""
     with blaming(path):
-        if suffix_of(path) in (".xlsx", ".xls", ".ods"):
-            raise InputError('save the spreadsheet as "CSV UTF-8" first.')
+        refuse_other_format(path)
         sheet = parse_sheet(read_text(path))
         header, rows = _header_and_rows(sheet)
         titles = {column: title for column, title in enumerate(header.cells) if title}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError
+from ..errors import InputError, NothingThere
 from .arrays import Floats, Mask, read_only
 from .raster import covered_pixels
 from .surface import Surface
@@ -59,7 +59,7 @@ def bounding_box(mask: Mask) -> tuple[slice, ...]:
     plane = np.asarray(mask.any(axis=2))
     used = [np.flatnonzero(line) for line in (plane.any(axis=1), plane.any(axis=0), mask.any(axis=(0, 1)))]
     if not len(used[0]):
-        raise InputError("the segmentation is empty.")
+        raise NothingThere("the segmentation is empty.")
     return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in used)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..files.atomic import PARTIAL, check_outputs
-from ..files.digests import digest_of_file
+from ..files.digests import digest_of_file, digest_of_input
 from ..files.locking import locked
 from ..files.names import FilePath
 from .receipt import RECEIPT, Receipt, case_key
@@ -57,7 +57,7 @@ class OutputFolder:
             raise InputError(f"{blocked[0]}: this is a folder, and an output has this name.")
         given = tuple(path for path in inputs if path is not None)
         check_outputs([folder / name for name in names], given)
-        output = cls(folder, names, tuple(offered), given, key or case_key(map(digest_of_file, given), settings))
+        output = cls(folder, names, tuple(offered), given, key or case_key(map(digest_of_input, given), settings))
         output._refuse_other_results(Receipt.of(folder), names)
         return output
 

@@ -195,7 +195,9 @@ def test_text_as_a_windows_editor_saves_it(name, tmp_path):
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3 9\n", "does not have"),
         ("a.ply", TEXT_FILES["a.ply"] + "3 0 2 1\n", "do not match its header"),
         ("a.vtk", TEXT_FILES["a.vtk"].replace("4.2", "9.0"), "newer format.*9.0"),
-        ("a.step", "ISO", "must be one of"),
+        ("a.step", "ISO", "CAD model.*FreeCAD"),
+        ("a.surf", "# HyperSurface", "Amira surface.*export"),
+        ("a.mine", "?", "must be one of"),
     ],
 )
 def test_other_causes_are_named(name, content, cause, tmp_path):
