@@ -61,3 +61,7 @@ def add_side(parser: argparse._ActionsContainer) -> None:
         choices=("left", "right", "same", "other"),
         help="the patient's side, by name or relative to the model (default: decided from the evidence)",
     )
+
+
+def add_specimen(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--specimen", metavar="NAME", help="whose landmarks, if their file holds several specimens")

@@ -2,17 +2,18 @@
 
 from ..jobs.outcome import Outcome
 from ..thresholds import SDS_95
+from .figures import length
 
 
 def print_outcome(outcome: Outcome, folder: str) -> None:
     sd, summary = outcome.posterior.normal_sd, outcome.summary
     for note in outcome.posterior.fit.notes:
         print(f"Note: {note}")
-    print(
-        f"The 95 % interval is {SDS_95 * sd.mean():.2f} mm each way on average, and {SDS_95 * sd.max():.2f} mm at most."
-    )
+    usual, most = length(SDS_95 * sd.mean()), length(SDS_95 * sd.max())
+    print(f"The 95 % interval is {usual} mm each way on average, and {most} mm at most.")
     for own in summary.get("measurements", ()):
-        print(f"{own['name']}: {own['value']:.1f} {own['unit']} ({own['low']:.1f} to {own['high']:.1f})")
+        value, low, high = (length(own[key], 1) for key in ("value", "low", "high"))
+        print(f"{own['name']}: {value} {own['unit']} ({low} to {high})")
     for own in summary.get("estimates", ()):
         if own["interval"]:
             print("{}, estimated: {:.4g} ({:.4g} to {:.4g})".format(own["name"], own["value"], *own["interval"]))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..errors import InputError, blaming
+from ..errors import InputError, Problems, blaming
 from ..geometry.arrays import Floats, Integers, dot_rows, norm_rows
 from ..geometry.rigid import Rigid, fit_rigid
 from ..geometry.surface import Surface
@@ -30,34 +30,40 @@ def check_correspondence(
     progress: Progress = silent,
 ) -> Correspondence:
     """Take the scans as they are, if they share their triangles and each vertex marks the same place."""
-    surfaces, picks = named(scans, landmarks)
+    on_pairing: list[str] = []
+    surfaces, picks = named(scans, landmarks, notes=on_pairing)
     called = {name: (sources or {}).get(name, name) for name in surfaces}
-    first_name = next(iter(surfaces))
-    first = surfaces[first_name]
+    firsts: list[tuple[Surface, str]] = []
     shapes: dict[str, Floats] = {}
     seen: dict[str, str] = {}
-    sizes, left_out = {}, {}
-    for done, (name, surface) in enumerate(surfaces.items(), 1):
-        with blaming(called[name]):
-            check_size(surface)
-            _check_same_mesh(surface, first, called[first_name])
-        if name in picks:
-            check_on_surface(picks[name], surface, called[name])
-        sizes[called[name]] = surface.size
-        if (twin := seen.setdefault(digest_of(surface.vertices), name)) == name:
-            shapes[name] = surface.vertices
-        else:
-            left_out[name] = LeftOut(f"it is the same surface as {twin}")
+    sizes, left_out, problems = {}, {}, Problems()
+    for done, name in enumerate(surfaces, 1):
+        with problems.gathering():
+            surface = surfaces[name]
+            firsts = firsts or [(surface, called[name])]
+            with blaming(called[name]):
+                check_size(surface)
+                _check_same_mesh(surface, *firsts[0])
+            if name in picks:
+                check_on_surface(picks[name], surface, called[name])
+            sizes[called[name]] = surface.size
+            if (twin := seen.setdefault(digest_of(surface.vertices), name)) == name:
+                shapes[name] = surface.vertices
+            else:
+                left_out[name] = LeftOut(f"it is the same surface as {twin}")
         progress("Checking scans", done, len(surfaces))
+    problems.refuse()
     check_same_unit(sizes)
+    first = firsts[0][0]
 
     mirrored = tuple(name for name, shape in shapes.items() if _is_mirror_image(shape, first))
     shapes = {name: sided(name in mirrored)(shape) for name, shape in shapes.items()}
     template = first if first.volume >= 0 else Surface(first.vertices, first.triangles[:, ::-1])
     usual = template.with_vertices(np.median([_laid_on(shape, first) for shape in list(shapes.values())[:15]], axis=0))
     for name, shape in shapes.items():
-        with blaming(called[name]):
+        with problems.gathering(), blaming(called[name]):
             _check_same_places(shape, usual if len(shapes) > 2 else template)
+    problems.refuse()
     positions = {
         name: {n: sided(name in mirrored)(p) for n, p in marks.positions.items()} for name, marks in picks.items()
     }
@@ -70,7 +76,7 @@ def check_correspondence(
         landmarks=carried.landmarks,
         landmark_distances=carried.distances,
         left_out=left_out,
-        notes=(*carried.notes, *unusual_shapes(usual, shapes)),
+        notes=(*on_pairing, *carried.notes, *unusual_shapes(usual, shapes)),
     ).on_usual_side()
 
 

@@ -13,7 +13,7 @@ from ..gaussian.description import Landmark
 from ..geometry.arrays import Floats, Integers
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
-from .landmark_transfer import check_shared_names
+from .landmark_pairing import with_shared_names
 
 Scans = Mapping[str, Surface] | Sequence[Surface]
 """By name, or in a list, where they are named "1", "2" and so on. A mapping may read each one when asked."""
@@ -94,9 +94,9 @@ class Correspondence:
 
 
 def named(
-    scans: Scans, landmarks: ScanLandmarks | None, *, fewest: int = 2
+    scans: Scans, landmarks: ScanLandmarks | None, *, fewest: int = 2, notes: list[str] | None = None
 ) -> tuple[Mapping[str, Surface], dict[str, Landmarks]]:
-    """Both by the scans' names, checked."""
+    """Both by the scans' names, checked. What was done to pair the landmarks is added to `notes`."""
     if not isinstance(scans, Mapping):
         scans = {str(number): scan for number, scan in enumerate(scans, 1)}
     if len(scans) < fewest:
@@ -112,5 +112,7 @@ def named(
         if picks:
             with blaming(name):
                 checked[name] = picks if isinstance(picks, Landmarks) else Landmarks(picks)
-    check_shared_names(checked)
+    checked, said = with_shared_names(checked)
+    if notes is not None:
+        notes += said
     return scans, checked

@@ -53,11 +53,13 @@ def find_correspondence(
     names, and "" for the reference, to what error messages should call them.
     """
     check_vertex_count(vertices)
-    surfaces, picks = named(scans, landmarks)
+    on_pairing: list[str] = []
+    absent: dict[str, str] = {}
+    surfaces, picks = named(scans, landmarks, notes=on_pairing)
     cache, sources = {} if cache is None else cache, {"": "the reference", **(sources or {})}
     with TemporaryDirectory(prefix="psm-") as folder, Workers(workers) as pool:
         start = pool.one(prepare, "", sources[""], reference, None, Path(folder, "start.npz")) if reference else None
-        checked = prepare_all(surfaces, picks, sources, Path(folder), pool, progress, posed=posed)
+        checked = prepare_all(surfaces, picks, sources, Path(folder), pool, progress, posed=posed, absent=absent)
         check_same_unit({scan.source: np.exp(scan.proportions[0]) for scan in (*checked, start) if scan})
         left_out = {name: LeftOut(f"it is the same surface as {first}") for name, first in repeats(checked).items()}
         distinct = _enough(checked, left_out)
@@ -90,8 +92,8 @@ def find_correspondence(
         landmarks=carried.landmarks,
         landmark_distances=carried.distances,
         distances=np.array([fit.distances[:2] for fit in fits.values()]),
-        left_out=left_out,
-        notes=(*notes, *carried.notes, *unusual_shapes(template.surface, shapes)),
+        left_out={name: LeftOut(reason) for name, reason in absent.items()} | left_out,
+        notes=(*on_pairing, *notes, *carried.notes, *unusual_shapes(template.surface, shapes)),
         pairwise=pairwise,
         description_lengths=lengths,
     )

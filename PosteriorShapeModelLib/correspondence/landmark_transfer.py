@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -53,16 +52,6 @@ def check_on_surface(landmarks: Landmarks, surface: Surface, source: str) -> Non
             )
 
 
-def check_shared_names(landmarks: Mapping[str, Landmarks]) -> None:
-    uses = Counter(name for marks in landmarks.values() for name in marks.positions)
-    for scan, marks in landmarks.items():
-        if len(landmarks) > 1 and all(uses[name] == 1 for name in marks.positions):
-            raise InputError(
-                f"{marks.source or scan}: no other scan has a landmark of these names ({', '.join(marks.positions)}), "
-                "and landmarks pair by name."
-            )
-
-
 def carry_landmarks(mean: Surface, shapes: Mapping[str, Floats], picks: Mapping[str, Mapping[str, Floats]]) -> Carried:
     """Each landmark's mean place and the scatter about it, without picks that are plainly misnamed.
 
@@ -70,7 +59,7 @@ def carry_landmarks(mean: Surface, shapes: Mapping[str, Floats], picks: Mapping[
     """
     on_mean: dict[str, dict[str, Floats]] = {}
     marked = [scan for scan in shapes if picks.get(scan)]
-    for scan in marked:
+    for scan in sorted(marked, key=lambda scan: -len(picks[scan])):  # the fullest list gives the landmarks' order
         places = mean.with_vertices(shapes[scan]).closest(list(picks[scan].values())).places
         for name, position in zip(picks[scan], mean.positions_at(places), strict=True):
             on_mean.setdefault(name, {})[scan] = position

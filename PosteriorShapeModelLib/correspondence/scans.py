@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, blaming
+from ..errors import InputError, NothingThere, Problems, blaming
 from ..evidence.landmarks import Landmarks
 from ..geometry.arrays import Floats
 from ..geometry.cleaning import clean, holes_filled, without_caps
@@ -20,7 +21,8 @@ from ..progress import Progress
 from .landmark_transfer import check_on_surface
 from .workers import Workers
 
-_SIZES_MM = (0.6, 2000.0)  # a stapes is larger than the first, and a femur in metres smaller
+_LEAST_ACROSS_MM = 0.7  # no human bone is this long in metres, and an ant's head is longer
+_LARGEST_SIZE_MM = 2000.0
 _WIDEST_RATIO = 5.0
 
 
@@ -63,17 +65,44 @@ def prepare_all(
     progress: Progress,
     *,
     posed: bool = False,
+    absent: dict[str, str] | None = None,
 ) -> list[Scan]:
-    scans = []
-    for scan in pool.each(
-        partial(
-            prepare, name, sources.get(name, name), surfaces[name], picks.get(name), folder / f"{number}.npz", posed
-        )
-        for number, name in enumerate(surfaces)
-    ):
-        scans.append(scan)
-        progress("Checking scans", len(scans), len(surfaces))
+    """All that is wrong is refused at once. With `absent`, a few scans that hold nothing go there, with the reason."""
+    scans, problems = [], Problems()
+    empty: dict[str, str] = {}
+
+    def calls() -> Iterator[Callable[[], Scan | InputError]]:
+        for number, name in enumerate(surfaces):
+            try:
+                given = name, sources.get(name, name), surfaces[name], picks.get(name), folder / f"{number}.npz", posed
+                yield partial(_prepared_or_refused, *given)
+            except NothingThere as error:
+                empty[name] = str(error)
+            except InputError as error:
+                problems.add(str(error))
+
+    for done, result in enumerate(pool.each(calls()), 1):
+        if isinstance(result, InputError):
+            problems.add(str(result))
+        else:
+            scans.append(result)
+        progress("Checking scans", done, len(surfaces) - len(empty))
+    if absent is None or len(surfaces) - len(empty) < max(2, len(empty)):
+        problems.messages += empty.values()
+    else:
+        absent |= {name: told.removeprefix(f"{sources.get(name, name)}: ").rstrip(".") for name, told in empty.items()}
+    if problems.messages and scans:
+        with problems.gathering():
+            check_same_unit({scan.source: np.exp(scan.proportions[0]) for scan in scans})
+    problems.refuse()
     return scans
+
+
+def _prepared_or_refused(*arguments: Any) -> Scan | InputError:
+    try:
+        return prepare(*arguments)
+    except InputError as error:
+        return error
 
 
 def prepare(
@@ -104,21 +133,22 @@ def prepare(
 
 
 def check_size(surface: Surface) -> None:
-    if not _SIZES_MM[0] < surface.size < _SIZES_MM[1]:
-        unit = "metres" if surface.size < 1 else "micrometres"
-        across = np.ptp(surface.vertices, axis=0).max()
+    across = np.ptp(surface.vertices, axis=0).max()
+    if across < _LEAST_ACROSS_MM or surface.size > _LARGEST_SIZE_MM:
+        unit = "metres" if across < _LEAST_ACROSS_MM else "micrometres"
         raise InputError(
             f"the surface is {across:.3g} mm across, so it seems to be in {unit}; scale it to millimetres."
         )
 
 
 def check_same_unit(extents: Mapping[str, float]) -> None:
-    usual = float(np.quantile(list(extents.values()), 0.5, method="higher"))
-    source, ratio = max(((source, own / usual) for source, own in extents.items()), key=lambda it: abs(np.log(it[1])))
-    if not 1 / _WIDEST_RATIO < ratio < _WIDEST_RATIO:
-        raise InputError(
-            f"{source}: the surface is {ratio:.2g} times the size of the others; check that all are in millimetres."
-        )
+    usual, problems = float(np.quantile(list(extents.values()), 0.5, method="higher")), Problems()
+    for source, own in extents.items():
+        if not 1 / _WIDEST_RATIO < (ratio := own / usual) < _WIDEST_RATIO:
+            problems.add(
+                f"{source}: the surface is {ratio:.2g} times the size of the others; check that all are in millimetres."
+            )
+    problems.refuse()
 
 
 def by_typicality(scans: Sequence[Scan]) -> list[Scan]:

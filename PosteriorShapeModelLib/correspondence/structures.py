@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -51,7 +51,8 @@ def find_joint_correspondence(
     parts = {structure: named(scans, None)[0] for structure, scans in structures.items()}
     if len(parts) < 2 or len({frozenset(scans) for scans in parts.values()}) > 1:
         raise InputError("a joint model needs at least two structures, each with a surface in every scan.")
-    wholes, picks = named(whole_scans(parts), landmarks)
+    on_pairing: list[str] = []
+    wholes, picks = named(whole_scans(parts), landmarks, notes=on_pairing)
     find = partial(find_correspondence, sources=sources, workers=workers)
     cache = {} if cache is None else cache
     together = find(wholes, landmarks=picks, vertices=_VERTICES_FOR_POSE, cache=_Shelf(cache, ""), progress=progress)
@@ -84,7 +85,7 @@ def find_joint_correspondence(
         for structure, count in zip(parts, counts, strict=True)
     }
     guides = {name: {n: sides[name](p) for n, p in picks[name].positions.items()} for name in poses if name in picks}
-    return _combined(together, found, poses, guides)
+    return _combined(replace(together, notes=(*on_pairing, *together.notes)), found, poses, guides)
 
 
 def _combined(

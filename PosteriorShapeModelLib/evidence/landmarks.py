@@ -19,15 +19,23 @@ from ..geometry.arrays import Floats, Integers, as_points, read_only
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, fit_rigid
 from ..thresholds import Precision, Refusal
+from .pairing import listed, numbers_in, pair_by_number
 from .point_term import LESS_PRECISE, NO_POINTS, PairedTerm
 from .protocols import Anchors, Evidence, Residuals, checked_sd
 
 MOST_LANDMARKS = 1000
+_MOST_LISTED = 100_000  # with semi-landmarks, which pair with nothing
 _MOST_TRIED_SWAPPED = 10
 
 SET_ASIDE = FindingKind(
     "landmarks-set-aside", "warning", "Set aside because the other evidence contradicts them: {names}."
 )
+_BY_NUMBER = FindingKind(
+    "landmarks-paired-by-number",
+    "info",
+    "The points were paired with the model's landmarks by number or order: {pairs}.",
+)
+_UNKNOWN = FindingKind("landmarks-unknown", "warning", "Not used, because the model has no such landmark: {names}.")
 _LESS_PRECISE = replace(
     LESS_PRECISE,
     wording="The landmarks are less precise than {stated_mm:.2g} mm; {used_mm:.2g} mm was used. Check {worst} first.",
@@ -48,11 +56,13 @@ def _checked_covariance(name: str, values: ArrayLike) -> Floats:
 
 @dataclass(frozen=True, eq=False, init=False)
 class Landmarks(Evidence):
-    """Named points, paired by name with the model's landmarks.
+    """Named points, paired with the model's landmarks by name or, if no name is the model's, by number.
 
     sd: the precision of each coordinate; None takes a default that suits the model's size.
     covariances: 3×3 noise in mm² for some of the names, in place of `sd`.
     places: for names that the model does not carry, where they lie on it.
+    missing: the places in the list, from 1, of points that were not placed.
+    pairing: what `paired_with` did to them.
     """
 
     kind = "landmarks"
@@ -64,6 +74,8 @@ class Landmarks(Evidence):
     places: Mapping[str, Places] = field(repr=False)
     source: str
     frame: str
+    missing: tuple[int, ...]
+    pairing: tuple[Finding, ...] = field(repr=False)
 
     def __init__(
         self,
@@ -74,11 +86,13 @@ class Landmarks(Evidence):
         places: Mapping[str, Places] | None = None,
         source: str = "",
         frame: str = PATIENT,
+        missing: Sequence[int] = (),
+        pairing: Sequence[Finding] = (),
     ) -> None:
         if not isinstance(positions, Mapping):
             raise InputError("landmarks must map names to positions; for points without names use SurfacePoints.")
-        if len(positions) > MOST_LANDMARKS:
-            raise InputError(f"{len(positions)} landmarks are more than the limit of {MOST_LANDMARKS}.")
+        if len(positions) > _MOST_LISTED:
+            raise InputError(f"{len(positions):,} named points are more than the limit of {_MOST_LISTED:,}.")
         checked = {}
         for name, position in positions.items():
             try:
@@ -95,6 +109,8 @@ class Landmarks(Evidence):
             places=dict(places or {}),
             source=source,
             frame=frame,
+            missing=tuple(missing),
+            pairing=tuple(pairing),
         )
 
     @property
@@ -104,10 +120,13 @@ class Landmarks(Evidence):
     @classmethod
     def bind(cls, items: Sequence[Self], model: Population) -> LandmarkTerm:
         latest: dict[object, tuple[Landmarks, str, Landmark]] = {}  # a landmark that is given again is a correction
+        items = [item.paired_with(model) for item in items]
         for item in items:
             with blaming(item.source):
                 if not item.positions:
                     raise InputError(NO_POINTS)
+                if len(item.positions) > MOST_LANDMARKS:
+                    raise InputError(f"{len(item.positions)} landmarks are more than the limit of {MOST_LANDMARKS}.")
                 for name in item.positions:
                     is_own = name in item.places
                     landmark = Landmark(item.places[name]) if is_own else model.description.find_landmark(name)
@@ -117,13 +136,34 @@ class Landmarks(Evidence):
                     latest[key] = item, name, landmark
         return LandmarkTerm(items, model, list(latest.values()))
 
-    def only(self, names: Collection[str], sd: float | None) -> Landmarks:
-        """Some of them, with this precision."""
+    def paired_with(self, model: Population) -> Self:
+        """Those that the model has, under names that it knows."""
+        known = model.description.landmarks
+        spellings = {name.casefold() for name in known}
+        names = {name: name for name in self.positions if name in self.places or name.strip().casefold() in spellings}
+        findings = []
+        if not names and known and numbers_in(self.positions):
+            on_mean = model.mean.positions_at(Places.join([landmark.place for landmark in known.values()]))
+            with blaming(self.source):
+                names = pair_by_number(
+                    self.positions, self.missing, dict(zip(known, on_mean, strict=True)), "the model"
+                )
+            findings.append(_BY_NUMBER(pairs=listed([f"{ours} is {theirs}" for ours, theirs in names.items()], 8)))
+        if names and (unknown := [name for name in self.positions if name not in names]):
+            findings.append(_UNKNOWN(names=listed(unknown, 8)))
+        return replace(self.renamed(names), pairing=(*self.pairing, *findings)) if findings else self
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Those among `names`, each under its new one."""
         positions, covariances, places = (
-            cast(Any, {name: value for name, value in named.items() if name in names})
+            cast(Any, {names[name]: value for name, value in named.items() if name in names})
             for named in (self.positions, self.covariances, self.places)
         )
-        return replace(self, positions=positions, sd=sd, covariances=covariances, places=places)
+        return replace(self, positions=positions, covariances=covariances, places=places)
+
+    def only(self, names: Collection[str], sd: float | None) -> Landmarks:
+        """Some of them, with this precision."""
+        return replace(self.renamed({name: name for name in names}), sd=sd)
 
     def renumbered(self, window: Integers) -> Self:
         return replace(self, places={name: place.renumbered(window) for name, place in self.places.items()})
@@ -133,6 +173,7 @@ class Landmarks(Evidence):
             "positions": [(name, position.tolist()) for name, position in self.positions.items()],
             "covariances": [(name, covariance.tolist()) for name, covariance in self.covariances.items()],
             "places": record_of_places(self.places),
+            "pairing": [],  # the fit keeps its findings
         }
 
     @classmethod
@@ -164,6 +205,7 @@ class LandmarkTerm(PairedTerm):
             covariances.append(item.covariances.get(name, (item.sd or usual_sd) ** 2 * np.eye(3)))
             scatter.append(landmark.scatter_mm or (0 if is_stated else size * Precision.click_along_surface))
         self.names, count = tuple(name for _, name, _ in picks), len(picks)
+        self._pairing = [finding for item in items for finding in item.pairing]
         given = Anchors(np.array(points), Places.join([landmark.place for *_, landmark in picks]))
         super().__init__(
             items, model, given, np.arange(count), np.array(covariances), np.array(scatter), np.zeros(count)
@@ -172,6 +214,10 @@ class LandmarkTerm(PairedTerm):
     @property
     def _worst(self) -> str:
         return self.names[self.chosen[self.noise.surprise.argmax()]]
+
+    @property
+    def suspect(self) -> str:
+        return "".join(f" {finding.text}" for finding in self._pairing) + super().suspect
 
     def misfit(self, pose: Rigid) -> str | None:
         return super().misfit(pose) and (
@@ -201,6 +247,7 @@ class LandmarkTerm(PairedTerm):
 
     def findings(self, residuals: Residuals | None) -> Iterator[Finding]:
         assert residuals is not None
+        yield from self._pairing
         if residuals.stray.any():
             yield SET_ASIDE(names=[self.names[index] for index in np.flatnonzero(residuals.stray)])
         if self.was_less_precise:

@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
 from ..errors import InputError
 from .delimited import Row, Sheet, is_failed_formula, is_missing, is_number
 from .frames import signs_to_lps
-from .point_list import PointList, weight_in
+from .point_list import PointList, is_missing_code, weight_in
 
 MILLIMETRES_IN = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 1e-3, "µm": 1e-3, "μm": 1e-3}
 
@@ -40,6 +40,7 @@ class _Layout:
     placed: int | None = None
     weight: int | None = None
     description: int | None = None
+    status: int | None = None
 
 
 def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
@@ -49,10 +50,7 @@ def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
     stated = re.search(r"CoordinateSystem *[=:] *(\w+)", notes, re.IGNORECASE)
     frame = {"0": "RAS", "1": "LPS"}.get(stated[1], stated[1]) if stated else None
     if "Markups fiducial file version" in notes:
-        layout, rows = (
-            _Layout((1, 2, 3), _FCSV_LABEL, description=_FCSV_DESCRIPTION),
-            [row for row in rows if row[_FCSV_STATUS] not in _FCSV_NOT_PLACED],
-        )
+        layout = _Layout((1, 2, 3), _FCSV_LABEL, description=_FCSV_DESCRIPTION, status=_FCSV_STATUS)
         if short := [row for row in rows if len(row.cells) < _FCSV_LABEL and len(rows[0].cells) >= _FCSV_LABEL]:
             raise InputError(f"line {short[0].line} is cut short.")
     elif re.search(r"Fiducial List file|columns = label", notes):  # Slicer 3 knew only RAS
@@ -65,11 +63,13 @@ def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
         if not (frame or layout.frame) and len(frames) > 1:
             raise InputError('the notes mention RAS and LPS; add a line such as "# CoordinateSystem = RAS".')
         frame = frame or next(iter(frames), None)
-    rows = [row for row in rows if _is_placed(row, layout)]
-    points = np.reshape([[sheet.number(row, column) for column in layout.axes] for row in rows], (-1, 3))
+    placed = np.array([_is_placed(row, layout) for row in rows], dtype=bool)
+    points = np.reshape([[sheet.number(row, axis) for axis in layout.axes] for row in compress(rows, placed)], (-1, 3))
+    placed[placed.copy()] = real = ~is_missing_code(points)
+    rows, points = list(compress(rows, placed)), points[real]
     names = ["" if layout.name is None else row[layout.name] for row in rows]
     points = points * [size or 1.0 for size in layout.millimetres] * signs_to_lps(layout.frame or frame or unmarked)
-    return PointList(names, points, weights=[_weight(sheet, row, layout) for row in rows])
+    return PointList(names, points, weights=[_weight(sheet, row, layout) for row in rows], placed=placed.tolist())
 
 
 def _with_noted_unit(layout: _Layout, notes: str) -> _Layout:
@@ -102,7 +102,9 @@ def _is_comment(row: Row) -> bool:
 def _is_placed(row: Row, layout: _Layout) -> bool:
     if layout.placed is not None and row[layout.placed].casefold() in ("0", "false", "no"):
         return False
-    return not all(is_missing(row[column]) and row[column].casefold() != "nan" for column in layout.axes)
+    if layout.status is not None and row[layout.status] in _FCSV_NOT_PLACED:
+        return False
+    return not all(is_missing(row[column]) for column in layout.axes)
 
 
 def _layout_and_rows(sheet: Sheet, rows: list[Row], comments: list[Row]) -> tuple[_Layout, list[Row], str]:
@@ -149,7 +151,7 @@ def _noted_in_columns(header: Row, rows: list[Row]) -> set[str]:
 
 
 def _numbers_in(row: Row) -> int:
-    return sum(is_number(cell) or cell.casefold().lstrip("-") in ("nan", "inf") for cell in row.cells)
+    return sum(is_number(cell) or cell.casefold().lstrip("-") in ("nan", "inf", "na") for cell in row.cells)
 
 
 def _with_words_joined(row: Row) -> Row:

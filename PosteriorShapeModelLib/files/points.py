@@ -1,7 +1,10 @@
-"""Landmarks and digitised points: Slicer's markups, scalismo's JSON, and tables."""
+"""Landmarks and digitised points: Slicer's markups, scalismo's JSON, tables, and the formats of morphometrics."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -10,37 +13,81 @@ from numpy.typing import ArrayLike
 from ..errors import InputError, blaming
 from ..geometry.arrays import Floats
 from .atomic import write_text
-from .delimited import parse_sheet
+from .delimited import clean_name, parse_sheet
 from .frames import signs_to_lps
+from .landmark_formats import Specimen, specimens_in
 from .names import FilePath, suffix_of
-from .point_list import PointList, weight_in
+from .other_formats import refuse_other_format
+from .point_list import PointList, is_missing_code, weight_in
 from .point_sheets import MILLIMETRES_IN, points_of_sheet
+from .r_tables import specimens_of_sheet
 from .reading import parse_json, read_text
 from .tables import write_table
 
-POINT_SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv", ".tsv", ".txt")
+POINT_SUFFIXES = (
+    *(".mrk.json", ".json", ".fcsv", ".csv", ".tsv", ".txt"),
+    *(".tps", ".nts", ".dta", ".pts", ".pp", ".ckpt", ".landmarkascii"),
+)
+_MOST_LISTED = 20
 _MARKUPS_SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"
 )
 
 
-def read_points(path: FilePath, *, frame: str = "LPS") -> PointList:
+def read_points(path: FilePath, *, frame: str = "LPS", specimen: str | None = None) -> PointList:
     """The placed points of a file, in LPS millimetres. The content decides the format.
 
-    `frame` is that of a file that does not say.
+    `frame` is that of a file that does not say. `specimen` chooses, by its name, in a file that holds several.
     """
     with blaming(path):
-        if suffix_of(path) in (".xlsx", ".xls", ".ods"):
-            raise InputError('save the spreadsheet as "CSV UTF-8" first.')
-        text = read_text(path)
-        if suffix_of(path).endswith(".json") or text.lstrip().startswith(("{", "[")):
-            points = points_of_json(parse_json(text), frame)
-        else:
-            points = points_of_sheet(parse_sheet(text), frame)
-        if not len(points):
+        specimens = (_specimens_of_text if specimen is None else _parsed_once)(_text_of(path), suffix_of(path), frame)
+        if len(specimens) > 1 and specimen not in specimens:
+            listed = ", ".join(list(specimens)[:_MOST_LISTED]) + ", …" * (len(specimens) > _MOST_LISTED)
+            raise InputError(
+                f"it holds {len(specimens)} specimens; choose with `specimen` (--specimen) among {listed}."
+            )
+        if specimen is not None and specimen not in specimens:
+            raise InputError(f'it has no specimen "{specimen}".')
+        points = next(iter(specimens.values()), None) if specimen is None else specimens[specimen]
+        if not points:
             raise InputError("the file holds no placed point.")
         return points
+
+
+def read_specimens(path: FilePath, *, frame: str = "LPS") -> dict[str, PointList]:
+    """Each specimen of a file by its name, which is empty in most formats. Several without names are numbered."""
+    with blaming(path):
+        return _specimens_of_text(_text_of(path), suffix_of(path), frame)
+
+
+def _text_of(path: FilePath) -> str:
+    if suffix_of(path) != ".am":  # Amira's landmarks may have the suffix of its images
+        refuse_other_format(path)
+    return read_text(path)
+
+
+def _specimens_of_text(text: str, suffix: str, frame: str) -> dict[str, PointList]:
+    if (found := specimens_in(text, suffix)) is None:
+        if suffix.endswith(".json") or text.lstrip().startswith(("{", "[")):
+            return {"": points_of_json(parse_json(text), frame)}
+        if (found := specimens_of_sheet(sheet := parse_sheet(text))) is None:
+            return {"": points_of_sheet(sheet, frame)}
+    names = [clean_name(each.name) or str(number) * (len(found) > 1) for number, each in enumerate(found, 1)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f'several specimens are named "{repeated[0]}"; give each its own name.')
+    return {name: _placed_points(each, frame) for name, each in zip(names, found, strict=True)}
+
+
+_parsed_once = lru_cache(maxsize=1)(_specimens_of_text)  # a cohort asks one file for each of its specimens in turn
+
+
+def _placed_points(specimen: Specimen, frame: str) -> PointList:
+    placed = ~np.isnan(specimen.points).any(axis=1) & ~is_missing_code(specimen.points)
+    names = list(compress(specimen.labels or repeat(""), placed))
+    return PointList(
+        names, specimen.points[placed] * specimen.millimetres * signs_to_lps(frame), placed=placed.tolist()
+    )
 
 
 def points_of_json(document: Any, frame: str) -> PointList:
@@ -59,7 +106,7 @@ def points_of_json(document: Any, frame: str) -> PointList:
 
 
 def _points_of_markups(markups: list[dict[str, Any]]) -> PointList:
-    names, points, weights = [], [], []
+    names, points, weights, placed = [], [], [], []
     for markup in markups:
         if markup.get("type") in ("ROI", "Plane"):
             raise InputError(f"this markup is of the type {markup['type']}, not a list of points.")
@@ -72,11 +119,12 @@ def _points_of_markups(markups: list[dict[str, Any]]) -> PointList:
             status = point.get("positionStatus", "defined")
             if status not in ("defined", "undefined", "preview", "missing"):
                 raise InputError(f'the point "{point.get("label")}" has the unknown positionStatus "{status}".')
-            if status == "defined" and ("position" in point or "positionStatus" in point):
+            placed.append(status == "defined" and ("position" in point or "positionStatus" in point))
+            if placed[-1]:
                 names.append(str(point.get("label") or ""))
                 points.append(_position(point.get("position"), names[-1] or len(names)) * scale)
                 weights.append(weight_in(str(point.get("description") or "")))
-    return PointList(names, points, weights=weights)
+    return PointList(names, points, weights=weights, placed=placed)
 
 
 def _finite(values: Any, shape: tuple[int, ...], complaint: str) -> Floats:

@@ -61,6 +61,7 @@ def _poses(problem: Problem, sides: Sequence[bool]) -> list[Rigid]:
         if count < 3:
             raise InputError(
                 f"{count} landmark{'s' * (count != 1)} cannot fix the pose; give three or more, not on one line."
+                + "".join(term.suspect for term in problem.terms)
             )
         if is_collinear(ours) or is_collinear(anchors.points):
             raise InputError("the landmarks are collinear, so they cannot fix the pose; add one away from their line.")

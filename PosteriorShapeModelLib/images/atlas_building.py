@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..correspondence.corresponded import Correspondence, ScanLandmarks, named
+from ..correspondence.corresponded import Correspondence, LeftOut, OnDemand, ScanLandmarks, named
 from ..correspondence.finding import find_correspondence
 from ..errors import InputError, blaming
 from ..evidence.landmarks import Landmarks
@@ -57,7 +57,7 @@ def build_atlas(
         raise InputError(f"'{unpaired[0]}' has {'no label map' if unpaired[0] in images else 'no image'}.")
     _check_count(len(images))
     sources = {name: (sources or {}).get(name, name) for name in sorted(labels)}
-    outlines = outlines_of(labels, sources, progress)
+    outlines = outlines_of(labels, sources, FEWEST_IMAGES, progress)
     spacings, axes = {}, {}
     for done, (name, surface) in enumerate(outlines.surfaces.items(), 1):
         image = images[name]
@@ -65,16 +65,22 @@ def build_atlas(
             _check_pair(image, surface.vertices)
         spacings[name], axes[name] = image.spacing.min(), image.index_to_lps[:3, :3] / image.spacing
         progress("Checking images", done, len(sources))
-    size, area = np.median([(each.size, each.area) for each in map(outlines.of, sources)], axis=0)
+    size, area = np.median([(each.size, each.area) for each in map(outlines.of, outlines.surfaces)], axis=0)
     voxel_mm = float(max(np.median(list(spacings.values())), size / _VOXELS_IN_SIZE))
     vertices = int(np.clip(area / voxel_mm**2, *_VERTEX_LIMITS))
+    on_pairing: list[str] = []
     picks = {
         name: _on_surface(marks, outlines.of(name), _FARTHEST_PICK_VOXELS * voxel_mm)
-        for name, marks in named(outlines.surfaces, landmarks)[1].items()
+        for name, marks in named(OnDemand(list(sources), outlines.of), landmarks, notes=on_pairing)[1].items()
+        if name in outlines.surfaces
     }
     found = find_correspondence(
         outlines.surfaces, landmarks=picks, vertices=vertices, sources=sources, progress=progress
     )
+    empty = {
+        name: LeftOut("its label map does not hold the structure") for name in sources if name not in outlines.surfaces
+    }
+    found = replace(found, left_out={**empty, **found.left_out}, notes=(*on_pairing, *found.notes))
     _check_count(len(found.names))
     fields = find_fields(found, labels, outlines.values, voxel_mm, progress)
     atlas = bare_atlas(found, fields, outlines, voxel_mm, progress)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..errors import InputError, blaming
+from ..errors import InputError, NothingThere, Problems, blaming
 from ..geometry.sampling import cropped
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume, bounding_box, surface_of
@@ -31,14 +31,21 @@ class Outlines:
         return self.surfaces[name].displaced(np.zeros(3))
 
 
-def outlines_of(labels: Mapping[str, Volume], sources: Mapping[str, str], progress: Progress) -> Outlines:
-    surfaces, values = {}, {}
+def outlines_of(labels: Mapping[str, Volume], sources: Mapping[str, str], fewest: int, progress: Progress) -> Outlines:
+    """Empty label maps are left out, unless most are so or fewer than `fewest` would remain."""
+    surfaces, values, absent, problems = {}, {}, {}, Problems()
     for name, source in sources.items():
-        label = labels[name]
-        with blaming(source):
-            values[name] = _values_in(label)
-            surfaces[name] = surface_of(label)
-        progress("Checking labels", len(surfaces), len(sources))
+        with problems.gathering():
+            try:
+                label = labels[name]
+                with blaming(source):
+                    values[name] = _values_in(label)
+                    surfaces[name] = surface_of(label)
+            except NothingThere as error:
+                absent[name] = error
+        progress("Checking labels", len(surfaces) + len(absent), len(sources))
+    problems.messages += map(str, absent.values()) if len(surfaces) < max(fewest, len(absent)) else ()
+    problems.refuse()
     usual = Counter(values.values()).most_common(1)[0][0]
     for name, own in values.items():
         # One structure may be numbered differently from file to file, as Slicer's segments are.

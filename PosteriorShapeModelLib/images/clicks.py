@@ -39,7 +39,8 @@ def checked_clicks(atlas: Atlas, image: Volume, evidence: Sequence[Evidence]) ->
         if getattr(item, "kind", None) not in (Landmarks.kind, SurfacePoints.kind):
             raise InputError(f"an image is corrected by Landmarks or SurfacePoints, not by {type(item).__name__}.")
     voxel = float(np.cbrt(image.spacing.prod()))
-    landmarks = [replace(item, sd=item.sd or _LANDMARK_SD_VOXELS * voxel) for item in Landmarks.among(evidence)]
+    landmarks = [item.paired_with(atlas.prior) for item in Landmarks.among(evidence)]
+    landmarks = [replace(item, sd=item.sd or _LANDMARK_SD_VOXELS * voxel) for item in landmarks]
     points = [
         SurfacePoints(item.points, item.sd or _POINT_SD_VOXELS * voxel, weights=item.weights, source=item.source)
         for item in SurfacePoints.among(evidence)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,10 @@ from ..correspondence.workers import Workers
 from ..digitising.next_point import expected_error
 from ..errors import InputError, blaming
 from ..files.atomic import check_outputs
-from ..files.digests import digest_of_file
+from ..files.digests import digest_of_file, digest_of_input
 from ..files.locking import Busy
 from ..files.models import load_model
-from ..files.names import FilePath, stem_of, suffix_of
+from ..files.names import FilePath, stem_of
 from ..files.points import POINT_SUFFIXES
 from ..files.surfaces import SURFACE_SUFFIXES
 from ..files.tables import read_table, write_table
@@ -26,7 +26,9 @@ from ..model.shape_model import ShapeModel
 from ..progress import Progress, silent
 from .complete import Case, complete_into, mirror_for
 from .output_folder import OutputFolder, check_folder, sole_writer
+from .point_files import PointFile, paired_by_name, point_files_in, refuse_other_formats_in
 from .receipt import RECEIPT, Receipt, case_key
+from .scan_files import scans_in
 
 TABLE = "cases.csv"
 
@@ -64,7 +66,7 @@ def complete_folders(
     like.questions.put_to(loaded)
     table = Path(output, TABLE)
     no_cases = [path for path in (variables, table if _is_our_table(table) else None) if path]
-    cases = _cases(like, no_cases, landmarks=landmarks, points=points, surface=surfaces)
+    cases, notes = _cases(like, no_cases, surface=surfaces, landmarks=landmarks, points=points)
     if variables is not None:
         cases = _with_variables(cases, variables, loaded)
     check_folder(Path(output), max((case.outputs for case in cases.values()), key=len), only)
@@ -75,6 +77,7 @@ def complete_folders(
     try:
         with sole_writer(Path(output), wait=False):
             rows, skipped = _rows(model, cases, Path(output), only, progress)
+            rows |= {name: {**rows[name], "notes": note + rows[name].get("notes", "")} for name, note in notes.items()}
             listed = [
                 {"case": name, "lacks": ", ".join(k for k in asked if asked[k] and not getattr(case, k)), **rows[name]}
                 for name, case in cases.items()
@@ -90,8 +93,8 @@ def _rows(
     model: FilePath, cases: dict[str, Case], output: Path, only: Sequence[str] | None, progress: Progress
 ) -> tuple[dict[str, Row], int]:
     """Each case's row, and how many were there from an earlier run."""
-    of_model = digest_of_file(model)
-    keys = {n: case_key([of_model, *map(digest_of_file, c.files.values())], c.settings) for n, c in cases.items()}
+    of_model, digest = digest_of_file(model), cache(digest_of_input)
+    keys = {n: case_key([of_model, *map(digest, c.files.values())], c.settings) for n, c in cases.items()}
     rows = {n: row for n in cases if (row := _earlier_row(output / n, keys[n], only or cases[n].outputs))}
     waiting = [name for name in cases if name not in rows]
     if waiting:
@@ -110,30 +113,51 @@ def _is_our_table(path: Path) -> bool:
     return False
 
 
-def _cases(like: Case, no_cases: Sequence[FilePath], **folders: FilePath | None) -> dict[str, Case]:
-    """Stems pair in any letter case, as they would share one output folder on Windows and macOS."""
-    found: dict[str, dict[str, Any]] = {}
+def _cases(
+    like: Case, no_cases: Sequence[FilePath], **places: FilePath | None
+) -> tuple[dict[str, Case], dict[str, str]]:
+    """And a note for each whose files pair by a like name.
+
+    Stems pair in any letter case, as they would share one output folder on Windows and macOS.
+    """
+    found: dict[str, dict[str, PointFile]] = {}
     spellings: dict[str, str] = {}
+    notes: dict[str, str] = {}
     passed_over = {os.path.realpath(path) for path in no_cases}
-    for kind, folder in folders.items():
-        for path in _files(folder, SURFACE_SUFFIXES if kind == "surface" else POINT_SUFFIXES) if folder else ():
-            if os.path.realpath(path) in passed_over:
-                continue
-            name = spellings.setdefault(stem_of(path).casefold(), stem_of(path))
+    for kind, place in places.items():
+        files = [file for file in _files(place, kind) if os.path.realpath(file) not in passed_over] if place else []
+        owners = {file: name for name, file in paired_by_name(files, list(found)).items()}
+        for file in files:
+            name = re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", file.name) if file.specimen else file.name
+            name = owners.get(file) or spellings.setdefault(name.casefold(), name)
             if name.casefold() == TABLE:
-                raise InputError(f"{path}: its results would take the place of the table, {TABLE}; rename it.")
-            if (other := found.setdefault(name, {}).setdefault(kind, path)) != path:
-                raise InputError(f"{path}: {other.name} is of the same case; keep just one.")
+                raise InputError(f"{file}: its results would take the place of the table, {TABLE}; rename it.")
+            if (other := found.setdefault(name, {}).setdefault(kind, file)) != file:
+                raise InputError(f"{file}: {other} is of the same case; keep just one.")
+            if file in owners and name.casefold() != file.name.casefold():
+                notes[name] = f"{notes.get(name, '')}Its {kind} are those of {file.name}. "
     if not found:
         raise InputError("there are no cases; give a folder of landmarks, points or surfaces.")
-    return {name: replace(like, **found[name]) for name in sorted(found)}
+
+    def case_of(files: dict[str, PointFile]) -> Case:
+        paths: dict[str, Any] = {kind: file.path for kind, file in files.items()}
+        return replace(like, **paths, specimen=files["landmarks"].specimen if "landmarks" in files else None)
+
+    return {name: case_of(found[name]) for name in sorted(found)}, notes
 
 
-def _files(folder: FilePath, suffixes: Collection[str]) -> list[Path]:
-    paths = sorted(path for path in Path(folder).glob("[!.]*") if suffix_of(path) in suffixes)
-    if not paths:
-        raise InputError(f"{folder}: this is no folder with files ending in {', '.join(suffixes)}.")
-    return paths
+def _files(place: FilePath, kind: str) -> list[PointFile]:
+    """Landmarks may also be the specimens of one file."""
+    files = []
+    if kind == "surface":
+        files = [PointFile(stem_of(path), path) for path in scans_in(place)]
+    elif os.path.isdir(place) or (kind == "landmarks" and os.path.exists(place)):
+        files = point_files_in(place, specimens=kind == "landmarks")
+    if not files:
+        refuse_other_formats_in(place)
+        suffixes = SURFACE_SUFFIXES if kind == "surface" else POINT_SUFFIXES
+        raise InputError(f"{place}: this is no folder with files ending in {', '.join(suffixes)}.")
+    return files
 
 
 def _with_variables(cases: dict[str, Case], path: FilePath, model: ShapeModel) -> dict[str, Case]:

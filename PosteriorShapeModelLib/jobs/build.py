@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,10 @@ from ..correspondence.corresponded import Correspondence
 from ..correspondence.finding import DEFAULT_VERTICES, find_correspondence
 from ..correspondence.resuming import Arrays
 from ..correspondence.structures import find_joint_correspondence, whole_scans
-from ..errors import InputError
+from ..errors import InputError, NothingThere, Problems
+from ..evidence.landmarks import Landmarks
 from ..files.atomic import check_outputs, replacing, write_text
-from ..files.images import IMAGE_SUFFIXES
+from ..files.images import is_image
 from ..files.names import FilePath, stem_of, suffix_of
 from ..files.particles import PARTICLE_SUFFIXES
 from ..files.points import POINT_SUFFIXES, read_points
@@ -29,7 +31,8 @@ from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from ..training.build import check_side, model_from
 from .complete import read_landmarks
-from .scan_files import ScanFiles, find_landmark_files, find_scans
+from .point_files import PointFile, find_landmark_files, notes_on_pairing
+from .scan_files import ScanFiles, find_scans
 from .variables_table import ScanVariables
 
 
@@ -59,9 +62,9 @@ def build_files(
     segment: SegmentChoice = None,
     progress: Progress = silent,
 ) -> Built:
-    """`scans` are files, folders or patterns, and `landmarks` is a folder. Fits are kept beside `output`.
+    """`scans` are files, folders or patterns, and `landmarks` is a folder or a file of several specimens.
 
-    `structures` maps names to segments, for a model of several structures.
+    Fits are kept beside `output`. `structures` maps names to segments, for a model of several structures.
     """
     check_side(side)
     if in_correspondence and (reference or vertices or groupwise or structures):
@@ -69,15 +72,16 @@ def build_files(
     if structures and (reference or segment):
         raise InputError("with structures, each names its own segment, and no reference can be given.")
     paths = find_scans(scans)
-    if structures and (meshes := [path for path in paths.values() if suffix_of(path) not in IMAGE_SUFFIXES]):
+    if structures and (meshes := [path for path in paths.values() if not is_image(path)]):
         raise InputError(f"{meshes[0]}: structures are read from segmentations, and this is a mesh.")
     point_files = find_landmark_files(landmarks, paths) if landmarks and paths else {}
     check_outputs([output], [*paths.values(), *point_files.values(), reference, variables])
     check_writable(Path(output))
     table = ScanVariables.read(variables, paths) if variables and paths else None
     sources = {name: os.fspath(path) for name, path in paths.items()}
+    files = ScanFiles(paths, "all" if structures else segment)
     given: dict[str, Any] = {
-        "landmarks": {name: read_landmarks(path) for name, path in point_files.items()},
+        "landmarks": landmarks_of_scans(point_files, files),
         "sources": {**sources, "": os.fspath(reference or "")},
         "progress": progress,
     }
@@ -86,7 +90,7 @@ def build_files(
         "groupwise": groupwise,
         "cache": FolderCache(Path(f"{output}.cache")),
     }
-    surfaces: Mapping[str, Surface] = ScanFiles(paths, segment)
+    surfaces: Mapping[str, Surface] = files
     if in_correspondence:
         found = check_correspondence(surfaces, **given)
     elif structures:
@@ -99,15 +103,27 @@ def build_files(
     model = _for_single_picks(model, point_files.values()).with_description(name=stem_of(output))
     model = table.linked_to(model) if table else model
     model.save(output)
-    notes = [*found.notes, *(table.notes(model) if table else ())]
-    if point_files and (unmarked := [name for name in paths if name not in point_files]):
-        notes.append(f"There is no landmark file for {', '.join(unmarked)}.")
+    notes = [*files.notes.values(), *notes_on_pairing(point_files, paths), *found.notes]
+    notes += table.notes(model) if table else ()
     return Built(model, found, tuple(notes), _report_left_out(found, surfaces, Path(f"{output}.left-out.html")))
 
 
-def _for_single_picks(model: Prior, point_files: Iterable[Path]) -> Prior:
+def landmarks_of_scans(point_files: Mapping[str, PointFile], scans: Mapping[str, object]) -> dict[str, Landmarks]:
+    """If a file is refused, the scans are read too, so that all the files to mend are named at once."""
+    landmarks, problems = {}, Problems()
+    for name, file in point_files.items():
+        with problems.gathering():
+            landmarks[name] = read_landmarks(file.path, specimen=file.specimen)
+    for name in scans if problems.messages else ():
+        with problems.gathering(), suppress(NothingThere):
+            scans[name]
+    problems.refuse()
+    return landmarks
+
+
+def _for_single_picks(model: Prior, point_files: Iterable[PointFile]) -> Prior:
     """The median of repeated picks scatters less than the one click that a patient's landmark will be."""
-    repeats = [read_points(path).repeat_variances() for path in point_files]
+    repeats = [read_points(file.path, specimen=file.specimen).repeat_variances() for file in point_files]
     landmarks = {}
     for name, landmark in model.description.landmarks.items():
         extra = np.mean([variances.get(name, 0.0) for variances in repeats])

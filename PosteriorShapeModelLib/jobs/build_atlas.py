@@ -21,9 +21,9 @@ from ..geometry.volume import Volume
 from ..images.atlas import Atlas
 from ..images.atlas_building import build_atlas
 from ..progress import Progress, silent
-from .build import check_writable
-from .complete import read_landmarks
-from .scan_files import files_in, find_landmark_files
+from .build import check_writable, landmarks_of_scans
+from .point_files import find_landmark_files
+from .scan_files import scans_in
 
 # What Slicer, nnU-Net and common data sets append to a subject's name.
 _ENDING = re.compile(r"[-_. ](0000|ct|image|img|labels?|labelmap|mask|seg|segmentation|gt)$", re.IGNORECASE)
@@ -71,7 +71,7 @@ def build_atlas_files(
     atlas = build_atlas(
         _VolumeFiles(image_files, read_volume),
         _VolumeFiles(label_files, partial(_read_labels, segment=segment)),
-        landmarks={name: read_landmarks(path) for name, path in point_files.items()},
+        landmarks=landmarks_of_scans(point_files, {}),
         side=side,
         sources={name: os.fspath(path) for name, path in label_files.items()},
         progress=progress,
@@ -86,7 +86,7 @@ def _volumes_in(folder: FilePath) -> dict[str, Path]:
     if not os.path.isdir(folder):
         raise InputError(f"{folder}: this is no folder.")
     found: dict[str, Path] = {}
-    for path in files_in(Path(folder), IMAGE_SUFFIXES):
+    for path in scans_in(folder, IMAGE_SUFFIXES):
         if (first := found.setdefault(_ENDING.sub("", stem_of(path)), path)) != path:
             raise InputError(f"{path}: {first.name} seems to be of the same subject; keep just one in the folder.")
     if not found:

@@ -43,7 +43,8 @@ def compare_file(
     progress: Progress = silent,
 ) -> Comparison:
     """`variables` is a table, whose columns join or replace those that the model holds."""
-    output = OutputFolder.checked(folder, COMPARISON_FILES, only, [path, variables])
+    settings = [by, adjust, groups, remove_size, permutations]
+    output = OutputFolder.checked(folder, COMPARISON_FILES, only, [path, variables], settings)
     with blaming(path):
         model = population_of(load_model(path))
     if variables:

@@ -29,6 +29,7 @@ class Case:
     """What is known of one patient, and what is asked. The fields are the options of `psm complete`."""
 
     landmarks: FilePath | None = None
+    specimen: str | None = None
     points: FilePath | None = None
     surface: FilePath | None = None
     variables: Mapping[str, float | str] = field(default_factory=dict)
@@ -47,11 +48,13 @@ class Case:
 
     @property
     def name(self) -> str:
+        if self.specimen and self.surface is None:
+            return self.specimen
         return stem_of(next(iter(self.files.values()))) if self.files else "the patient"
 
     @property
     def settings(self) -> dict[str, object]:
-        names = ("landmark_sd", "point_sd", "segment", "on", "side", "classic")
+        names = ("specimen", "landmark_sd", "point_sd", "segment", "on", "side", "classic")
         chosen = {name: getattr(self, name) for name in names}
         return {"variables": dict(self.variables), **chosen, **asdict(self.questions)}
 
@@ -67,7 +70,7 @@ class Case:
         """All but the surface."""
         evidence: list[Evidence] = []
         if self.landmarks is not None:
-            evidence.append(read_landmarks(self.landmarks, self.landmark_sd))
+            evidence.append(read_landmarks(self.landmarks, self.landmark_sd, specimen=self.specimen))
         if self.points is not None:
             with blaming(source := os.fspath(self.points)):
                 listed = read_points(source)
@@ -77,12 +80,11 @@ class Case:
         return [*evidence, Variables(self.variables)] if self.variables else evidence
 
 
-def read_landmarks(path: FilePath, sd: float | None = None) -> Landmarks:
-    """A point file as evidence. A stated `sd` takes the place of any uncertainty in the file."""
-    listed = read_points(path)
-    with blaming(path):
-        covariances = listed.covariances_by_name() if sd is None else None
-        return Landmarks(listed.by_name(), sd, covariances=covariances, source=os.fspath(path))
+def read_landmarks(path: FilePath, sd: float | None = None, *, specimen: str | None = None) -> Landmarks:
+    """A point file, or one `specimen` of it, as evidence. A stated `sd` takes the place of its own uncertainty."""
+    listed, source = read_points(path, specimen=specimen), os.fspath(path) + f" ({specimen})" * bool(specimen)
+    with blaming(source):
+        return listed.as_landmarks(sd, source)
 
 
 def mirror_for(model: ShapeModel, side: str | None) -> bool | None:

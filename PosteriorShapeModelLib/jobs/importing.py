@@ -8,6 +8,7 @@ import numpy as np
 
 from ..correspondence.particles import check_particle_count, particles_on, warped_templates
 from ..errors import InputError, blaming
+from ..evidence.pairing import UNNAMED
 from ..files.atomic import check_outputs
 from ..files.hdf5 import open_tree
 from ..files.models import OUR_GROUP
@@ -44,7 +45,8 @@ def import_files(
     named = {}
     if landmarks is not None:
         with blaming(landmarks):
-            named = read_points(landmarks, frame=frame).by_name()
+            positions = read_points(landmarks, frame=frame).as_landmarks().positions
+        named = {name.removeprefix(UNNAMED): position for name, position in positions.items()}
     if template is not None:
         model = read_shapeworks(sources, template, template_particles=template_particles, frame=frame, landmarks=named)
         model = model.with_description(name=stem_of(output))

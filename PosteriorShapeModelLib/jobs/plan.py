@@ -42,6 +42,7 @@ class PlanCase:
     surface: FilePath
     segment: str | None = None
     landmarks: FilePath | None = None
+    specimen: str | None = None
     region: FilePath | None = None
     region_segment: str | None = None
     crop: str | None = None
@@ -75,7 +76,7 @@ def plan_files(
     plan = plan_surface(
         loaded,
         surface,
-        *([] if case.landmarks is None else [read_landmarks(case.landmarks, case.landmark_sd)]),
+        *([] if case.landmarks is None else [read_landmarks(case.landmarks, case.landmark_sd, specimen=case.specimen)]),
         region=region,
         sd=case.point_sd,
         mirror=mirror,

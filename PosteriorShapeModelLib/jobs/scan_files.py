@@ -1,4 +1,4 @@
-"""Finding the scans that a command names, and the landmark file of each."""
+"""Finding the scans that a command names."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import glob
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
-from ..files.names import FilePath, stem_of, suffix_of
+from ..files.dicom import is_dicom, is_slice
+from ..files.names import FilePath, stem_of, suffix_of, visible_in
 from ..files.points import POINT_SUFFIXES
 from ..files.segmentations import SegmentChoice
-from ..files.surfaces import SURFACE_SUFFIXES, read_surface
+from ..files.surfaces import SURFACE_SUFFIXES, read_surface_and_note
 from ..geometry.surface import Surface
+from .point_files import refuse_other_formats_in
 
 # What a shell's `scans/*` brings along: landmarks, parts of other files, and an earlier build's output.
 _BESIDE_SCANS = (*POINT_SUFFIXES, ".mtl", ".raw", ".zraw", ".h5", ".cache", ".html")
@@ -22,13 +24,16 @@ _BESIDE_SCANS = (*POINT_SUFFIXES, ".mtl", ".raw", ".zraw", ".h5", ".cache", ".ht
 
 @dataclass(frozen=True, eq=False)
 class ScanFiles(Mapping[str, Surface]):
-    """Surfaces by name, each read when it is asked for."""
+    """Surfaces by name, each read when it is asked for. `notes` then say what had to be mended in them."""
 
     paths: Mapping[str, Path]
     segment: SegmentChoice = None
+    notes: dict[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Surface:
-        return read_surface(self.paths[name], segment=self.segment)
+        surface, note = read_surface_and_note(self.paths[name], segment=self.segment)
+        self.notes.update({name: note} if note else {})
+        return surface
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.paths)
@@ -42,19 +47,19 @@ def find_scans(arguments: FilePath | Sequence[FilePath]) -> dict[str, Path]:
 
     Where stems repeat, as in one folder for each patient, the names include the folders.
     """
-    paths: dict[str, Path] = {}
+    given: list[Path] = []
     for argument in [arguments] if isinstance(arguments, str | os.PathLike) else arguments:
         if os.path.isdir(argument) and suffix_of(argument) not in _BESIDE_SCANS:
-            found = files_in(Path(argument), SURFACE_SUFFIXES)
+            found = scans_in(argument)
         elif os.path.exists(argument) or not any(sign in os.fspath(argument) for sign in "*?["):
             found = [Path(argument)]
         else:
-            found = [Path(match) for match in sorted(glob.glob(os.fspath(argument), recursive=True))]
-            found = [path for path in found if suffix_of(path) in SURFACE_SUFFIXES]
+            found = list(filter(_is_scan, map(Path, sorted(glob.glob(os.fspath(argument), recursive=True)))))
         if not found:
+            refuse_other_formats_in(argument)
             raise InputError(f"{argument}: there is no surface here (one of {', '.join(SURFACE_SUFFIXES)}).")
-        paths.update({os.path.abspath(path): path for path in found})
-    paths = {full: path for full, path in paths.items() if suffix_of(path) not in _BESIDE_SCANS or not path.exists()}
+        given += [path for path in found if suffix_of(path) not in _BESIDE_SCANS or not path.exists()]
+    paths = {os.path.abspath(path): path for path in _with_slices_joined(given)}
     names = [stem_of(path) for path in paths]
     if len(set(names)) < len(names):
         root = os.path.commonpath(list(paths))
@@ -68,27 +73,18 @@ def find_scans(arguments: FilePath | Sequence[FilePath]) -> dict[str, Path]:
     return dict(zip(names, paths.values(), strict=True))
 
 
-def find_landmark_files(folder: FilePath, names: Collection[str]) -> dict[str, Path]:
-    """The point file of each scan that has one."""
-    if not os.path.isdir(folder):
-        raise InputError(
-            f"{folder}: landmarks are given as a folder with one file for each scan, and this is no folder."
-        )
-    paired: dict[str, Path] = {}
-    for name in names:
-        stem = Path(name).name
-        matches = [path for path in files_in(Path(folder, name).parent, POINT_SUFFIXES) if stem_of(path) == stem]
-        if len(matches) > 1:
-            raise InputError(f"{matches[0]}: {matches[1].name} also pairs with the scan {name}; keep just one.")
-        if matches:
-            paired[name] = matches[0]
-    if not paired:
-        raise InputError(
-            f"{folder}: no point file here is named after a scan, as {next(iter(names))}.mrk.json would be."
-        )
-    return paired
+def scans_in(folder: FilePath, suffixes: Collection[str] = SURFACE_SUFFIXES) -> list[Path]:
+    """The files of these suffixes, and the DICOM series: its subfolders, or else the folder itself."""
+    paths = [path for path in visible_in(folder) if _is_scan(path, suffixes)]
+    return [path for path in paths if not is_slice(path)] or [Path(os.path.abspath(folder))] * bool(paths)
 
 
-def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Hidden files, such as those that macOS adds, are passed over."""
-    return sorted(path for path in folder.glob("[!.]*") if suffix_of(path) in suffixes)
+def _is_scan(path: Path, suffixes: Collection[str] = SURFACE_SUFFIXES) -> bool:
+    return (suffix_of(path) in suffixes and not path.is_dir()) or is_dicom(path)
+
+
+def _with_slices_joined(paths: Collection[Path]) -> list[Path]:
+    """A pattern brings all the slices of a DICOM series, for which their folder then stands."""
+    slices = set(filter(is_slice, paths))
+    counts = Counter(path.parent for path in slices)
+    return [path.parent if path in slices and counts[path.parent] > 1 else path for path in paths]

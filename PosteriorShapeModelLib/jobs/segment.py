@@ -43,7 +43,7 @@ def segment_files(
     """`clicks` names the point files, their precision and the side. `resume` is an earlier output folder."""
     clicks = clicks or Case()
     settings: dict[str, Any] = {"method": method, "threshold": threshold, "side": clicks.side}
-    settings |= {"landmark_sd": clicks.landmark_sd, "point_sd": clicks.point_sd}
+    settings |= {"specimen": clicks.specimen, "landmark_sd": clicks.landmark_sd, "point_sd": clicks.point_sd}
     output = OutputFolder.checked(folder, FILES, only, [atlas, image, *clicks.files.values()], settings)
     model, evidence, earlier = load_atlas(atlas), clicks.evidence(), _earlier(resume) if resume else None
     volume = read_volume(image)

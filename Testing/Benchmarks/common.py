@@ -16,7 +16,8 @@ import numpy as np
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.correspondence.finding import find_correspondence
 from PosteriorShapeModelLib.correspondence.landmark_transfer import carry_landmarks
-from PosteriorShapeModelLib.jobs.scan_files import ScanFiles, find_landmark_files, find_scans
+from PosteriorShapeModelLib.jobs.point_files import find_landmark_files
+from PosteriorShapeModelLib.jobs.scan_files import ScanFiles, find_scans
 from PosteriorShapeModelLib.training.trials import CALIBRATED_50, CALIBRATED_95
 from support.data import DATA, ROOT
 

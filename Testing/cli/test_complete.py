@@ -93,7 +93,7 @@ def test_names_stay_text_in_the_report(folder):
         ("fovea,0,0,0\nlesser trochanter,0,0,70", "2 landmarks cannot fix the pose"),
         ("fovea,0,0,0\nlesser trochanter,0,0,70\nmedial condyle,0,0,400", "collinear"),
         ("fovea,0,0,0\nlesser trochanter,0.03,0,0.06\nmedial condyle,0,0.02,0.4", "metres"),
-        ("fovea,0,0,0\nelbow,30,0,60\nmedial condyle,0,20,400", "no landmark 'elbow'"),
+        ("fovea,0,0,0\nelbow,30,0,60\nmedial condyle,0,20,400", "cannot fix the pose.*no such landmark: elbow"),
         ("fovea,0,0,0\nlesser trochanter,nan,0,60\nmedial condyle,0,20,400", "line 2|NaN|nan"),
     ],
 )

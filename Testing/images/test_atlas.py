@@ -8,7 +8,9 @@ from PosteriorShapeModelLib.geometry.rigid import Rigid, fit_rigid
 from PosteriorShapeModelLib.geometry.sampling import centres_of, grid_around, values_at
 from PosteriorShapeModelLib.geometry.volume import Volume
 from PosteriorShapeModelLib.images.atlas_building import build_atlas
+from PosteriorShapeModelLib.images.atlas_labels import outlines_of
 from PosteriorShapeModelLib.images.demons import registered
+from PosteriorShapeModelLib.progress import silent
 from support.phantoms import TRAINING, phantom, phantom_atlas
 
 
@@ -43,6 +45,12 @@ def test_the_mean_image_is_bright_inside_and_the_labels_keep_their_values():
     ends = np.array([atlas.model.landmarks[name] for name in ("front", "tail")])
     assert values_at(atlas.labels, ends, order=0).tolist() == atlas.label_values == [3, 7]
     assert list(atlas.record["unseen"]) == ["case4", "case5"]
+
+
+def test_an_empty_label_map_is_left_out_if_enough_remain():
+    labels = {str(number): phantom(number).label for number in range(3)}
+    labels["1"] = labels["1"].with_voxels(0 * labels["1"].voxels)
+    assert list(outlines_of(labels, {name: name for name in labels}, 2, silent).surfaces) == ["0", "2"]
 
 
 def with_island(case):

@@ -52,7 +52,9 @@ def spoil(folder, fault):
         marks.unlink()
         psm.write_surface(mesh, scan.surface.with_vertices(scan.surface.vertices / (1000 if fault == "metres" else 10)))
     elif fault == "names":
-        psm.write_points(marks, {name.upper(): point for name, point in scan.landmarks.items()})
+        for number, other in enumerate(femora()[1][:2]):
+            renamed = {f"{number} {name}": point for name, point in other.landmarks.items()}
+            psm.write_points(folder / "scans" / f"f{number}.mrk.json", renamed)
     elif fault == "one off":
         psm.write_points(marks, {**scan.landmarks, "fovea": scan.landmarks["fovea"] + 300})
     else:
@@ -76,9 +78,9 @@ def spoil(folder, fault):
 def test_bad_input_is_refused_before_registration(folder, capsys, fault, file, cause):
     spoil(folder, fault)
     assert run("build", folder / "scans", "--landmarks", folder / "scans", "-o", folder / "m.h5") == 2
-    *progress, message = capsys.readouterr().err.splitlines()
+    progress, message = capsys.readouterr().err.split("psm: ")
     assert f"{file}: " in message and cause in message
-    assert all(line.startswith("Checking") for line in progress)
+    assert all(line.startswith("Checking") for line in progress.splitlines())
     assert [path.name for path in folder.iterdir()] == ["scans"]
 
 

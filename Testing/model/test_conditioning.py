@@ -193,7 +193,7 @@ def test_names_pair_in_any_order_and_letter_case(case):
     [
         (lambda marks: dict(list(marks.items())[:2]), "2 landmarks cannot fix the pose"),
         (lambda marks: dict(zip(THREE, np.outer((0, 0.1, 1), (0, 0, 420)), strict=True)), "collinear"),
-        (lambda marks: {**marks, "elbow": (0, 0, 0)}, "no landmark 'elbow'; its landmarks are: fovea"),
+        (lambda marks: {"elbow": (0, 0, 0)}, "no landmark 'elbow'; its landmarks are: fovea"),
         (lambda marks: {name: point / 1000 for name, point in marks.items()}, "metres"),
         (lambda marks: dict(zip(marks, np.roll(list(marks.values()), 1, axis=0), strict=True)), "do not fit"),
         (lambda marks: {}, "no placed points"),

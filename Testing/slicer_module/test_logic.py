@@ -80,9 +80,18 @@ def test_bad_input_is_refused_by_name(logic, bones, landmarks):
         logic.result.compared_with = logic.result.node
     with pytest.raises(psm.InputError, match="between"):
         logic.modes.move([np.nan])
-    landmarks.SetNthControlPointLabel(0, "F-1")
-    with pytest.raises(psm.InputError, match="Mine: the model has no landmark 'F-1'"):
+    for index, label in enumerate("abcdef"):
+        landmarks.SetNthControlPointLabel(index, label)
+    with pytest.raises(psm.InputError, match="Mine: the model has no landmark 'a'"):
         logic.export.outcome()
+
+
+def test_slicers_default_labels_pair_by_number(logic, landmarks):
+    named = logic.need_posterior().mean.vertices
+    for index in range(landmarks.GetNumberOfControlPoints()):
+        landmarks.SetNthControlPointLabel(index, f"F-{index + 1}")
+    posterior = logic.need_posterior()
+    assert np.abs(posterior.mean.vertices - named).max() < 0.1 and "F-1 is fovea" in " ".join(posterior.fit.notes)
 
 
 def test_an_export_never_overwrites_the_model_file(logic, bones, tmp_path):

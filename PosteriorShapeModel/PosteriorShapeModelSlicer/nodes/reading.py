@@ -45,7 +45,9 @@ def points_of(markups: Node) -> PointList:
         markups.GetNthControlPointPositionWorld(index, position)
     with blaming(markups.GetName()):
         weights = [weight_in(markups.GetNthControlPointDescription(index)) for index in indices]
-        return PointList(list(map(markups.GetNthControlPointLabel, indices)), flipped(positions), weights=weights)
+        names = list(map(markups.GetNthControlPointLabel, indices))
+        placed = np.isin(np.arange(markups.GetNumberOfControlPoints()), indices).tolist()
+        return PointList(names, flipped(positions), weights=weights, placed=placed)
 
 
 def curve_of(curve: Node) -> Floats:

@@ -54,7 +54,7 @@ class PointEvidence(Part):
         found: list[Evidence] = []
         if self.landmarks and len(listed := points_of(self.landmarks)):
             with blaming(name := self.landmarks.GetName()):
-                found.append(Landmarks(listed.by_name(), self.landmark_sd, source=name))
+                found.append(listed.as_landmarks(self.landmark_sd, name))
         if self.points and len(listed := points_of(self.points)):
             with blaming(name := self.points.GetName()):
                 found.append(SurfacePoints(listed.points, self.point_sd, weights=listed.weights, source=name))

@@ -12,7 +12,7 @@ def add_to(subparsers: Any) -> None:
     text = "complete many patients on all cores, into one table"
     parser = subparsers.add_parser("batch", help=text, description=f"{text.capitalize()}. Files pair by their stem.")
     parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("--landmarks", metavar="DIR", help="a file of named points for each patient")
+    parser.add_argument("--landmarks", metavar="DIR", help="a point file for each patient, or one file of specimens")
     parser.add_argument("--points", metavar="DIR", help="a file of surface points for each patient")
     parser.add_argument("--surfaces", metavar="DIR", help="a mesh or segmentation for each patient")
     parser.add_argument("--variables", metavar="CSV", help="a table with a row for each patient")

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from ...errors import InputError
+from ..figures import length
 from ..progress import show_progress
 
 
@@ -11,7 +12,9 @@ def add_to(subparsers: Any) -> None:
     text = "a calibrated model from scans of any meshing, pose and side"
     parser = subparsers.add_parser("build", help=text, description=f"Build {text}.")
     parser.add_argument("scans", nargs="+", metavar="SURFACE", help="meshes or segmentations, folders or patterns")
-    parser.add_argument("--landmarks", metavar="DIR", help="point files named after the scans; some may be missing")
+    parser.add_argument(
+        "--landmarks", metavar="DIR", help="point files named after the scans, or one file of specimens"
+    )
     parser.add_argument("--reference", metavar="SURFACE", help="gives the model its pose, side and topology")
     parser.add_argument(
         "--in-correspondence", action="store_true", help="check that the scans share one mesh, and keep it"
@@ -70,8 +73,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"Left out {name}: {out.reason}. See {built.report}")
     if found.distances is not None:
         each = found.distances.mean(axis=1)
-        worst = f"{each.max():.2f} mm at worst ({found.names[each.argmax()]})"
-        print(f"The fits lie {each.mean():.2f} mm from the scans on average, and {worst}.")
+        worst = f"{length(each.max())} mm at worst ({found.names[each.argmax()]})"
+        print(f"The fits lie {length(each.mean())} mm from the scans on average, and {worst}.")
     print(
         f"Wrote {arguments.output}: {len(found.names)} scans, {len(model.mean.vertices)} vertices, {model.rank} modes, "
         f"{len(found.landmarks)} landmarks, {f'{side} side' if side else 'side not stated'}."

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...errors import InputError
 from ..case_options import add_case_settings, case_of
+from ..options import add_specimen
 from ..progress import show_progress
 
 
@@ -13,6 +14,7 @@ def add_to(subparsers: Any) -> None:
     parser = subparsers.add_parser("complete", help=text, description=f"Give {text}.")
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("--landmarks", metavar="FILE", help="points named as the model's landmarks")
+    add_specimen(parser)
     parser.add_argument("--points", metavar="FILE", help="points anywhere on the surface")
     parser.add_argument("--surface", metavar="FILE", help="a mesh or segmentation of a part, in any pose")
     parser.add_argument(
@@ -37,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     if len(variables := dict(arguments.variable)) < len(arguments.variable):
         raise InputError("a variable is given twice.")
-    files = {name: getattr(arguments, name) for name in ("landmarks", "points", "surface")}
+    files = {name: getattr(arguments, name) for name in ("landmarks", "specimen", "points", "surface")}
     case = replace(case_of(arguments), variables=variables, **files)
     outcome = complete_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)
     print_outcome(outcome, arguments.output)

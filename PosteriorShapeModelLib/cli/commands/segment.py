@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..options import add_output_folder, add_side, millimetres
+from ..options import add_output_folder, add_side, add_specimen, millimetres
 from ..progress import show_progress
 
 FAILED_FIT = 3
@@ -20,6 +20,7 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument("model", metavar="MODEL", help="from psm build-atlas")
     parser.add_argument("image", metavar="IMAGE")
     parser.add_argument("--landmarks", metavar="FILE", help="points named as the atlas's landmarks")
+    add_specimen(parser)
     parser.add_argument("--points", metavar="FILE", help="points anywhere on the true boundary")
     parser.add_argument("--landmark-sd", type=millimetres, metavar="MM", help="default: one voxel")
     parser.add_argument("--point-sd", type=millimetres, metavar="MM", help="default: a quarter of a voxel")
@@ -41,7 +42,10 @@ def run(arguments: argparse.Namespace) -> int:
     from ...jobs.segment import label_volumes, segment_files
 
     clicks = Case(
-        **{name: getattr(arguments, name) for name in ("landmarks", "points", "landmark_sd", "point_sd", "side")}
+        **{
+            name: getattr(arguments, name)
+            for name in ("landmarks", "specimen", "points", "landmark_sd", "point_sd", "side")
+        }
     )
     options = {name: getattr(arguments, name) for name in ("method", "threshold", "resume", "only")}
     result = segment_files(
