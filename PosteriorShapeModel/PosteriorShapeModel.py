@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import sys
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from unittest import SkipTest
 
 import slicer
 from slicer.ScriptedLoadableModule import (
@@ -19,9 +22,15 @@ _CHECKOUT = Path(__file__).resolve().parents[1]
 if (_CHECKOUT / "PosteriorShapeModelLib").is_dir() and str(_CHECKOUT) not in sys.path:
     sys.path.append(str(_CHECKOUT))
 
+import PosteriorShapeModelLib  # noqa: E402
 from PosteriorShapeModelSlicer.file_formats import Reader, Writer  # noqa: E402
 from PosteriorShapeModelSlicer.i18n import tr as _  # noqa: E402
 from PosteriorShapeModelSlicer.logic import Logic  # noqa: E402
+
+if TYPE_CHECKING:
+    from PosteriorShapeModelSlicer.self_test.tasks import TaskChecks
+
+_MANUAL = Path(PosteriorShapeModelLib.__file__).resolve().parents[1] / "docs" / "panel.md"
 
 
 class PosteriorShapeModel(ScriptedLoadableModule):
@@ -33,8 +42,9 @@ class PosteriorShapeModel(ScriptedLoadableModule):
         parent.contributors = ["The PosteriorShapeModel contributors"]
         parent.helpText = _(
             "Completes a bone from a part of it, and shows what can still vary and how far to trust the result. "
-            "Press <b>Load example</b> and drag a landmark. This is a research tool, not a medical device."
-        )
+            "Press <b>Load example</b> and drag a landmark. This is a research tool, not a medical device. "
+            'See the <a href="{address}">manual</a>.'
+        ).format(address=_MANUAL.as_uri())
         parent.acknowledgementText = _("The method builds on <i>Posterior shape models</i> by Albrecht et al. (2013).")
 
 
@@ -51,6 +61,8 @@ class PosteriorShapeModelLogic(Logic, ScriptedLoadableModuleLogic):
             ScriptedLoadableModuleLogic.__init__(self)
             Logic.__init__(self, slicer.mrmlScene)
             type(self)._shared = self
+            for library in map(logging.getLogger, ("matplotlib", "PIL", "h5py")):
+                library.setLevel(library.level or logging.WARNING)  # Slicer logs everybody's debug lines
 
     def close(self) -> None:
         Logic.close(self)
@@ -100,17 +112,50 @@ class PosteriorShapeModelTest(ScriptedLoadableModuleTest):
         slicer.mrmlScene.Clear(0)
 
     def runTest(self) -> None:
-        for check in (self.test_logic, self.test_panel):
+        skipped = []
+        for name in (name for name in vars(PosteriorShapeModelTest) if name.startswith("test_")):
             self.setUp()
-            check()
-        self.delayDisplay("Test passed")
+            try:
+                getattr(self, name)()
+            except SkipTest as cause:
+                skipped.append(f"Skipped {name}: {cause}")
+        self.delayDisplay("\n".join(["Test passed", *skipped]))
+
+    def _tasks(self, *packages: str) -> TaskChecks:
+        from PosteriorShapeModelSlicer.self_test.tasks import TaskChecks
+
+        if missing := [name for name in packages if find_spec(name) is None]:
+            raise SkipTest(f"it needs {' and '.join(missing)}")
+        return TaskChecks(self, slicer.util.getModuleWidget("PosteriorShapeModel").panel)
 
     def test_logic(self) -> None:
-        from PosteriorShapeModelSlicer.self_test import check_logic
+        from PosteriorShapeModelSlicer.self_test.scene import check_logic
 
         check_logic(self, PosteriorShapeModelLogic())
 
-    def test_panel(self) -> None:
-        from PosteriorShapeModelSlicer.panel.self_test import check_panel
+    def test_pages(self) -> None:
+        self._tasks().pages()
 
-        check_panel(self, slicer.util.getModuleWidget("PosteriorShapeModel").panel)
+    def test_points(self) -> None:
+        self._tasks().points()
+
+    def test_fragment(self) -> None:
+        self._tasks().fragment()
+
+    def test_planning(self) -> None:
+        self._tasks().planning()
+
+    def test_digitising(self) -> None:
+        self._tasks().digitising()
+
+    def test_naming(self) -> None:
+        self._tasks().naming()
+
+    def test_building_and_evaluating(self) -> None:
+        self._tasks("h5py", "matplotlib").building_and_evaluating()
+
+    def test_segmenting(self) -> None:
+        self._tasks("h5py").segmenting()
+
+    def test_loose_files(self) -> None:
+        self._tasks("h5py").loose_files()

@@ -7,6 +7,7 @@ from typing import Any
 
 from vtkmodules.vtkCommonCore import vtkCommand
 
+from .i18n import tr as _
 from .logic import Logic
 
 _SURE, _ON_REQUEST = 0.8, 0.3  # Slicer's own readers and writers answer about 0.55
@@ -33,7 +34,7 @@ class _Format:
             need_packages("h5py")
             action()
         except Exception as error:
-            cause = "Model files need the package h5py." if isinstance(error, Declined) else plain_cause(error)
+            cause = _("Model files need the package h5py.") if isinstance(error, Declined) else plain_cause(error)
             self.parent.userMessages().AddMessage(vtkCommand.ErrorEvent, cause)
             return False
         return True
@@ -66,7 +67,7 @@ class Reader(_Format):
 
 
 class Writer(_Format):
-    """Never the default: a scene that is saved as loose files needs the text node's own file."""
+    """A scene that is saved as loose files reads the model from the text node's own file, so that is written too."""
 
     def extensions(self, node: Any) -> list[str]:
         return ["Shape model (.h5)"]
@@ -77,7 +78,13 @@ class Writer(_Format):
 
     def write(self, properties: dict[str, Any]) -> bool:
         def save() -> None:
-            self.make_logic().need_model().save(properties["fileName"])
+            logic = self.make_logic()
+            logic.need_model().save(properties["fileName"])
+            node = logic.models.node
+            node.AddDefaultStorageNode()
+            node.GetStorageNode().SetFileName(own := f"{properties['fileName']}.txt")
+            if not node.GetStorageNode().WriteData(node):
+                raise OSError(_("{path}: the scene's copy of the model could not be written.").format(path=own))
             self.parent.writtenNodes = [properties["nodeID"]]
 
         return self._attempt(save)

@@ -1,4 +1,7 @@
-"""`tr`, which marks visible text for translation. Import it as `_`, the name that Slicer's tools look for."""
+"""`tr`, which marks visible text for translation. Import it as `_`, the name that Slicer's tools look for.
+
+Names of nodes stay in English, since scripts find nodes by them.
+"""
 
 try:
     from slicer.i18n import tr

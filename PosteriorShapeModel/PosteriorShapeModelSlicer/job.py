@@ -1,128 +1,142 @@
-"""A `psm` command in a process of its own: threads would starve behind Slicer's event loop."""
+"""Work that would block Slicer, written once as a generator of steps.
+
+    def fitting(self) -> Steps[Node]:
+        surface = yield from self.surface.reading()             # other steps
+        fit = yield partial(complete_surface, model, surface)   # in the worker process: no nodes, all picklable
+        yield                                                   # let Slicer draw
+        return self._show(fit)                                  # change the scene last, so that Cancel changes nothing
+
+`Job(title, steps)` runs them in the background, and `done(steps)` here and now. A function with a parameter `progress`
+is given one.
+"""
 
 from __future__ import annotations
 
-import json
-import os
-import re
-import shutil
-import signal
-import subprocess
-import sys
+import io
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
-import PosteriorShapeModelLib
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.progress import Progress, silent
 
-_PROGRESS = re.compile(r"^(.+): (\d+)/(\d+)\s*$", re.MULTILINE)
-_REFUSAL = re.compile(r"^psm(?: [\w-]+: error)?: (.+)$", re.MULTILINE)
-_POLL_SECONDS = 0.1
-# The arguments travel in the environment: on Windows, the launcher of Slicer 5.10 garbles all that are not ASCII.
-_PROGRAM = (
-    "import json, os, runpy, sys; sys.argv[1:] = json.loads(os.environ['PSM_JOB_ARGUMENTS']); "
-    f"runpy.run_module('{PosteriorShapeModelLib.__name__}', run_name='__main__')"
-)
+from .worker import Worker
+
+_Result = TypeVar("_Result")
+Steps: TypeAlias = Generator[Callable[..., Any] | None, Any, _Result]
+
+POLL_SECONDS = 0.02
 
 
 class Job:
-    """Write the inputs into `folder`, then `start`. The panel polls; the console calls `wait`.
+    """Takes the first step at once, which raises if the input is unusable. The panel polls; the console calls `wait`.
 
-    The scene changes only in `then`, once the command has succeeded, so cancelling leaves it as it was.
-    printed: what the command wrote to its standard output.
-    result: what `then` returned.
+    result: what the steps returned.
     """
 
-    def __init__(self, title: str) -> None:
-        self.title, self.printed = title, ""
+    def __init__(self, title: str, steps: Steps[Any]) -> None:
+        self.title, self.running = title, True
         self.result: Any = None
-        self._temporary = TemporaryDirectory(prefix="psm-job-", ignore_cleanup_errors=True)
-        self.folder = Path(self._temporary.name)
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def start(self, arguments: Sequence[object], then: Callable[[], Any], *, accepted: Sequence[int] = (0,)) -> Job:
-        """`arguments` are those after `psm`. `then` reads the outputs, while `folder` still exists.
-
-        accepted: the exit statuses with which the command has written its outputs.
-        """
-        roots = [Path(PosteriorShapeModelLib.__file__).parents[1], Path(__file__).parents[1]]
-        paths = os.pathsep.join(filter(None, [*map(str, roots), os.environ.get("PYTHONPATH")]))
-        python = shutil.which("PythonSlicer") or sys.executable
-        environment = {
-            **os.environ,
-            "PSM_JOB_ARGUMENTS": json.dumps(list(map(str, arguments))),
-            "PYTHONPATH": paths,
-            "PYTHONIOENCODING": "utf-8",
-            "TMPDIR": str(self.folder),  # a cancelled command cannot remove its own copies of the scans
-        }
-        self._then, self._accepted = then, accepted
-        # Files in place of pipes: nobody has to drain them.
-        with open(self.folder / "stdout.txt", "wb") as output, open(self.folder / "stderr.txt", "wb") as errors:
-            self._process = subprocess.Popen(
-                [python, "-c", _PROGRAM],
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=errors,
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-        return self
+        self._steps = steps
+        self._worker: Worker | None = None
+        self.poll()
 
     @property
-    def running(self) -> bool:
-        """From `start` until `poll` has seen the end, or `cancel`."""
-        return self._process is not None
+    def is_waiting(self) -> bool:
+        """For the worker. Otherwise the next step is due."""
+        return self._worker is not None
 
     @property
     def progress(self) -> tuple[str, int, int]:
         """The stage, the steps done and the steps in the stage; no steps before the first report."""
-        reports = _PROGRESS.findall(self._read("stderr.txt")) if self.running else []
-        stage, done, total = reports[-1] if reports else (self.title, 0, 0)
-        return stage, int(done), int(total)
+        return (self._worker and self._worker.progress) or (self.title, 0, 0)
 
     def poll(self) -> bool:
-        """Whether the job is over. Runs `then` at the end, or raises the command's message."""
-        if self._process is None or (status := self._process.poll()) is None:
-            return self._process is None
-        self._process = None
+        """Take the next step if it is due. Returns whether the job is over, or raises its error."""
+        if not self.running or self._steps.gi_running or (self._worker and not self._worker.has_answered):  # type: ignore[attr-defined]
+            return not self.running
         try:
-            self.printed, errors = self._read("stdout.txt"), self._read("stderr.txt")
-            if status not in self._accepted and (refusals := _REFUSAL.findall(errors)):
-                raise InputError(refusals[-1].replace(f"{self.folder}{os.sep}", ""))
-            if status not in self._accepted:
-                raise RuntimeError(f"{self.title} stopped with status {status}.\n{errors[-2000:]}")
-            self.result = self._then()
+            if (call := _resumed(self._steps, self._answer)) is not None:
+                self._worker = Worker.hire()
+                self._worker.ask(call)
+        except StopIteration as end:
+            self.running, self.result = False, end.value
+        except BaseException:
+            self.cancel()
+            raise
+        return not self.running
+
+    def _answer(self) -> Any:
+        worker, self._worker = self._worker, None
+        if worker is None:
+            return None
+        try:
+            return worker.answer()
         finally:
-            self._temporary.cleanup()
-        return True
+            worker.release()
 
     def wait(self, progress: Progress = silent) -> Any:
         try:
             while not self.poll():
                 progress(*self.progress)
-                time.sleep(_POLL_SECONDS)
+                time.sleep(POLL_SECONDS * self.is_waiting)
         finally:
             self.cancel()
         return self.result
 
     def cancel(self) -> None:
-        """End the process with its workers. PythonSlicer is only a launcher, so ending that alone ends nothing."""
-        process, self._process = self._process, None
-        if process is not None and process.poll() is None:
-            if sys.platform == "win32":
-                command = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
-                subprocess.run(command, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
-            else:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        self._temporary.cleanup()
+        worker, self._worker, self.running = self._worker, None, False
+        if worker is not None:
+            worker.kill()
+        if not self._steps.gi_running:  # type: ignore[attr-defined]
+            self._steps.close()
 
-    def _read(self, name: str) -> str:
-        return (self.folder / name).read_text(encoding="utf-8", errors="replace")
+
+def done(steps: Steps[_Result]) -> _Result:
+    """What the steps return, with every call made in this process."""
+    call = None
+    while True:
+        try:
+            call = _resumed(steps, call or (lambda: None))
+        except StopIteration as end:
+            return end.value
+
+
+def _resumed(steps: Steps[Any], answer: Callable[[], Any]) -> Callable[..., Any] | None:
+    """A call's error is raised where the call was yielded."""
+    try:
+        value = answer()
+    except Exception as error:
+        return steps.throw(error)
+    return steps.send(value)
+
+
+@contextmanager
+def job_folder() -> Iterator[Path]:
+    """For files that steps and their calls exchange. It goes when the steps end or are cancelled."""
+    with TemporaryDirectory(prefix="psm-job-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+def command(*arguments: object) -> Steps[str]:
+    """Run `psm` with these arguments, and give what it printed. The worker has no scene, so leave out scene.mrb."""
+    return (yield partial(_run_command, list(map(str, arguments))))
+
+
+def _run_command(arguments: list[str]) -> str:
+    from PosteriorShapeModelLib.cli.main import build_parser
+
+    try:
+        with redirect_stderr(io.StringIO()) as refusal:
+            parsed = build_parser().parse_args(arguments)
+    except SystemExit:
+        raise InputError(refusal.getvalue().strip().rpartition("error: ")[2]) from None
+    with redirect_stdout(io.StringIO()) as printed:
+        status = parsed.run(parsed)
+    if status:
+        raise RuntimeError(f"psm {arguments[0]} ended with status {status}.\n{printed.getvalue()}")
+    return printed.getvalue()

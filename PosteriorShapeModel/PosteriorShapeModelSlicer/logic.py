@@ -6,18 +6,21 @@ This file runs when Slicer starts, so it imports the library and the parts only 
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from PosteriorShapeModelLib.errors import InputError
 
+from .i18n import tr as _
 from .state import State
 
 if TYPE_CHECKING:
     from PosteriorShapeModelLib.evidence.protocols import Evidence
     from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
+    from .job import Job, Steps
     from .part import Part
 
 _Part = TypeVar("_Part", bound="Part")
@@ -27,9 +30,8 @@ class Logic:
     """Each part is an attribute, named as its file in `parts`: `logic.evidence`, `logic.result`, …
 
     model: the open model, or None.
-    posterior: the model given the evidence; None without evidence, or while there is a `problem`.
-    problem: why the input cannot be used, in one sentence, or None.
     listeners: called after every change.
+    background: the slow parts of an update that are still running, by name. They arise only while `is_polled`.
     """
 
     def __init__(self, scene: Any) -> None:
@@ -37,10 +39,12 @@ class Logic:
 
         self.scene, self.state = scene, State(scene)
         self.model: ShapeModel | None = None
-        self.posterior: Posterior | None = None
-        self.problem: str | None = None
+        self._posterior: Posterior | None = None
+        self._problem: str | None = None
+        self.background: dict[str, Job] = {}
+        self.is_polled, self._responsive = False, 0
         self.listeners: list[Callable[[], None]] = []
-        self._display_problems: list[str] = []
+        self.display_problems: list[str] = []
         self._holds, self._due, self._afresh = 0, False, False
         self.parts: list[Part] = []
         self._add_parts()
@@ -67,6 +71,7 @@ class Logic:
             pointer,
             result,
             segmenting,
+            stage,
             variables,
         )
 
@@ -76,6 +81,7 @@ class Logic:
         self.fitting = self._add(fitting.Fitting)
         self.result = self._add(result.Result)
         self.modes = self._add(modes.Modes)
+        self.stage = self._add(stage.Stage)
         self.fragment = self._add(fragment.Fragment)
         self.planning = self._add(planning.Planning)
         self.building = self._add(building.Building)
@@ -96,6 +102,55 @@ class Logic:
         return part
 
     @property
+    def posterior(self) -> Posterior | None:
+        """The model given the evidence; None without evidence, or while there is a `problem`."""
+        self._catch_up()
+        return self._posterior
+
+    @property
+    def problem(self) -> str | None:
+        """Why the input cannot be used, in one sentence, or None."""
+        self._catch_up()
+        return self._problem
+
+    @contextmanager
+    def responsive(self) -> Iterator[None]:
+        """For updates and the panel, which go on with the last result while the next is found. Scripts wait for it."""
+        self._responsive += 1
+        try:
+            yield
+        finally:
+            self._responsive -= 1
+
+    @property
+    def may_defer(self) -> bool:
+        return self.is_polled and self._responsive > 0
+
+    def defer(self, name: str, title: str, steps: Steps[None]) -> None:
+        """Start background work, unless some of this name is running."""
+        from .job import Job
+
+        if name not in self.background and (job := Job(title, steps)).running:
+            self.background[name] = job
+
+    def abandon(self, prefix: str = "") -> None:
+        """Cancel the background work whose names start so."""
+        for name in [name for name in self.background if name.startswith(prefix)]:
+            self.background.pop(name).cancel()
+
+    def poll(self) -> None:
+        with self.responsive():
+            for name, job in list(self.background.items()):
+                if job.poll():
+                    self.background.pop(name, None)
+                    self.update()
+
+    def _catch_up(self) -> None:
+        while self.background and not self._responsive:
+            self.poll()
+            time.sleep(0.01)
+
+    @property
     def shown(self) -> ShapeModel | None:
         """What the result node shows: the posterior, or else the model by itself."""
         return self.posterior or self.model
@@ -104,17 +159,17 @@ class Logic:
     def notes(self) -> list[str]:
         """What to read before trusting the result."""
         fitted = self.posterior.fit.notes if self.posterior else ()
-        return [*fitted, *(note for part in self.parts for note in part.notes()), *self._display_problems]
+        return [*fitted, *(note for part in self.parts for note in part.notes()), *self.display_problems]
 
     def need_model(self) -> ShapeModel:
         if self.model is None:
-            raise InputError(self.problem or "open a model first.")
+            raise InputError(self.problem or _("open a model first."))
         return self.model
 
     def need_posterior(self) -> Posterior:
         self.need_model()
         if self.posterior is None:
-            raise InputError(self.problem or "nothing is known of the patient yet; give landmarks or points first.")
+            raise InputError(self.problem or _("nothing is known of the patient yet; give landmarks or points first."))
         return self.posterior
 
     def complete(self, landmarks: Any = None, points: Any = None) -> Posterior:
@@ -150,42 +205,48 @@ class Logic:
             return
         self._holds += 1
         try:
-            if self._afresh:
-                self.fitting.forget()
-            self._watcher.follow_inputs()
-            self._solve()
-            self._show()
+            with self.responsive():
+                if self._afresh:
+                    self.fitting.forget()
+                self._watcher.follow_inputs()
+                self._solve()
+                self._show()
         finally:
             self._holds -= 1
             self._due = self._afresh = False
         self.notify()
 
     def notify(self) -> None:
-        for listener in list(self.listeners):
-            listener()
+        with self.responsive():
+            for listener in list(self.listeners):
+                listener()
 
     def _solve(self) -> None:
-        self.model = self.posterior = None
-        self.problem = self.state.refusal
+        self.model = self._posterior = None
+        self._problem = self.state.refusal
         if self.problem:
             return
         try:
             self.model = self.models.stored()
             if self.model is not None:
-                self.posterior = self.fitting.posterior(self.gathered_evidence())
+                self._posterior = self.fitting.posterior(self.gathered_evidence())
         except Exception as error:
-            self.problem = _cause(error)
+            self._problem = _cause(error)
 
     def _show(self) -> None:
-        self._display_problems = []
+        from .part import Pending
+
+        self.display_problems = []
         for part in () if self.state.refusal else self.parts:
             try:
                 part.show()
+            except Pending:
+                pass
             except Exception as error:
-                self._display_problems.append(_cause(error))
+                self.display_problems.append(_cause(error))
 
     def forget(self) -> None:
-        self.model = self.posterior = self.problem = None
+        self.model = self._posterior = self._problem = None
         for part in self.parts:
             part.forget()
 

@@ -18,6 +18,10 @@ from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.evidence.protocols import Evidence
 from PosteriorShapeModelLib.geometry.arrays import Floats
 
+from .i18n import tr as _
+from .job import Steps, done
+from .nodes.display import colour_plainly
+from .nodes.edits import is_edited
 from .nodes.frame import Node
 from .nodes.reading import SurfaceSource, check_kind
 from .nodes.views import mouse_undisturbed
@@ -30,6 +34,10 @@ if TYPE_CHECKING:
 
 OURS = "PosteriorShapeModel.Output"
 _Value = TypeVar("_Value")
+
+
+class Pending(Exception):
+    """A value is being worked out in the background. The logic updates again when it is there."""
 
 
 class Part:
@@ -54,15 +62,16 @@ class Part:
         """Sentences that the user should read before trusting the result."""
         return ()
 
-    def exported(self, outcome: Outcome) -> Outcome:
-        """With this part's additions to the summary and the report."""
-        return outcome
+    def addition(self) -> Callable[[Outcome], Outcome] | None:
+        """What adds this part to the summary and the report. The worker process calls it, so give a `partial`."""
+        return None
 
     def model_changed(self) -> None:
         """The user has taken another model: drop the settings that belonged to the earlier one."""
 
     def forget(self) -> None:
         """The scene is closing or being replaced: drop whatever is held in memory."""
+        self.logic.abandon(f"{self.name}.")
         self._remembered.clear()
 
     def remember(self, name: str, key: tuple[object, ...], compute: Callable[[], _Value]) -> _Value:
@@ -71,8 +80,43 @@ class Part:
             self._remembered[name] = key, compute()
         return self._remembered[name][1]
 
+    def awaited(
+        self, name: str, key: tuple[object, ...], title: str, steps: Callable[[], Steps[_Value]], *, slow: bool = True
+    ) -> _Value:
+        """As `remember`, for hooks that may be `slow`: while the panel is in charge, it raises `Pending` until then.
+
+        An error is remembered too. Work for an earlier key ends first, so a drag is followed as fast as can be.
+        """
+
+        def is_known() -> bool:
+            return name in self._remembered and self._remembered[name][0] == key
+
+        def keeping() -> Steps[None]:
+            value: Any = InputError(_("{work} was cancelled; change the input to try again.").format(work=title))
+            try:
+                value = yield from steps()
+            except Exception as error:
+                value = error
+            finally:
+                self._remembered[name] = key, value
+
+        if not is_known() and slow and self.logic.may_defer:
+            self.logic.defer(f"{self.name}.{name}", title, keeping())
+        elif not is_known():
+            self.logic.abandon(f"{self.name}.{name}")
+            done(keeping())
+        if not is_known():
+            raise Pending
+        if isinstance(value := self._remembered[name][1], Exception):
+            raise value.with_traceback(None) if isinstance(value, InputError) else value
+        return value
+
     def output(self, role: str, kind: str, name: str, style: Callable[[Node], None] | None = None) -> Node:
-        """This part's node for a role: made, and styled, the first time, and updated in place after that."""
+        """This part's node for a role: made, and styled, the first time, and updated in place after that.
+
+        A surface or transform that the user has edited meanwhile is theirs, and a new node takes the role.
+        """
+        self._give_up_if_edited(role)
         if (node := self.existing_output(role)) is None:
             with mouse_undisturbed(self.logic.scene):
                 node = self.logic.scene.AddNewNodeByClass(kind, name)
@@ -90,9 +134,24 @@ class Part:
     def _output_key(self, role: str) -> str:
         return f"{self.name}.output.{role}"
 
+    def _give_up_if_edited(self, role: str) -> None:
+        if (node := self.existing_output(role)) and is_edited(node):
+            node.SetName(_("{name} (edited)").format(name=node.GetName()))
+            if node.IsA("vtkMRMLModelNode"):
+                colour_plainly(node)  # its values and its legend belong to the shape before the edit
+                self.logic.stage.set_aside(node)
+            self.give_up(role)
+
+    def give_up(self, role: str) -> None:
+        """The node is the user's from now on."""
+        self.logic.state.reference(self._output_key(role)).RemoveAttribute(OURS)
+        self.logic.state.set_reference(self._output_key(role), None)
+
     def remove_output(self, *roles: str) -> None:
-        for node in filter(None, map(self.existing_output, roles)):
-            remove_node(node)
+        for role in roles:
+            self._give_up_if_edited(role)
+            if node := self.existing_output(role):
+                remove_node(node)
 
     def remove_outputs(self) -> None:
         """All of this part's nodes."""

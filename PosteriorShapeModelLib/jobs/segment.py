@@ -58,7 +58,7 @@ def segment_files(
         "settings": settings,
     }
     progress("Writing", 0, 1)
-    output.write(_Results(result, stem_of(image), asked).writers)
+    output.write(SegmentationOutput(result, stem_of(image), asked).writers)
     progress("Writing", 1, 1)
     return result
 
@@ -78,7 +78,7 @@ def label_volumes(result: Segmentation) -> dict[int, float]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Results:
+class SegmentationOutput:
     result: Segmentation
     name: str
     asked: dict[str, Any]

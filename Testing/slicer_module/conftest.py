@@ -28,7 +28,7 @@ def app(monkeypatch):
     app.logic.GetInteractionNode().SwitchToViewTransformMode()
     app.scene.Clear(0)
     errors = list(app.errors)
-    for record in (app.answers, app.errors, app.questions, app.installed, app.opened_urls, app.shown_charts):
+    for record in (app.answers, app.errors, app.questions, app.installed, app.opened_urls):
         record.clear()
     if raised:
         raise raised[0]

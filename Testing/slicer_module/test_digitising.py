@@ -1,10 +1,7 @@
 """The pointer, the next point, measurements and variables, on real MRML and through the panel."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
-import slicer
 import vtk
 
 import PosteriorShapeModelLib as psm
@@ -33,9 +30,9 @@ def table_rows(node):
     return [[node.GetCellText(r, c) for c in range(node.GetNumberOfColumns())] for r in range(node.GetNumberOfRows())]
 
 
-def test_from_touched_landmarks_to_the_tolerance(app, logic, user, bones, monkeypatch):
+def test_from_touched_landmarks_to_the_tolerance(app, logic, user, bones):
     patient, tracker = bones[1], Tracker(app.scene)
-    user.unfold("Digitising")
+    user.task("Digitise with a pointer", "Aim")
     user.select("Pointer tip", tracker.node)
     for _ in patient.landmarks:
         tracker.move_to(patient.landmarks[user.field("Landmark").currentText])
@@ -61,13 +58,10 @@ def test_from_touched_landmarks_to_the_tolerance(app, logic, user, bones, monkey
     user.click("Undo point")
     assert "should reach" in user.text
 
-    plots = slicer.vtkSlicerPlotsLogic()
-    plots.SetMRMLApplicationLogic(app.logic)
-    plots.SetMRMLScene(app.scene)
-    monkeypatch.setattr(slicer, "modules", SimpleNamespace(plots=SimpleNamespace(logic=lambda: plots)), raising=False)
+    app.layout.SetViewArrangement(app.layout.SlicerLayoutFourUpView)
     user.click("Show the plot")
-    assert app.logic.GetSelectionNode().GetActivePlotChartID() == logic.next_point.chart.GetID()
-    plots.SetMRMLScene(None)
+    assert app.shown_chart is logic.next_point.chart
+    assert app.layout.GetViewArrangement() == app.layout.SlicerLayoutConventionalPlotView  # it has the 3D view
 
 
 def test_a_sweep_records_only_new_places_on_the_bone(app, logic, bones):
@@ -96,9 +90,9 @@ def test_measurements_follow_the_evidence_and_reach_the_report(logic, user, bone
     user.click("Add measurement")
     expected = psm.measure_distance(logic.posterior, "fovea", "lesser trochanter")
     assert user.tables[-1][0] == [
+        expected.name,
         f"{expected.value:.1f} mm",
         f"{expected.low:.1f} to {expected.high:.1f}",
-        expected.name,
     ]
     assert table_rows(logic.measuring.table)[1][0] == "head radius"
     logic.export.save_report(tmp_path / "report.html")
@@ -112,7 +106,7 @@ def test_each_variable_has_a_field(app, logic, user):
     model = psm.train_model([p.surface.vertices for p in people], people[0].surface.triangles, calibrate=False)
     model = psm.with_variables(model, {"height": [p.height_cm for p in people], "sex": [p.sex for p in people]})
     logic.models.use(model)
-    user.unfold("Patient variables")
+    user.unfold("Options")
 
     def type_height(text):
         user.field("height").text = text

@@ -24,17 +24,16 @@ def plotted(chart, number):
 
 def test_the_plots_hold_the_librarys_curves_until_the_model_changes(app, logic, user, bones, tmp_path):
     before = kinds_in(app.scene)
-    user.unfold("Quality of the model", "Try your own case")
+    user.task("Check or calibrate the model", "Try your own case")
     user.field("Given landmarks").text = "fovea, greater trochanter, medial condyle, lateral condyle"
     user.click("Evaluate")
-    user.wait_for_job()
     ((row,),) = user.tables
     assert row[0] == "4 landmarks" and 0.5 < float(row[1]) < 6
 
     expected = evaluate(bones[0], [])
     curve = expected.generalisation
     user.choose("Show plot", "Generalisation")
-    (chart,) = app.shown_charts
+    chart = app.shown_chart
     np.testing.assert_allclose(plotted(chart, 0), [curve.modes, curve.values], rtol=1e-3)
     assert plotted(chart, 1)[1].max() == pytest.approx(max(np.add(curve.values, curve.errors)), rel=1e-3)
     scores = plotted(logic.evaluating.charts()["scores"], 0)
@@ -58,7 +57,8 @@ def test_calibrating_keeps_the_evidence_and_widens_the_result(logic, user, bones
     logic.models.use(imported.with_description(landmarks=model.description.landmarks))
     narrow = logic.complete(point_list(bones[1].landmarks)).normal_sd.mean()
     assert "not calibrated" in user.text
+    user.task("Check or calibrate the model")
     user.click("Calibrate on its training shapes")
-    user.wait_for_job()
+    user.task("Complete from points")
     assert "not calibrated" not in user.text.lower()
     assert logic.posterior.normal_sd.mean() > narrow and logic.models.amended

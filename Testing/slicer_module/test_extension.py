@@ -17,8 +17,9 @@ from support.data import ROOT
 
 # -S keeps an editable install of the checkout off the path.
 _START = """
-import sys
+import os, sys
 from pathlib import Path
+from urllib.parse import unquote, urlparse
 module_file, *paths = sys.argv[1:]
 sys.path += paths
 import slicer
@@ -33,10 +34,14 @@ assert not heavy, heavy
 sys.modules["h5py"] = sys.modules["matplotlib"] = None  # Slicer has neither
 import PosteriorShapeModelLib.training.example as examples
 whole = examples.example
-examples.example = lambda: whole(12, vertices=500)
+examples.example = lambda *_, **__: whole(12, vertices=500)
 assert not app.open_module().panel.faults
 if (Path(module_file).parent / "PosteriorShapeModelLib").is_dir():
-    app.module.PosteriorShapeModelTest().runTest()
+    test = app.module.PosteriorShapeModelTest()
+    for check in (test.test_logic, test.test_pages, test.test_naming):
+        test.setUp()
+        check()
+assert Path(unquote(urlparse(app.properties.helpText.split('"')[1]).path).lstrip("/" * (os.name == "nt"))).is_file()
 assert not app.errors, app.errors
 print(examples.__file__, sys.modules["PosteriorShapeModelSlicer"].__file__, sep="\\n")
 """
@@ -65,7 +70,8 @@ def test_every_file_is_installed_and_only_the_module_lies_on_top(built):
     library = {"PosteriorShapeModelLib" / path for path in files_in(ROOT / "PosteriorShapeModelLib")}
     module = files_in(ROOT / "PosteriorShapeModel") - {Path("CMakeLists.txt")}
     installed = files_in(built / "qt-scripted-modules")
-    assert installed == library | module
+    manual = {"docs" / path for path in files_in(ROOT / "docs")}
+    assert installed == library | module | manual
     assert [path.name for path in installed if len(path.parts) == 1] == ["PosteriorShapeModel.py"]
     assert Path("Resources/Icons/PosteriorShapeModel.png") in installed
 

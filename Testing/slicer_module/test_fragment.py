@@ -8,15 +8,15 @@ from PosteriorShapeModelLib.geometry.cutting import closed
 from PosteriorShapeModelLib.jobs.plan import plan_outcome
 from PosteriorShapeModelLib.planning.healthy import plan_surface
 from PosteriorShapeModelSlicer.nodes.display import outline_of
-from PosteriorShapeModelSlicer.nodes.writing import put_segments
-from support.application.nodes import RAS, array_of, model_node, point_list, put_under, vertices_of
+from PosteriorShapeModelSlicer.nodes.segments import put_segments
+from support.application.nodes import RAS, array_of, model_node, point_list, put_under, shown_in_3d, vertices_of
 from support.fragments import UP, Slab, ball, ring_on, trochlea_centre, unseen_femur, with_bump
 from support.small_models import femur_example
 
 MODEL, PATIENT = femur_example()
 BONE, GROOVE = unseen_femur(), trochlea_centre()
 KNEE = closed(Slab(with_bump(BONE, GROOVE, 16, 5), UP, 0, 0.25).opened())
-SECTION, PLANNING = "Surface: complete or plan", "Healthy shape of a region"
+COMPLETING, PLANNING = "Complete a surface", "Plan a healthy shape"
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_completing_keeps_the_users_nodes_and_can_be_cleared(app, logic, user):
     part = model_node(closed(Slab(BONE, UP, 0, 0.7).opened()), "Distal")
     before, landmarks = vertices_of(part).copy(), point_list({"fovea": PATIENT.landmarks["fovea"]}, "Mine")
     user.select("Landmarks", landmarks)
-    user.unfold(SECTION)
+    user.task(COMPLETING)
     user.select("Patient's surface", part)
     user.click("Complete")
     assert "of the shape was given" in user.text and logic.evidence.landmarks is landmarks
@@ -39,42 +39,53 @@ def test_completing_keeps_the_users_nodes_and_can_be_cleared(app, logic, user):
     assert logic.fragment.existing_output("given") and not outline_of(logic.result.node).GetVisibility2D()
     np.testing.assert_array_equal(vertices_of(part), before)
 
+    assert shown_in_3d(app) == ["Completed shape"]
+    user.click("Repaired surface")
+    assert shown_in_3d(app) == ["Repaired surface"]
+    user.choose("In 3D", "Completed shape")
+    user.unfold("Export")
+    user.click("Segmentation")
+    assert shown_in_3d(app) == ["Completed shape"]
     user.click("Missing piece")
+    assert shown_in_3d(app) == ["Distal", "Missing piece"]
     assert vertices_of(app.scene.GetFirstNodeByName("Missing piece"))[:, 2].min() > before[:, 2].max() - 4
     put_under(part, np.diag([-1.0, -1, 1, 1]))
     assert "has changed since" in " ".join(logic.notes)
     user.click("Clear")
     assert logic.posterior is None and logic.fragment.existing_output("given") is None
+    assert shown_in_3d(app) == ["Distal"]
     np.testing.assert_allclose(logic.model.normal_sd, MODEL.normal_sd)
 
 
 def test_a_wrong_surface_is_refused_by_name(logic, user):
-    user.unfold(SECTION)
+    user.task(COMPLETING)
     user.select("Patient's surface", model_node(ball(60), "Skull"))
     user.click("Complete")
     assert "Skull: the surface does not fit" in user.error() and logic.posterior is None
 
 
 def test_planning_inside_a_drawn_curve(app, logic, user, tmp_path):
-    user.unfold(SECTION, PLANNING)
+    user.task(PLANNING, "Options")
     user.select("Patient's surface", model_node(KNEE, "Knee"))
     user.choose("Region", "Inside a curve")
     user.click("Plan")
     assert "the curve that marks the region" in user.error()
-    user.click("Draw a curve")
+    user.click("Draw")
     for point in ring_on(KNEE, GROOVE, 21):
         app.click_in_view(point * RAS)
     user.click("Plan")
+    assert shown_in_3d(app) == ["Completed shape"]
     assert "Yes (p" in user.text and "Remove up to" in user.text
     assert array_of(logic.result.node, "Distance").max() == pytest.approx(5, abs=1.5)
     user.click("Five modes at ± 3 and ± 9 SD in the slices")
     assert logic.planning.existing_output("modes9").GetDisplayNode().GetVisibility2D()
     user.click("Histograms")
-    assert len(app.shown_charts) == 1
+    assert app.shown_chart is logic.planning.histograms
     logic.export.save_report(tmp_path / "report.html")
     assert "Is it abnormal?" in (tmp_path / "report.html").read_text("utf-8")
 
     user.select("Landmarks", point_list({"fovea": PATIENT.landmarks["fovea"]}))
+    user.wait_for_job()
     assert "Remove up to" not in user.text and logic.planning.existing_output("modes9") is None
 
 
@@ -92,7 +103,6 @@ def test_the_commands_scene_opens_with_its_plan(app, user, tmp_path):
     plan = plan_surface(MODEL, KNEE, region="trochlea", mirror=False)
     plan_outcome(plan, "knee").writers["scene.mrb"](tmp_path / "scene.mrb")
     assert app.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
-    user.unfold(SECTION, PLANNING)
     logic = user.panel.logic
     assert f"Remove up to {plan.to_remove.depth_mm:.1f} mm" in user.text
     assert logic.planning.current.to_remove.volume_mm3 == pytest.approx(plan.to_remove.volume_mm3, rel=1e-3)

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from PosteriorShapeModelLib.files.surfaces import write_surface
+from PosteriorShapeModelSlicer.worker import Worker
 
 # As PythonSlicer of Slicer 5.10 on Windows: Python is its child, and it reads the code page's bytes as UTF-8.
 _LAUNCHER = """
@@ -25,10 +26,12 @@ def scans(bones, tmp_path, monkeypatch):
     launcher.write_text(f"#!{sys.executable}{_LAUNCHER}")
     launcher.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    Worker.dismiss()
     folder = tmp_path / "fémurs 骨"
     for number, vertices in enumerate(bones[0].training_shapes[:3]):
         write_surface(folder / f"{number}.vtp", bones[0].mean.with_vertices(vertices))
-    return folder
+    yield folder
+    Worker.dismiss()
 
 
 def test_names_reach_the_command_whole(logic, scans):

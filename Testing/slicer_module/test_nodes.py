@@ -9,7 +9,8 @@ from PosteriorShapeModelLib.files.surfaces import read_surface
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.volume import Volume, rasterise
 from PosteriorShapeModelSlicer.nodes.reading import SurfaceSource, origin_of, points_of, volume_of
-from PosteriorShapeModelSlicer.nodes.writing import put_segments, put_surface
+from PosteriorShapeModelSlicer.nodes.segments import put_segments
+from PosteriorShapeModelSlicer.nodes.writing import put_surface
 from support.application.nodes import RAS, model_node, point_list, put_under, volume_node
 
 

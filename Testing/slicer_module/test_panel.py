@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PySide6 import QtWidgets
 
 from PosteriorShapeModelLib.files.models import load_model
 from PosteriorShapeModelLib.files.surfaces import read_surface, write_surface
@@ -20,7 +21,7 @@ def test_opening_adds_nothing_to_the_scene(app):
     before = app.scene.GetNumberOfNodes()
     app.open_module()
     assert app.scene.GetNumberOfNodes() == before
-    assert not app.widget.panel.sections["evidence"].box.enabled
+    assert not app.widget.panel.task.box.enabled
 
 
 def test_the_notes_and_the_side_are_offered(logic, user, bones):
@@ -65,7 +66,7 @@ def test_guided_placement_with_a_skip(app, logic, user, bones):
 
 
 def test_clicks_keep_going_to_the_list_when_a_stray_is_marked(app, logic, user, bones, completed):
-    user.click("Place surface points")
+    user.click("Place")
     points = bones[1].surface.vertices[::40].copy()
     points[12] += (0, 60, 0)
     for point in points:
@@ -91,12 +92,12 @@ def test_a_refresh_leaves_a_selectors_list_open(user, completed):
 
 
 def test_sliders(logic, user, completed):
-    user.unfold("What can still vary")
     user.field("Mode 1").value = 2
     user.field("Mode 3").value = -5
     np.testing.assert_allclose(vertices_of(logic.result.node), logic.posterior.instance([2, 0, -3]).vertices, atol=1e-3)
     assert "not the most likely one" in user.text
-    user.click("Widen to ± 9 SD")
+    user.unfold("Display")
+    user.click("Widen the sliders to ± 9 SD")
     user.field("Mode 3").value = -9
     assert logic.modes.coefficients == [2, 0, -9]
     user.wait_until(lambda: f"Mode 1 ({100 * logic.modes.shares()[0]:.1f} %)" in user.text)
@@ -107,7 +108,6 @@ def test_sliders(logic, user, completed):
 
 
 def test_leaving_the_module_stops_the_animation(app, logic, user, completed):
-    user.unfold("What can still vary")
     user.click("Animate")
     user.wait_until(lambda: logic.modes.moved)
     app.widget.exit()
@@ -118,7 +118,7 @@ def test_leaving_the_module_stops_the_animation(app, logic, user, completed):
 
 def test_naming_a_landmark_and_a_region(app, logic, user):
     mean = logic.model.mean
-    user.unfold("Landmarks and regions of the model")
+    user.task("Name landmarks and regions", "Remove a name")
     user.click("Click a point")
     assert logic.result.node.GetSelectable()
     app.click_in_view(mean.vertices[100] * RAS)
@@ -178,34 +178,66 @@ def test_a_faulty_section_leaves_the_others_working(app, monkeypatch):
     monkeypatch.setattr("PosteriorShapeModelSlicer.panel.sections.export.ExportSection.build", lambda self: 1 / 0)
     panel = app.open_module().panel
     assert "division by zero" in panel.faults.pop("export")
-    assert "evidence" in panel.sections
+    assert panel.sections["result"].box.enabled and not panel.sections["export"].box.enabled
 
 
-def test_building_from_nodes_and_cancelling(app, user, bones, tmp_path):
+def test_building_from_nodes_and_cancelling(app, user, bones, tmp_path, monkeypatch):
     shapes = [bones[0].mean.with_vertices(vertices) for vertices in bones[0].training_shapes[:3]]
     nodes = [model_node(shape, "femur/1") for shape in shapes]
-    user.unfold("Build a model")
+    user.task("Build a model")
+    user.choose("From", "Nodes of the scene")
     for node in nodes:
-        user.field("Or nodes").check(node)
+        user.field("Nodes").check(node)
     before = app.scene.GetNumberOfNodes()
-    user.click("Build from nodes…", tmp_path / "built.h5")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    user.click("Build…", tmp_path / "built.h5", wait=False)
     job = user.panel.job
-    assert len(list(job.folder.glob("scans/*"))) == 3
+    user.wait_until(lambda: len(list(tmp_path.glob("psm-job-*/scans/femur*"))) == 3 and job.progress[2])
     user.click("Cancel")
-    assert not job.running and not job.folder.exists() and not (tmp_path / "built.h5").exists()
+    assert not job.running and not list(tmp_path.glob("psm-*")) and not (tmp_path / "built.h5").exists()
+    monkeypatch.setattr("tempfile.tempdir", None)
     assert app.scene.GetNumberOfNodes() == before
 
     logic = app.widget.logic
-    user.panel.run(lambda: logic.building.from_nodes(nodes, options=["--in-correspondence"]))
+    user.panel.run(logic.building.from_nodes(nodes, options=["--in-correspondence"]))
     user.wait_for_job()
-    assert "3 training shapes" in user.text
+    assert len(logic.model.scores) == 3
     assert abs(bones[0].mean.size / logic.model.mean.size - 1) < 0.1
 
 
 def test_a_failed_build_shows_the_cause(user, bones, tmp_path):
     write_surface(tmp_path / "scans" / "only.stl", bones[1].surface)
-    user.unfold("Build a model")
+    user.task("Build a model")
     user.field("Folder of scans").currentPath = str(tmp_path / "scans")
-    user.click("Build from folder…", tmp_path / "built.h5")
+    user.click("Build…", tmp_path / "built.h5")
     user.wait_for_job()
     assert "At least 2 scans" in user.error()
+
+
+def test_a_deleted_result_is_said_to_be_gone(app, logic, user, completed):
+    app.scene.RemoveNode(logic.result.node)
+    assert "was deleted" in user.text and "95 % interval" not in user.text
+    user.click("Show it again")
+    np.testing.assert_allclose(vertices_of(logic.result.node), logic.posterior.mean.vertices, atol=1e-3)
+
+
+def test_placing_anew_keeps_a_complete_list(logic, user, completed):
+    user.click("Place landmarks", False)
+    assert logic.evidence.landmarks is completed
+    user.click("Place landmarks", True)
+    assert "Click in a view" in user.text and completed.GetNumberOfDefinedControlPoints() == 6
+
+
+def test_the_last_row_of_a_table_is_in_sight(user, completed):
+    user.unfold("How the points fit")
+    (table,) = user.in_sight(QtWidgets.QTableWidget)
+    assert table.visualItemRect(table.item(5, 0)).bottom() <= table.viewport().height()
+
+
+def test_every_caption_can_be_translated_and_every_task_has_its_icon(app, logic, user, completed):
+    for task in [user.field("Task").itemText(index) for index in range(user.field("Task").count)]:
+        user.task(task)
+        assert not user.field("Task").itemIcon(user.field("Task").currentIndex).pixmap(16, 16).isNull()
+        captions = [each.text() for each in user.in_sight(QtWidgets.QAbstractButton)]
+        captions += [each.accessibleName() for each in user.in_sight(QtWidgets.QComboBox)]
+        assert {task, *captions} - app.translated <= {"", "…"}

@@ -14,9 +14,10 @@ def test_from_a_model_file_to_a_report(app, user, data, rng, tmp_path):
     patient, corners = unseen.transformed(psm.Rigid.random(rng)), spread_subset(model.mean.vertices, 6)
 
     user.click("Open…", tmp_path / "femur.h5")
+    user.task("Check or calibrate the model")
     assert "18,291 vertices, 9 modes" in user.text and model.description.calibration in user.text
     (tmp_path / "femur.h5").unlink()
-    user.unfold("Landmarks and regions of the model")
+    user.task("Name landmarks and regions")
     for number, vertex in enumerate(corners):
         user.click("Click a point")
         app.click_in_view(model.mean.vertices[vertex] * RAS)
@@ -24,23 +25,26 @@ def test_from_a_model_file_to_a_report(app, user, data, rng, tmp_path):
         user.click("Store in model")
     user.click("Load example", False)
 
+    user.task("Complete from points")
     user.click("Place landmarks")
     for vertex in corners:
         app.click_in_view(patient.vertices[vertex] * RAS)
     logic = app.widget.logic
     user.choose("Colour by", "Signed distance (mm)")
     user.select("Distance to", model_node(patient))
+    user.wait_for_job()
     from_landmarks = np.abs(array_of(logic.result.node, "Distance")).mean()
-    user.click("Place surface points")
+    user.click("Place")
     for point in patient.positions_at(patient.random_places(12, rng)):
         app.click_in_view(point * RAS)
-    user.click("Stop placing")
+    user.click_beside("Surface points", "place")
+    user.wait_for_job()
     misses = np.abs(array_of(logic.result.node, "Distance"))
     assert misses.mean() < from_landmarks < 3
     assert np.mean(misses < 1.96 * array_of(logic.result.node, "NormalSD")) > 0.85
 
+    user.unfold("Display")
     user.click("95 % envelope")
-    user.unfold("What can still vary", "Export")
     user.field("Mode 2").value = 1
     shown = vertices_of(logic.result.node)
     assert app.scene.WriteToMRB(str(tmp_path / "work.mrb"))

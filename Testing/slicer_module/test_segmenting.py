@@ -9,7 +9,7 @@ from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.geometry.volume import rasterise
 from PosteriorShapeModelSlicer.nodes.reading import SurfaceSource
-from support.application.nodes import RAS, array_of, put_under, vertices_of, volume_node
+from support.application.nodes import RAS, array_of, put_under, shown_in_3d, vertices_of, volume_node
 from support.phantoms import phantom, phantom_atlas
 from support.simulated_clicks import dice
 
@@ -18,7 +18,7 @@ from support.simulated_clicks import dice
 def part(user, tmp_path):
     """With the atlas open, and its file gone."""
     phantom_atlas().save(tmp_path / "body.h5")
-    user.unfold("Segment an image")
+    user.task("Segment an image")
     user.click("Open atlas…", tmp_path / "body.h5")
     (tmp_path / "body.h5").unlink()
     return user.panel.logic.segmenting
@@ -34,7 +34,6 @@ def test_segmenting_then_clicking_then_reopening_the_scene(app, user, part, tmp_
     put_under(scan, Rigid(translation=shift.translation * RAS).matrix)
     user.select("Image", scan)
     user.click("Segment")
-    user.wait_for_job()
     assert "Label 3:" in user.text and "failed" not in user.text
     for value in (3, 7):
         found = SurfaceSource(part.segmentation, f"Label {value}").surface()
@@ -45,13 +44,14 @@ def test_segmenting_then_clicking_then_reopening_the_scene(app, user, part, tmp_
     assert array_of(part.existing_output("surface"), "NormalSD").min() > 0
 
     click, nodes = before.vertices[0] + 1.5 * before.normals[0], app.scene.GetNumberOfNodesByClass("vtkMRMLModelNode")
-    user.click("Click boundary")
+    user.click("Place")
     app.click_in_view(click * RAS)
     user.wait_until(lambda: part.summary["resumed"] or app.errors)
     assert surface_of(part).closest(click).distances[0] < 0.6 and not part.out_of_date
     assert app.scene.GetNumberOfNodesByClass("vtkMRMLModelNode") == nodes
 
-    user.click("Stop clicking")
+    user.click_beside("Boundary points", "place")
+    user.unfold("Options")
     assert app.scene.WriteToMRB(str(tmp_path / "work.mrb")) and app.scene.ReadFromMRB(str(tmp_path / "work.mrb"), True)
     assert not part.out_of_date
     user.click("Fit again after each click")
@@ -61,15 +61,15 @@ def test_segmenting_then_clicking_then_reopening_the_scene(app, user, part, tmp_
     assert part.summary["resumed"] and surface_of(part).closest(click).distances[0] > 1.2
     user.click("Use as model")
     np.testing.assert_allclose(part.logic.posterior.mean.vertices, surface_of(part).vertices, atol=1e-3)
+    assert shown_in_3d(app) == ["Completed shape"] and part.logic.evidence.points is None
 
 
 def test_a_failed_fit_is_shown_as_one_and_cancel_changes_nothing(app, user, part, rng):
     user.select("Image", volume_node(phantom(10).image.with_voxels(rng.normal(size=phantom(10).image.shape))))
-    user.click("Segment")
+    user.click("Segment", wait=False)
     user.click("Cancel")
     assert part.summary is None and not slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLSegmentationNode")
     user.click("Segment")
-    user.wait_for_job()
     assert "The fit failed" in user.text and "FAILED" in part.segmentation.GetName()
 
 
@@ -89,5 +89,4 @@ def test_a_build_that_is_refused_gives_the_cause(user, part, tmp_path):
     user.field("Folder of images").currentPath = str(tmp_path / "image")
     user.field("Folder of labels").currentPath = str(tmp_path / "label")
     user.click("Build atlas…", tmp_path / "new.h5")
-    user.wait_for_job()
     assert "at least 4" in user.error() and part.about["name"] == "body"

@@ -5,8 +5,7 @@ import slicer
 
 from PosteriorShapeModelLib.geometry.arrays import Floats
 
-from .frame import Node
-from .writing import modifying
+from .frame import Node, modifying
 
 Colour = tuple[float, float, float]
 
@@ -63,7 +62,7 @@ def style_points(markups: Node, colour: Colour, *, labels: bool = True, scale: f
         display.SetColor(*colour)
         display.SetSelectedColor(*colour)
         display.SetGlyphScale(scale)
-        display.SetTextScale(2.4)
+        display.SetTextScale(2.0)
         display.SetPointLabelsVisibility(labels)
         display.SetPropertiesLabelVisibility(False)
         display.SetOccludedVisibility(True)
@@ -96,7 +95,9 @@ def colour_by(model: Node, array: str, title: str, limit: float, *, signed: bool
         legend.SetNumberOfLabels(5)
         legend.SetVisibility2D(False)
         legend.SetLabelFormat("%5.3g")  # the letters grow to fill the legend's width, so all labels take the same
-        legend.SetSize(0.12, 0.45)
+        legend.SetSize(0.12, 0.36)
+        legend.SetPosition(0.98, 0.03)  # labels of points run to the right at any height, but seldom so low
+        legend.GetTitleTextProperty().SetFontSize(9)
     legend.SetTitleText(title)
     if was_plain:  # a legend that the user has hidden stays hidden
         legend.SetVisibility(True)

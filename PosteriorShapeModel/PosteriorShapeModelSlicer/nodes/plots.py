@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .frame import Node
-from .writing import modifying, put_table
+from .frame import Node, modifying
+from .writing import put_table
 
 if TYPE_CHECKING:
     from ..part import Part
@@ -32,14 +32,15 @@ def put_chart(
     for number, (name, (x, y)) in enumerate(curves.items()):
         table = part.output(f"{role}.table{number}", "vtkMRMLTableNode", f"{title}: {name}")
         put_table(table, axes, np.column_stack([x, y]).tolist())
+        joined = lines and np.size(x) > 1
         with modifying(part.output(f"{role}.series{number}", "vtkMRMLPlotSeriesNode", name)) as series:
             series.SetName(name)
             series.SetAndObserveTableNodeID(table.GetID())
             series.SetPlotType(series.PlotTypeScatter)
             series.SetXColumnName(axes[0])
             series.SetYColumnName(axes[1])
-            series.SetLineStyle(series.LineStyleSolid if lines else series.LineStyleNone)
-            series.SetMarkerStyle(series.MarkerStyleNone if lines and np.size(x) > 1 else series.MarkerStyleCircle)
+            series.SetLineStyle(series.LineStyleSolid if joined else series.LineStyleNone)
+            series.SetMarkerStyle(series.MarkerStyleNone if joined else series.MarkerStyleCircle)
             series.SetColor(*_COLOURS[number % len(_COLOURS)])
         series_ids.append(series.GetID())
     with modifying(chart):

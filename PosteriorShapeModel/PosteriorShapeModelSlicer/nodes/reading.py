@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,14 @@ from PosteriorShapeModelLib.files.point_list import PointList, weight_in
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.polydata import from_polydata
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.geometry.volume import Volume, surface_of
+from PosteriorShapeModelLib.geometry.volume import Volume, bounding_box, surface_of
 
+from ..i18n import tr as _
+from ..job import Steps, done
 from .frame import FLIP_MATRIX, Node, flipped
 
 LABELMAP, CLOSED_SURFACE = "Binary labelmap", "Closed surface"
+_VOXELS_AT_ONCE = 16_000_000
 
 
 def check_kind(node: Node, kind: str, words: str) -> None:
@@ -54,7 +58,7 @@ def curve_of(curve: Node) -> Floats:
     """The line through a closed curve's control points, as it is drawn."""
     check_kind(curve, "vtkMRMLMarkupsClosedCurveNode", "a closed curve")
     if len(placed_indices(curve)) < 3:
-        raise InputError(f"{curve.GetName()}: a closed curve needs at least three placed points.")
+        raise InputError(_("{name}: a closed curve needs at least three placed points.").format(name=curve.GetName()))
     return flipped(vtk_to_numpy(curve.GetCurvePointsWorld().GetData()))
 
 
@@ -65,18 +69,21 @@ def origin_of(transform: Node) -> Floats:
     return flipped(to_world.TransformDoublePoint(0.0, 0.0, 0.0))
 
 
-def volume_of(node: Node) -> Volume:
-    """A copy of an image or a label map."""
+def volume_of(node: Node, *, copy: bool = True) -> Volume:
+    """An image or a label map. Without `copy` it is a view of the node's memory, good until the node changes."""
     check_kind(node, "vtkMRMLVolumeNode", "a volume")
     if node.GetImageData() is None or not node.GetImageData().GetNumberOfPoints():
-        raise InputError(f"{node.GetName()}: the volume is empty.")
+        raise InputError(_("{name}: the volume is empty.").format(name=node.GetName()))
     to_ras, to_world = vtkMatrix4x4(), vtkMatrix4x4()
     node.GetIJKToRASMatrix(to_ras)
     if parent := node.GetParentTransformNode():
         if not parent.IsTransformToWorldLinear():
-            raise InputError(f"{node.GetName()}: the volume is under a non-linear transform; harden it first.")
+            raise InputError(
+                _("{name}: the volume is under a non-linear transform; harden it first.").format(name=node.GetName())
+            )
         parent.GetMatrixTransformToWorld(to_world)
-    return Volume(_voxels(node.GetImageData()).copy("K"), FLIP_MATRIX @ _numbers(to_world) @ _numbers(to_ras))
+    voxels = _voxels(node.GetImageData())
+    return Volume(voxels.copy("K") if copy else voxels, FLIP_MATRIX @ _numbers(to_world) @ _numbers(to_ras))
 
 
 def segment_names(segmentation: Node) -> dict[str, str]:
@@ -133,13 +140,21 @@ class SurfaceSource:
 
     def surface(self) -> Surface:
         """A segment's is made from its voxels, as `read_surface` makes it from a file."""
-        data, name = self._data(), self.name
-        with blaming(name):
-            if data is None or not data.GetNumberOfPoints():
-                raise InputError("it is empty." if self.is_segment or not self.node.GetMesh() else "it is no surface.")
-            in_ras = from_polydata(data) if data.IsA("vtkPolyData") else surface_of(self._mask(data))
+        return done(self.reading())
+
+    def reading(self) -> Steps[Surface]:
+        data = self._data()
+        with blaming(self.name):
+            if data is not None and data.GetNumberOfPoints() and data.IsA("vtkPolyData"):
+                in_ras = from_polydata(data)
+            elif self.is_segment and (mask := (yield from self.masking())):
+                in_ras = yield partial(surface_of, mask)
+            else:
+                raise InputError(
+                    _("it is empty.") if self.is_segment or not self.node.GetMesh() else _("it is no surface.")
+                )
             if not len(in_ras.triangles):
-                raise InputError("it has no triangles, so it is no surface.")
+                raise InputError(_("it has no triangles, so it is no surface."))
             return _in_world(in_ras, self.node)
 
     def _data(self) -> Any:
@@ -150,14 +165,32 @@ class SurfaceSource:
         source = LABELMAP if segments.GetSourceRepresentationName() == LABELMAP else CLOSED_SURFACE
         return segments.GetSegment(self.segment_id).GetRepresentation(source)
 
-    def _mask(self, labelmap: Any) -> Volume:
-        """In the node's RAS. Slicer crops a labelmap to its content, and only the scan's own border is a cut."""
-        segments = self.node.GetSegmentation()
-        inside = _voxels(labelmap) == segments.GetSegment(self.segment_id).GetLabelValue()
+    def masking(self, *, margin: bool = True) -> Steps[Volume | None]:
+        """The segment's voxels in the node's RAS, cropped to them; None if it has none.
+
+        The `margin` is a voxel wide, and absent at the scan's own border, since only that is a cut.
+        """
+        labelmap, segments = self._data(), self.node.GetSegmentation()
+        if labelmap is None or not labelmap.GetNumberOfPoints():
+            return None
+        value, stamp, boxes = segments.GetSegment(self.segment_id).GetLabelValue(), self.stamp, []
+        rows, columns, depth = labelmap.GetDimensions()
+        step = _VOXELS_AT_ONCE // (rows * columns) + 1
+        for first in range(0, depth, step):  # a label map that segments share can be as large as the scan
+            if first:
+                yield None
+                if self.stamp != stamp:
+                    raise InputError(_("it was changed while it was read; try again."))
+            if (inside := _voxels(labelmap)[:, :, first : first + step] == value).any():
+                boxes.append(np.array([(side.start, side.stop) for side in bounding_box(inside)]) + [[0], [0], [first]])
+        if not boxes:
+            return None
+        starts, stops = np.min(boxes, axis=0)[:, 0], np.max(boxes, axis=0)[:, 1]
+        inside = _voxels(labelmap)[tuple(map(slice, starts, stops))] == value
         to_ras, scan_to_ras, scan_extent = vtkMatrix4x4(), vtkMatrix4x4(), [0] * 6
         labelmap.GetImageToWorldMatrix(to_ras)
-        extent, margins = np.reshape(labelmap.GetExtent(), (3, 2)), np.ones((3, 2), dtype=int)
-        converter = slicer.vtkSegmentationConverter
+        extent = np.column_stack([starts, stops - 1]) + np.reshape(labelmap.GetExtent(), (3, 2))[:, :1]
+        margins, converter = np.full((3, 2), int(margin)), slicer.vtkSegmentationConverter
         if geometry := segments.GetConversionParameter(converter.GetReferenceImageGeometryParameterName()):
             converter.DeserializeImageGeometry(geometry, scan_to_ras, scan_extent)
             scan_to_own = np.linalg.solve(_numbers(to_ras), _numbers(scan_to_ras))

@@ -9,26 +9,53 @@ from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.report.views import standard_views
 
-from .frame import Node, flipped
+from .frame import Node, flipped, modifying
 
 
 def nodes_of(scene: Node, kind: str) -> list[Node]:
     return [scene.GetNthNodeByClass(index, kind) for index in range(scene.GetNumberOfNodesByClass(kind))]
 
 
-def look_at(scene: Node, surface: Surface) -> None:
-    """Fill the 3D views with the surface, and centre the slice views on it."""
-    _, up, towards_viewer = standard_views(surface)[0].axes
+def look_at(scene: Node, surface: Surface, *, facing: Floats | None = None, tilt: float = 0.0) -> None:
+    """Fill the 3D views with the surface, and centre the slice views on it.
+
+    facing: the direction to look from, about. tilt: of the picture, in degrees.
+    """
+    views = standard_views(surface, 8)
+    right, up, towards_viewer = (views[0] if facing is None else max(views, key=lambda v: v.axes[2] @ facing)).axes
+    up = np.cos(np.radians(tilt)) * up + np.sin(np.radians(tilt)) * right
     centre = (surface.vertices.min(axis=0) + surface.vertices.max(axis=0)) / 2
     reach = 1.1 * np.linalg.norm(surface.vertices - centre, axis=1).max()
+    for view in nodes_of(scene, "vtkMRMLViewNode"):
+        with modifying(view):  # the box stays where it was, which is through the bone
+            view.SetBoxVisible(False)
+            view.SetAxisLabelsVisible(False)
     for camera in nodes_of(scene, "vtkMRMLCameraNode"):
         distance = reach / np.sin(np.radians(camera.GetViewAngle()) / 2)
-        camera.SetFocalPoint(flipped(centre).tolist())
-        camera.SetPosition(flipped(centre + distance * towards_viewer).tolist())
-        camera.SetViewUp(flipped(up).tolist())
-        camera.SetParallelScale(reach)
+        with modifying(camera):
+            camera.SetFocalPoint(flipped(centre).tolist())
+            camera.SetPosition(flipped(centre + distance * towards_viewer).tolist())
+            camera.SetViewUp(flipped(up).tolist())
+            camera.SetParallelScale(reach)
         camera.ResetClippingRange()
-    jump_slices(scene, surface.centroid)
+    for plane in nodes_of(scene, "vtkMRMLSliceNode"):
+        _frame(plane, flipped(surface.vertices), zoom=not scene.GetNumberOfNodesByClass("vtkMRMLVolumeNode"))
+
+
+def _frame(plane: Node, points: Floats, *, zoom: bool) -> None:
+    """Cut through the middle of the points, and centre the outline of that cut."""
+    axes = np.array([[plane.GetSliceToRAS().GetElement(row, column) for row in range(3)] for column in range(3)])
+    own = points @ axes.T
+    middle = np.median(own[:, 2])
+    cut = own[np.argsort(np.abs(own[:, 2] - middle))[: len(own) // 10 + 1], :2]
+    low, high = cut.min(axis=0), cut.max(axis=0)
+    with modifying(plane):
+        plane.SetXYZOrigin(0, 0, 0)
+        plane.JumpSliceByCentering(*(np.append((low + high) / 2, middle) @ axes))
+        if zoom:
+            width, height, depth = plane.GetFieldOfView()
+            factor = 1.15 * max(np.ptp(own[:, :2], axis=0) / (width, height))
+            plane.SetFieldOfView(factor * width, factor * height, depth)
 
 
 def jump_slices(scene: Node, point: Floats) -> None:

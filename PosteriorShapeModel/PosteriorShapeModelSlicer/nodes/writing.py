@@ -1,38 +1,24 @@
 """From the library's values, in LPS, into nodes that exist already."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 
 import numpy as np
-import slicer
 from numpy.typing import ArrayLike
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkPolyData, vtkTable
-from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkFiltersCore import vtkGlyph3D, vtkTriangleMeshPointNormals
 from vtkmodules.vtkFiltersSources import vtkArrowSource
 
 from PosteriorShapeModelLib.geometry.arrays import Floats, Integers, norm_rows
 from PosteriorShapeModelLib.geometry.polydata import to_polydata
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.geometry.volume import Volume
 
-from .frame import FLIP, FLIP_MATRIX, Node, flipped
-from .reading import CLOSED_SURFACE, LABELMAP
+from .edits import sign
+from .frame import FLIP, Node, flipped, modifying
 
 ARROW_LENGTH = "Displacement"
-
-
-@contextmanager
-def modifying(node: Node) -> Iterator[Node]:
-    """The node's observers hear of the changes once, at the end."""
-    before = node.StartModify()
-    try:
-        yield node
-    finally:
-        node.EndModify(before)
 
 
 def remove_node(node: Node) -> None:
@@ -58,11 +44,13 @@ def put_surface(model: Node, surface: Surface, point_arrays: Mapping[str, Floats
     _place(mesh, surface.vertices)
     model.SetAndObserveTransformNodeID(None)
     model.SetAndObservePolyData(mesh)
+    sign(model)
 
 
 def move_vertices(model: Node, vertices: Floats) -> None:
     """The quick way, after `put_surface`: triangles and point arrays stay."""
     _place(model.GetPolyData(), vertices)
+    sign(model)
 
 
 def _has_triangles(mesh: vtkPolyData | None, triangles: Integers) -> bool:
@@ -73,8 +61,8 @@ def _has_triangles(mesh: vtkPolyData | None, triangles: Integers) -> bool:
 
 def _place(mesh: vtkPolyData, vertices: Floats) -> None:
     points = vtk_to_numpy(mesh.GetPoints().GetData())
-    for axis, sign in enumerate(FLIP):  # a column at a time is several times as fast as broadcasting
-        np.multiply(vertices[:, axis], sign, out=points[:, axis])
+    for axis, factor in enumerate(FLIP):  # a column at a time is several times as fast as broadcasting
+        np.multiply(vertices[:, axis], factor, out=points[:, axis])
     mesh.GetPoints().Modified()
     bare, normals = vtkPolyData(), vtkTriangleMeshPointNormals()
     bare.CopyStructure(mesh)  # the filter would pass on the normals that the mesh has
@@ -128,39 +116,3 @@ def put_table(table: Node, header: Sequence[str], rows: Iterable[Sequence[object
         table.SetAndObserveTable(content)
         table.SetUseColumnTitleAsColumnHeader(True)
         table.SetLocked(True)
-
-
-def put_segments(segmentation: Node, shapes: Mapping[str, Surface] | Mapping[str, Volume]) -> None:
-    """Closed surfaces, or masks on one grid, by name. They take the place of the node's segments."""
-    segments = segmentation.GetSegmentation()
-    colours = {
-        (segment := segments.GetNthSegment(index)).GetName(): segment.GetColor()
-        for index in range(segments.GetNumberOfSegments())
-    }
-    with modifying(segmentation):
-        segments.RemoveAllSegments()
-        segmentation.SetAndObserveTransformNodeID(None)
-        for name, shape in shapes.items():
-            if isinstance(shape, Volume):
-                kind, data = LABELMAP, _labelmap(shape)
-                converter = slicer.vtkSegmentationConverter
-                geometry = converter.SerializeImageGeometry(data)
-                segments.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
-            else:
-                kind, data = CLOSED_SURFACE, to_polydata(shape.with_vertices(flipped(shape.vertices)))
-            segments.SetSourceRepresentationName(kind)
-            segment = slicer.vtkSegment()
-            segment.SetName(name)
-            if name in colours:
-                segment.SetColor(colours[name])
-            segment.AddRepresentation(kind, data)
-            segments.AddSegment(segment, name)
-
-
-def _labelmap(mask: Volume) -> Node:
-    image, to_ras = slicer.vtkOrientedImageData(), vtkMatrix4x4()
-    to_ras.DeepCopy((FLIP_MATRIX @ mask.index_to_lps).ravel().tolist())
-    image.SetDimensions(*mask.shape)
-    image.SetImageToWorldMatrix(to_ras)
-    image.GetPointData().SetScalars(numpy_to_vtk((mask.voxels != 0).ravel(order="F").view(np.uint8), deep=True))
-    return image

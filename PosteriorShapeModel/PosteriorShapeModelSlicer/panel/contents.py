@@ -1,30 +1,26 @@
-"""What the panel holds, from top to bottom."""
+"""What the panel holds, in its order."""
 
-from .section import Section
-from .sections import (
-    digitising,
-    evaluating,
-    evidence,
-    export,
-    fragment,
-    measuring,
-    model,
-    modes,
-    result,
-    segmenting,
-    variables,
+from .section import Section, Task
+from .sections import display, export, measuring, modes, residuals, result
+from .tasks import building, digitising, evaluating, fragment, naming, planning, points, segmenting
+
+TASKS: tuple[type[Task], ...] = (
+    points.PointsTask,
+    fragment.FragmentTask,
+    planning.PlanningTask,
+    digitising.DigitisingTask,
+    segmenting.SegmentingTask,
+    building.BuildingTask,
+    naming.NamingTask,
+    evaluating.EvaluatingTask,
 )
 
 SECTIONS: tuple[type[Section], ...] = (
-    model.ModelSection,
-    evidence.EvidenceSection,
-    fragment.FragmentSection,
-    variables.VariablesSection,
-    digitising.DigitisingSection,
     result.ResultSection,
     modes.ModesSection,
+    residuals.ResidualsSection,
+    display.DisplaySection,
     measuring.MeasuringSection,
-    segmenting.SegmentingSection,
     export.ExportSection,
-    evaluating.EvaluatingSection,
 )
+"""Below every task that `shows_result`."""

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from importlib import invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import qt
@@ -14,8 +15,12 @@ import slicer
 
 from PosteriorShapeModelLib.errors import InputError
 
-TITLE = "Posterior Shape Model"
-MODEL_FILES = "Shape models (*.h5)"
+from ..i18n import tr as _
+from ..worker import Worker
+
+TITLE = _("Posterior Shape Model")
+MODEL_FILES = _("Shape models") + " (*.h5)"
+WEB_PAGES = _("Web pages") + " (*.html)"
 
 
 class Declined(Exception):
@@ -32,7 +37,9 @@ def plain_cause(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, InputError | OSError):
         return sentence(str(error))
-    return "Not enough memory." if isinstance(error, MemoryError) else f"Unexpected error: {error}".splitlines()[0]
+    if isinstance(error, MemoryError):
+        return _("Not enough memory.")
+    return _("Unexpected error: {cause}").format(cause=error).splitlines()[0]
 
 
 @contextmanager
@@ -67,13 +74,18 @@ def need_packages(*names: str) -> None:
     missing = [name for name in names if find_spec(name) is None]
     if not missing:
         return
-    confirm(f"This needs {' and '.join(missing)}, which Slicer does not bring along. Download and install now?")
+    listed = ", ".join(missing)
+    confirm(
+        _("This needs {packages}, which Slicer does not bring along. Download and install now?").format(packages=listed)
+    )
     try:
         with waiting():
             slicer.util.pip_install([*missing, f"numpy=={np.__version__}"])  # pip must not replace Slicer's numpy
     except Exception as error:
-        raise InputError(f"{' and '.join(missing)} could not be installed; check the internet connection.") from error
+        cause = _("{packages} could not be installed; check the internet connection.")
+        raise InputError(cause.format(packages=listed)) from error
     invalidate_caches()
+    Worker.dismiss()  # it has looked for them in vain
 
 
 def ask_open(caption: str, filters: str) -> Path:
@@ -90,7 +102,7 @@ def ask_save(caption: str, name: str, filters: str) -> Path:
     if not path.suffix:
         path = path.with_suffix(Path(name).suffix)
         if path.exists():
-            confirm(f"Replace {path.name}?")
+            confirm(_("Replace {name}?").format(name=path.name))
     return path
 
 
@@ -102,3 +114,11 @@ def _chosen(path: str) -> Path:
 
 def open_in_browser(path: Path) -> None:
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
+
+
+def show_chart(chart: Any) -> None:
+    """Beside the 3D view: from the usual layout, Slicer would put the plot in its place."""
+    layout = chart.GetScene().GetFirstNodeByClass("vtkMRMLLayoutNode")
+    if layout and layout.GetViewArrangement() != layout.SlicerLayoutFourUpPlotTableView:
+        layout.SetViewArrangement(layout.SlicerLayoutConventionalPlotView)
+    slicer.modules.plots.logic().ShowChartInLayout(chart)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from PosteriorShapeModelLib.errors import InputError
@@ -12,7 +14,8 @@ from PosteriorShapeModelLib.files.names import FilePath
 from PosteriorShapeModelLib.files.surfaces import write_surface
 from PosteriorShapeModelLib.model.shape_model import ShapeModel
 
-from ..job import Job
+from ..i18n import tr as _
+from ..job import Job, Steps, command, job_folder
 from ..nodes.frame import Node
 from ..nodes.reading import SurfaceSource, segment_names
 from ..part import Part, Setting
@@ -37,7 +40,7 @@ class Building(Part):
     ) -> Job:
         """With an `output` file, a cancelled build resumes, and its page on doubtful scans is kept beside it."""
         marks = ["--landmarks", Path(landmarks).absolute()] if landmarks else []
-        return self._start(Job("Building the model"), Path(folder).absolute(), output, [*marks, *options])
+        return Job(_("Building the model"), self._building(Path(folder).absolute(), (), output, [*marks, *options]))
 
     def from_nodes(
         self,
@@ -49,41 +52,42 @@ class Building(Part):
         """From model nodes, segments as (segmentation node, segment), or all segments of segmentation nodes."""
         scans = [scan for source in map(SurfaceSource.of, sources) for scan in _each_segment(source)]
         if len(scans) < 2:
-            raise InputError("a model needs at least two shapes.")
-        job, taken = Job("Building the model"), set()
-        for scan in scans:
-            # The name can tell the side, and the build's messages quote it.
-            stem = re.sub(r"[^\w -]", "_", scan.name)[:80]
-            while stem.casefold() in taken:
-                stem += "_"
-            taken.add(stem.casefold())
-            write_surface(job.folder / "scans" / f"{stem}.vtp", scan.surface())
-        return self._start(job, job.folder / "scans", output, options)
+            raise InputError(_("a model needs at least two shapes."))
+        return Job(_("Building the model"), self._building(None, scans, output, options))
+
+    def _building(
+        self, scans: Path | None, nodes: Sequence[SurfaceSource], output: FilePath | None, options: Sequence[object]
+    ) -> Steps[ShapeModel]:
+        with job_folder() as folder:
+            path, taken = Path(output).absolute() if output else folder / "model.h5", set()
+            for node in nodes:
+                # The name can tell the side, and the build's messages quote it.
+                stem = re.sub(r"[^\w -]", "_", node.name)[:80]
+                while stem.casefold() in taken:
+                    stem += "_"
+                taken.add(stem.casefold())
+                yield partial(write_surface, folder / "scans" / f"{stem}.vtp", (yield from node.reading()))
+            try:
+                printed = yield from command("build", scans or folder / "scans", *options, "-o", path)
+            except InputError as error:
+                raise InputError(str(error).replace(f"{folder}{os.sep}", "")) from error
+            model = yield from self.logic.models.opening(path)
+            self.report = printed.replace(str(folder / "model.h5"), _("the model")).strip()
+            return model
 
     def calibrate(self, scans: FilePath | None = None, *, options: Sequence[object] = ()) -> Job:
         """Calibrate the open model on a folder of scans from outside it, or else on its own training shapes."""
-        model, job = self.logic.need_model(), Job("Calibrating the model")
-        model.save(before := job.folder / "model.h5")
-        after, folders = job.folder / "calibrated.h5", [Path(scans).absolute()] if scans else []
+        return Job(_("Calibrating the model"), self._calibrating([Path(scans).absolute()] if scans else [], options))
 
-        def take() -> ShapeModel:
+    def _calibrating(self, scans: Sequence[Path], options: Sequence[object]) -> Steps[ShapeModel]:
+        model = self.logic.need_model()
+        with job_folder() as folder:
+            yield partial(model.save, folder / "model.h5")
+            yield from command("calibrate", folder / "model.h5", *scans, *options, "-o", folder / "calibrated.h5")
             if self.logic.model is not model:
-                raise InputError("the model was changed during the calibration; calibrate again.")
-            self.logic.models.amend(load_model(after))
-            return self.logic.need_model()
-
-        return job.start(["calibrate", before, *folders, *options, "-o", after], take)
-
-    def _start(self, job: Job, scans: Path, output: FilePath | None, options: Sequence[object]) -> Job:
-        path = Path(output).absolute() if output else job.folder / "model.h5"
-
-        def take() -> ShapeModel:
-            with self.logic.paused():
-                model = self.logic.models.open(path)
-                self.report = job.printed.replace(str(job.folder / "model.h5"), "the model").strip()
-            return model
-
-        return job.start(["build", scans, *options, "-o", path], take)
+                raise InputError(_("the model was changed during the calibration; calibrate again."))
+            yield from self.logic.models.amending(partial(load_model, folder / "calibrated.h5"))
+        return self.logic.need_model()
 
     def model_changed(self) -> None:
         self.report = ""

@@ -18,7 +18,8 @@ from PosteriorShapeModelLib.files.surfaces import read_surface
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
 
-from ..job import Job
+from ..i18n import tr as _
+from ..job import Job, Steps, command, job_folder
 from ..nodes.display import ACCENT, BONE, POINT, colour_by, legend_of, round_limit, style_surface
 from ..nodes.frame import Node
 from ..nodes.stored import bytes_of, put_bytes
@@ -54,14 +55,19 @@ class Comparing(Part):
         """The job's result is `summary`. `folder`, if given, gets all the command's files."""
         if not self.by:
             raise InputError("choose the variable to compare by.")
-        job = Job("Comparing the training shapes")
-        self.logic.models.prior.save(model := job.folder / "model.h5")
-        output = Path(folder) if folder else job.folder / "comparison"
         options = [f"--by={self.by}", *(f"--adjust={name}" for name in self.adjust)]
         options += [f"--groups={','.join(map(str, self.groups))}"] * bool(self.groups)
         options += [f"--variables={self.table}"] * bool(self.table) + ["--remove-size"] * self.remove_size
         options += [] if folder else ["--only=report.html,summary.json,map.vtp,first.vtp,second.vtp"]
-        return job.start(["compare", model, *options, "-o", output], partial(self._take, output))
+
+        def comparing() -> Steps[dict[str, Any]]:
+            with job_folder() as own:
+                output = Path(folder).absolute() if folder else own / "comparison"
+                yield partial(self.logic.models.prior.save, own / "model.h5")
+                yield from command("compare", own / "model.h5", *options, "-o", output)
+                return self._take(output)
+
+        return Job(_("Comparing the training shapes"), comparing())
 
     def _take(self, folder: Path) -> dict[str, Any]:
         summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.files.atomic import write_bytes
 from PosteriorShapeModelLib.files.names import FilePath
 
-from ..job import Job
+from ..i18n import tr as _
+from ..job import Job, Steps, command, job_folder
 from ..nodes.frame import Node
 from ..nodes.plots import put_chart
 from ..nodes.stored import bytes_of, put_bytes
@@ -20,11 +22,11 @@ from ..nodes.writing import put_table
 from ..part import Part, Setting
 
 CURVES = {
-    "compactness": "Share of the variance",
-    "generalisation": "Distance of a left-out shape from its reconstruction (mm)",
-    "specificity": "Distance of a random instance from the nearest shape (mm)",
+    "compactness": _("Share of the variance"),
+    "generalisation": _("Distance of a left-out shape from its reconstruction (mm)"),
+    "specificity": _("Distance of a random instance from the nearest shape (mm)"),
 }
-COMPLETION_HEADER = ("Given", "Error (mm)", "In 95 %", "In 50 %", "Verdict")
+COMPLETION_HEADER = (_("Given"), _("Error (mm)"), _("In 95 %"), _("In 50 %"), _("Verdict"))
 _LANDMARK_HEADER = ("Landmark", "Scans", "Mean (mm)", "Least (mm)", "Largest (mm)")
 
 
@@ -43,19 +45,19 @@ class Evaluating(Part):
 
     def start(self) -> Job:
         """The job's result is `summary`."""
-        job, identity = Job("Evaluating the model"), self._identity()
-        self.logic.models.prior.save(model := job.folder / "model.h5")
-        trial = {"landmarks": ",".join(self.landmarks), "points": int(self.points)}
+        return Job(_("Evaluating the model"), self._evaluating())
+
+    def _evaluating(self) -> Steps[dict[str, Any]]:
+        identity, trial = self._identity(), {"landmarks": ",".join(self.landmarks), "points": int(self.points)}
         trial |= {"region": self.hidden, "given-region": self.given}
         options = [f"--{name}={value}" for name, value in trial.items() if value]
-
-        def take() -> dict[str, Any]:
+        with job_folder() as folder:
+            yield partial(self.logic.models.prior.save, folder / "model.h5")
+            yield from command("evaluate", folder / "model.h5", *options, "-o", folder / "quality")
             if self._identity() != identity:
-                raise InputError("another model was opened during the evaluation; evaluate again.")
-            self._keep(job.folder / "quality", identity)
-            return self.summary
-
-        return job.start(["evaluate", model, *options, "-o", job.folder / "quality"], take)
+                raise InputError(_("another model was opened during the evaluation; evaluate again."))
+            self._keep(folder / "quality", identity)
+        return self.summary
 
     def _identity(self) -> list[object]:
         """Stays the same when places are named on the model, and when a posterior of it is opened."""
@@ -76,7 +78,7 @@ class Evaluating(Part):
             if summary["scores"] and len(summary["scores"][0]) == 2:
                 shapes, axes = (
                     {"Training shapes": tuple(np.transpose(summary["scores"]))},
-                    ("Mode 1 (SD)", "Mode 2 (SD)"),
+                    (_("Mode 1 (SD)"), _("Mode 2 (SD)")),
                 )
                 put_chart(self, "scores", "Training scores", axes, shapes, lines=False)
                 self._name_the_scores(summary["names"], summary["scores"], axes)
@@ -102,7 +104,7 @@ class Evaluating(Part):
 
     def save_report(self, path: FilePath) -> None:
         if (node := self.existing_output("report")) is None:
-            raise InputError("evaluate the model first.")
+            raise InputError(_("evaluate the model first."))
         write_bytes(self.logic.export.checked(path), bytes_of(node))
 
     def show(self) -> None:

@@ -107,7 +107,8 @@ class PointEvidence(Part):
             self.landmarks = self.points = None
             self.classic = False
             self.side = {None: None, False: "same", True: "other"}[model.settings.mirror]
-            taken = [index for index, item in enumerate(model.evidence) if self._listed(item)]
+            if model.centre is None:  # a segmentation's points stand for its image, and nobody should move them
+                taken = [index for index, item in enumerate(model.evidence) if self._listed(item)]
             fixed = [item for index, item in enumerate(model.evidence) if index not in taken]
             if named := [pair for item in fixed if isinstance(item, Landmarks) for pair in item.positions.items()]:
                 node = self.output("fixed", POINT_LIST, "Fixed landmarks", lambda node: style_points(node, POINT))

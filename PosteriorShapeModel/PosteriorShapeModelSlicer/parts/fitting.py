@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.evidence.landmarks import Landmarks
 from PosteriorShapeModelLib.evidence.protocols import Evidence
 from PosteriorShapeModelLib.jobs.complete import mirror_for
-from PosteriorShapeModelLib.model.shape_model import Posterior
+from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
-from ..part import Part
+from ..calculations import ready
+from ..i18n import tr as _
+from ..job import Steps
+from ..part import Part, Pending
+
+_FEWEST_POINTS_SEARCHED = 20
+_MOST_PAIRS_AT_ONCE = 2_000_000  # vertices times points: about a twentieth of a second
 
 
 class Fitting(Part):
-    _last: tuple[object, Sequence[Evidence], Posterior] | None = None
+    """A fit that would stall the mouse runs in the background, and the last one is shown meanwhile."""
+
+    _last: tuple[object, Posterior] | None = None
 
     @property
     def mirror(self) -> bool | None:
@@ -26,36 +36,57 @@ class Fitting(Part):
 
     def posterior(self, evidence: Sequence[Evidence]) -> Posterior | None:
         model, classic = self.logic.need_model(), self.logic.evidence.classic
-        key, last = (model, self.mirror, classic), None
-        if self._last and self._last[0] == key:
-            if _alike(self._last[1], evidence):
-                return self._last[2]
-            last = self._last[2]
-        if isinstance(model, Posterior):
-            result = self._continued(model, last, evidence)
+        key, opened = (model, self.mirror, classic), model if isinstance(model, Posterior) else None
+        last = self._last[1] if self._last and self._last[0] == key else None
+        kept: tuple[Evidence, ...] = ()
+        if opened:  # it is shown as it was saved, until the lists that stand for its evidence change
+            in_lists = self.logic.evidence.in_lists
+            listed = [item for index, item in enumerate(opened.evidence) if index in in_lists]
+            kept = tuple(item for index, item in enumerate(opened.evidence) if index not in in_lists)
+            if _alike(listed, evidence) and self.mirror == opened.settings.mirror and not classic:
+                self.forget()
+                return opened
+            if not kept and not evidence:
+                raise InputError(_("nothing is known of the patient any more; choose a point list."))
+            start = replace(last or opened, evidence=kept, settings=replace(opened.settings, mirror=self.mirror))
+            fit = partial(start.condition, *evidence, mirror=self.mirror, classic=classic)
         elif not evidence:
-            result = None
+            self.forget()
+            return None
         elif last and not classic:
-            result = last.with_evidence(*evidence)
+            fit = partial(last.with_evidence, *evidence)
         else:
-            result = model.condition(*evidence, mirror=self.mirror, classic=classic)
-        self._last = (key, evidence, result) if result else None
-        return result
+            fit = partial(model.condition, *evidence, mirror=self.mirror, classic=classic)
+        slow = _is_slow(model, (*kept, *evidence)) and self.logic.may_defer
 
-    def _continued(self, opened: Posterior, last: Posterior | None, evidence: Sequence[Evidence]) -> Posterior:
-        """An opened posterior is shown as it was saved, until the lists that stand for its evidence change."""
-        in_lists, classic = self.logic.evidence.in_lists, self.logic.evidence.classic
-        listed = [item for index, item in enumerate(opened.evidence) if index in in_lists]
-        kept = tuple(item for index, item in enumerate(opened.evidence) if index not in in_lists)
-        if _alike(listed, evidence) and self.mirror == opened.settings.mirror and not classic:
-            return opened
-        if not kept and not evidence:
-            raise InputError("nothing is known of the patient any more; choose a point list.")
-        start = replace(last or opened, evidence=kept, settings=replace(opened.settings, mirror=self.mirror))
-        return start.condition(*evidence, mirror=self.mirror, classic=classic)
+        def fitting() -> Steps[Posterior]:
+            result = yield partial(ready, fit) if slow else fit
+            self._last = key, result
+            return result
+
+        try:
+            return self.awaited("fit", (key, _Given(evidence)), _("Fitting the points"), fitting, slow=slow)
+        except Pending:
+            return last or opened
 
     def forget(self) -> None:
+        super().forget()
         self._last = None
+
+
+def _is_slow(model: ShapeModel, evidence: Sequence[Evidence]) -> bool:
+    """With too few landmarks to give the pose, any fit may have to search for it."""
+    points = sum(len(getattr(item, "points", ())) for item in evidence)
+    named = sum(len(item.positions) for item in Landmarks.among(evidence))
+    return (points >= _FEWEST_POINTS_SEARCHED and named < 3) or points * len(model.mean.vertices) > _MOST_PAIRS_AT_ONCE
+
+
+@dataclass(frozen=True, eq=False)
+class _Given:
+    evidence: Sequence[Evidence]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Given) and _alike(self.evidence, other.evidence)
 
 
 def _alike(first: Any, second: Any) -> bool:

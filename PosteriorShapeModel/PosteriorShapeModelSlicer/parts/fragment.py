@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.model.shape_model import Posterior
 
+from ..calculations import Packed, completed, missing_from, repaired, with_fragment
+from ..i18n import tr as _
+from ..job import Steps, done
 from ..nodes import display
 from ..nodes.frame import Node
 from ..nodes.reading import SurfaceSource
@@ -21,6 +22,7 @@ from ..part import Part, SurfaceInput
 if TYPE_CHECKING:
     from PosteriorShapeModelLib.fragments.completion import Completion
     from PosteriorShapeModelLib.jobs.outcome import Outcome
+    from PosteriorShapeModelLib.model.shape_model import ShapeModel
 
 _OUTLINES = {"given": ("Given part", display.GIVEN), "predicted": ("Predicted part", display.PREDICTED)}
 
@@ -30,50 +32,65 @@ class Fragment(Part):
 
     surface = SurfaceInput(refits=False, watched=False)
 
-    _fitted: tuple[Posterior, tuple[object, ...]] | None = None
+    _fitted: tuple[ShapeModel, tuple[object, ...]] | None = None
     _completion: Completion | None = None
 
     def complete(self, surface: Any = None) -> Completion:
         """Of `surface`, or of the one chosen before, with all other evidence. It becomes the result."""
-        from PosteriorShapeModelLib.fragments.comparison import point_arrays
-        from PosteriorShapeModelLib.fragments.completion import complete_surface
+        if surface is not None:
+            self.surface = surface
+        return done(self.completing())
 
-        arguments, options = self.asked(surface)
-        completion = complete_surface(*arguments, **options)
-        self.take(completion.posterior, point_arrays(completion.posterior, completion.heights, completion.predicted))
-        self._completion = completion
+    def completing(self) -> Steps[Completion]:
+        self._completion = completion = (yield from self.fitting(completed))[0]
+        self.logic.result.centre_views()
         self.logic.notify()
         return completion
 
-    def asked(self, surface: Any = None) -> tuple[list[Any], dict[str, Any]]:
-        """What `complete_surface` and `plan_surface` take, from the scene."""
-        if surface is not None:
-            self.surface = surface
-        source, evidence = self._source(), self.logic.evidence
-        if evidence.classic:
-            raise InputError("the panel fits a surface with the calibrated posterior; switch the classic one off.")
-        options = {"sd": evidence.point_sd, "mirror": self.logic.fitting.mirror, "source": source.name}
-        return [self.logic.models.prior, source.surface(), *self.logic.gathered_evidence()], options
+    def fitting(self, calculation: Callable[..., tuple[Any, ...]], **options: Any) -> Steps[tuple[Any, ...]]:
+        """Run `completed` or `planned` on what the scene holds, store and show its fit, and give its answer."""
+        source, models = self._source(), self.logic.models
+        if self.logic.evidence.classic:
+            raise InputError(_("the panel fits a surface with the calibrated posterior; switch the classic one off."))
+        prior, stamp = models.prior, source.stamp
+        if source.node is not models.example_bone:
+            models.put_example_away()
+        surface = yield from self._reading(source)
+        evidence = self.logic.gathered_evidence()
+        options |= {"sd": self.logic.evidence.point_sd, "mirror": self.logic.fitting.mirror, "source": source.name}
+        answer = yield from models.unchanged_by(partial(calculation, prior, surface, *evidence, **options))
+        self.store(answer[1], answer[2], len(evidence))  # the fit's evidence begins with the user's lists and fields
+        self._fitted = answer[1].model, stamp
+        if self.logic.scene.IsNodePresent(source.node):
+            self.logic.stage.add(source)
+        self.logic.stage.bring_forward()
+        return answer
+
+    def _reading(self, source: SurfaceSource) -> Steps[Surface]:
+        """Smoothing a segment takes seconds, so the last one is kept."""
+        if self._remembered.get("surface", [None])[0] != (stamp := source.stamp):
+            self._remembered["surface"] = stamp, (yield from source.reading())
+        return self._remembered["surface"][1]
 
     def _source(self) -> SurfaceSource:
         if self.surface is None:
-            raise InputError("choose the patient's surface or segment first.")
+            raise InputError(_("choose the patient's surface or segment first."))
         return self.surface
 
-    def take(self, posterior: Posterior, arrays: Mapping[str, Floats]) -> None:
-        """Store a fit of the surface. Its evidence begins with what the user's lists and fields hold."""
-        self._store(posterior, arrays, len(self.logic.gathered_evidence()))
-        self._fitted = posterior, self._source().stamp
-
     def clear(self) -> None:
-        """Back to the model without the surface."""
-        self._store(self.logic.models.prior, None, 0)
+        """Back to the model without the surface, which is shown again."""
+        done(self.clearing())
 
-    def _store(self, model: Any, arrays: Mapping[str, Floats] | None, listed: int) -> None:
+    def clearing(self) -> Steps[None]:
+        self.store((yield from self.logic.models.unchanged_by(partial(Packed.of, self.logic.models.prior))))
+        self.logic.stage.bring_forward(*filter(None, [self.surface]))
+
+    def store(self, model: Packed, arrays: Mapping[str, Floats] | None = None, listed: int = 0) -> None:
+        """In place of the model and any earlier fit of a surface."""
         models, amended = self.logic.models, self.logic.models.amended
         with self.logic.paused():
-            self.forget()
-            models.amend(model)
+            self._fitted = self._completion = None
+            models.store(model)
             models.keep_arrays(arrays)
             models.amended, self.logic.planning.summary = amended, None
             self.logic.evidence.in_lists = list(range(listed))
@@ -85,27 +102,28 @@ class Fragment(Part):
 
     def add_repaired(self) -> Node:
         """A new model node: the patient's own surface where it is given, and the prediction elsewhere."""
-        from PosteriorShapeModelLib.fragments.repair import repaired_surface
+        return done(self.adding_repaired())
 
-        return self.added("Repaired surface", repaired_surface(self.completion or self.complete()), display.BONE)
+    def adding_repaired(self) -> Steps[Node]:
+        surface = yield partial(repaired, self.completion or (yield from self.completing()))
+        return self.added("Repaired surface", surface, display.BONE)
 
     def add_missing_piece(self) -> Node:
-        """A new model node, closed, for a graft or a print."""
-        if (piece := self._missing(self.completion or self.complete())) is None:
-            raise InputError("nothing is missing from this surface.")
-        return self.added("Missing piece", piece, display.PREDICTED)
+        """A new model node, closed, for a graft or a print. It is shown with the patient's surface."""
+        return done(self.adding_missing_piece())
 
-    def _missing(self, completion: Completion) -> Surface | None:
-        from PosteriorShapeModelLib.fragments.repair import missing_piece, repaired_surface
+    def adding_missing_piece(self) -> Steps[Node]:
+        if (piece := (yield partial(missing_from, self.completion or (yield from self.completing())))) is None:
+            raise InputError(_("nothing is missing from this surface."))
+        return self.added("Missing piece", piece, display.PREDICTED, beside=self.surface)
 
-        return self.remember("missing", (completion,), lambda: missing_piece(completion, repaired_surface(completion)))
-
-    def added(self, name: str, surface: Surface, colour: display.Colour) -> Node:
-        """A model node that is the user's from then on."""
+    def added(self, name: str, surface: Surface, colour: display.Colour, beside: SurfaceSource | None = None) -> Node:
+        """A model node that is the user's from then on. It takes the result's place in the 3D view."""
         node = self.logic.scene.AddNewNodeByClass("vtkMRMLModelNode", self.logic.scene.GenerateUniqueName(name))
         node.CreateDefaultDisplayNodes()
         put_surface(node, surface)
         display.style_surface(node, colour)
+        self.logic.stage.bring_forward(node, beside)
         return node
 
     def show(self) -> None:
@@ -131,16 +149,10 @@ class Fragment(Part):
             same = self._source().stamp == self._fitted[1]
         except InputError:
             same = False
-        return [] if same else ["The patient's surface has changed since this result; fit it again, or clear it."]
+        return [] if same else [_("The patient's surface has changed since this result; fit it again, or clear it.")]
 
-    def exported(self, outcome: Outcome) -> Outcome:
-        from PosteriorShapeModelLib.report.fragment import fragment_section
-
-        if (completion := self.completion) is None:
-            return outcome
-        return replace(
-            outcome, sections=lambda: [fragment_section(completion, self._missing(completion)), *outcome.sections()]
-        )
+    def addition(self) -> Callable[[Outcome], Outcome] | None:
+        return partial(with_fragment, completion=self.completion) if self.completion else None
 
     def forget(self) -> None:
         super().forget()

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from PosteriorShapeModelLib.errors import InputError
 
+from ..i18n import tr as _
 from ..nodes.display import ACCENT, style_points
-from ..nodes.frame import Node
+from ..nodes.frame import Node, modifying
+from ..nodes.reading import points_of
 from ..nodes.views import is_placing, start_placing, stop_placing
-from ..nodes.writing import modifying, put_points
+from ..nodes.writing import put_points
 from ..part import Part
 from .evidence import POINT_LIST
 
@@ -17,7 +19,7 @@ from .evidence import POINT_LIST
 class Guide(Part):
     """The landmarks wait in the point list as unplaced points, which Slicer fills in order with each click."""
 
-    _started = False
+    _started = _hides_mean = False
 
     @property
     def active(self) -> bool:
@@ -28,12 +30,22 @@ class Guide(Part):
         """The landmark that the next click places."""
         return next_name_in(self.logic.evidence.landmarks)
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether the chosen list has every landmark of the model."""
+        node, names = self.logic.evidence.landmarks, self.logic.need_model().description.landmarks
+        placed = {name.strip().casefold() for name in points_of(node).names} if node else set()
+        return bool(names) and all(name.casefold() in placed for name in names)
+
     def start(self) -> None:
-        """Ask for every landmark that the chosen list lacks, or make a list of them all."""
+        """Ask for every landmark that the chosen list lacks. If it lacks none, or there is none, start a new list."""
         names, evidence = list(self.logic.need_model().landmarks), self.logic.evidence
         if not names:
-            raise InputError("the model has no named landmarks; name at least three on it first.")
+            raise InputError(_("the model has no named landmarks; name at least three on it first."))
         with self.logic.paused():
+            if self.is_complete:
+                evidence.landmarks.GetDisplayNode().SetVisibility(False)  # a click would grab its point
+                evidence.landmarks = None
             node = evidence.landmarks = evidence.landmarks or evidence.new_list("Landmarks")
             ask_for(node, names)
             self._started = True
@@ -54,7 +66,11 @@ class Guide(Part):
         if name is None:
             self.stop()
             self._started = False
-        if name and self.logic.shown and name in (expected := self.logic.shown.landmarks):
+        # Until there is a result, the model's mean lies in a frame of its own, and only hides the patient.
+        if (waits := bool(name) and self.logic.posterior is None) != self._hides_mean and self.logic.result.node:
+            self.logic.result.node.GetDisplayNode().SetVisibility(not waits)
+        self._hides_mean = waits
+        if name and self.logic.posterior and name in (expected := self.logic.posterior.landmarks):
             put_points(self.output("next", POINT_LIST, "Next landmark", _style_next), [expected[name]], [f"{name}?"])
         elif node := self.existing_output("next"):
             node.RemoveAllControlPoints()  # removing the node would disturb the click in progress
@@ -76,7 +92,7 @@ def ask_for(node: Node, names: Sequence[str]) -> None:
         for name in missing:
             node.UnsetNthControlPointPosition(node.AddControlPoint(0.0, 0.0, 0.0, name))
     if (first := _next_index(node)) is None:
-        raise InputError(f"{node.GetName()}: every landmark is placed; drag one to move it.")
+        raise InputError(_("{name}: every landmark is placed; drag one to move it.").format(name=node.GetName()))
     node.SetControlPointPlacementStartIndex(first)
     start_placing(node)
 

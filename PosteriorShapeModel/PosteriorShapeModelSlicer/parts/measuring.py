@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.jobs.answering import with_answers
 from PosteriorShapeModelLib.jobs.outcome import Outcome
@@ -41,8 +44,8 @@ class Measuring(Part):
             if self.answers.rows or self.table:
                 put_table(self.output("table", "vtkMRMLTableNode", "Measurements"), TABLE_HEADER, self.answers.rows)
 
-    def exported(self, outcome: Outcome) -> Outcome:
-        return with_answers(outcome, self.answers)
+    def addition(self) -> Callable[[Outcome], Outcome]:
+        return partial(with_answers, answers=self.answers)
 
     def model_changed(self) -> None:
         self.requests = [request for request in self.requests if self._is_possible(request)]

@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from PosteriorShapeModelLib.errors import InputError, blaming
-from PosteriorShapeModelLib.files.models import load_model, pack_model, unpack_model
-from PosteriorShapeModelLib.files.names import FilePath, stem_of
+from PosteriorShapeModelLib.files.models import unpack_model
+from PosteriorShapeModelLib.files.names import FilePath
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
+from ..calculations import Packed, example_case, named_model, packed
+from ..i18n import tr as _
+from ..job import Steps, done
 from ..nodes.display import GIVEN, POINT, style_as_veil, style_points
 from ..nodes.frame import Node
 from ..nodes.stored import bytes_of, checksum_of, put_bytes
-from ..nodes.views import nodes_of
+from ..nodes.views import look_at, nodes_of
 from ..nodes.writing import put_points, put_surface
 from ..part import OURS, Part, Setting
+
+_POINT_LIST = "vtkMRMLMarkupsFiducialNode"
+_EXAMPLE_TILT = -70.0  # upright, the names of landmarks at one height run into each other
 
 
 class Models(Part):
@@ -41,19 +49,26 @@ class Models(Part):
 
     def open(self, path: FilePath) -> ShapeModel:
         """A model file. A saved posterior brings its evidence with it."""
-        model = load_model(path)
-        self.use(model if model.description.name else model.with_description(name=stem_of(path)))
-        self.source = os.path.abspath(path)
+        return done(self.opening(path))
+
+    def opening(self, path: FilePath) -> Steps[ShapeModel]:
+        self.take((yield partial(packed, partial(named_model, path))), source=os.path.abspath(path))
         return self.logic.need_model()
 
     def use(self, model: ShapeModel, *, point_arrays: Mapping[str, Floats] | None = None) -> None:
         """A model from the library. A posterior's `point_arrays` are shown until its evidence changes."""
-        if not len(model.mean.triangles):
-            raise InputError("the model has no triangles, so there is no surface to show.")
+        self.take(Packed.of(model), point_arrays=point_arrays)
+
+    def take(
+        self, model: Packed, *, source: str | None = None, point_arrays: Mapping[str, Floats] | None = None
+    ) -> None:
+        """As `use`, for a model that the worker process has packed."""
+        if not len(model.model.mean.triangles):
+            raise InputError(_("the model has no triangles, so there is no surface to show."))
         alone = not self._scene_has_data()
         with self.logic.paused():
-            self.amend(model)
-            self.source, self.amended = None, False
+            self.store(model)
+            self.source, self.amended = source, False
             self.keep_arrays(point_arrays)
             for part in self.logic.parts:
                 part.model_changed()
@@ -72,11 +87,25 @@ class Models(Part):
 
     def amend(self, model: ShapeModel) -> None:
         """Store another version of the open model; the evidence and the settings stay."""
+        self.store(Packed.of(model))
+
+    def amending(self, make: Callable[[], ShapeModel]) -> Steps[None]:
+        """As `amend`, with a call for the worker process that makes the new version."""
+        self.store((yield from self.unchanged_by(partial(packed, make))))
+
+    def unchanged_by(self, call: Callable[..., Any]) -> Steps[Any]:
+        """The call's answer, unless the model that it was for has been replaced meanwhile."""
+        model = self.logic.model
+        answer = yield call
+        if self.logic.model is not model:
+            raise InputError(_("the model was changed meanwhile; try again."))
+        return answer
+
+    def store(self, model: Packed) -> None:
         with self.logic.paused():
-            node = self.output("model", "vtkMRMLTextNode", "Shape model")
-            put_bytes(node, pack_model(model))
-            self._remembered["model"] = (checksum_of(node),), model
-            self.logic.model, self.amended = model, True
+            model.text.put_into(self.output("model", "vtkMRMLTextNode", "Shape model"))
+            self._remembered["model"] = (model.text.checksum,), model.model
+            self.logic.model, self.amended = model.model, True
             self.logic.update(afresh=True)
 
     def stored(self) -> ShapeModel | None:
@@ -87,36 +116,63 @@ class Models(Part):
 
     def save(self, path: FilePath) -> None:
         """The model with the landmarks and regions named on it, and without any patient's evidence."""
-        self.prior.save(path)
+        done(self.saving(path))
+
+    def saving(self, path: FilePath) -> Steps[None]:
+        yield from self.unchanged_by(partial(self.prior.save, path))
         self.amended = False
 
     def load_example(self) -> None:
         """A model of synthetic femora, completed from the landmarks of one more that it has not seen."""
-        from PosteriorShapeModelLib.training.example import example
+        done(self.loading_example())
 
-        model, patient = example()
+    def loading_example(self) -> Steps[None]:
+        model, patient = yield partial(example_case)
         with self.logic.paused():
-            self.use(model)
+            self.take(model)
             bone = self._example_node("vtkMRMLModelNode", "Synthetic femur (true shape)")
             put_surface(bone, patient.surface)
             style_as_veil(bone, outline=GIVEN)
-            landmarks = self._example_node("vtkMRMLMarkupsFiducialNode", "Synthetic landmarks")
+            landmarks = self._example_node(_POINT_LIST, "Synthetic landmarks")
             put_points(landmarks, list(patient.landmarks.values()), list(patient.landmarks))
             style_points(landmarks, POINT)
             self.logic.evidence.landmarks, self.logic.evidence.points = landmarks, None
             self.logic.evidence.side = "right"
             self.logic.result.compared_with = bone
-        self.logic.result.centre_views()
+        look_at(self.logic.scene, patient.surface, tilt=_EXAMPLE_TILT)
+
+    @property
+    def example_bone(self) -> Node | None:
+        return self.existing_output("example.vtkMRMLModelNode")
+
+    @property
+    def example_landmarks(self) -> Node | None:
+        return self.existing_output(f"example.{_POINT_LIST}")
+
+    def put_example_away(self) -> None:
+        """Once the user brings a patient, the example's is neither evidence nor in the views."""
+        with self.logic.paused():
+            bone, landmarks = self.example_bone, self.example_landmarks
+            if landmarks and self.logic.evidence.landmarks is landmarks:
+                self.logic.evidence.landmarks = self.logic.evidence.side = None
+            if bone and (other := self.logic.result.compared_with) and other.node is bone:
+                self.logic.result.compared_with = None
+            for node in filter(None, (bone, landmarks)):
+                node.SetDisplayVisibility(False)
 
     def _example_node(self, kind: str, name: str) -> Node:
         node = self.output(f"example.{kind}", kind, name)
         node.RemoveAttribute(OURS)  # it stands for the user's data
+        node.SetDisplayVisibility(True)
         return node
 
     def _scene_has_data(self) -> bool:
         kinds = ("vtkMRMLVolumeNode", "vtkMRMLModelNode", "vtkMRMLSegmentationNode", "vtkMRMLMarkupsNode")
         nodes = (node for kind in kinds for node in nodes_of(self.logic.scene, kind))
         return any(not node.GetHideFromEditors() and not node.GetAttribute(OURS) for node in nodes)
+
+    def model_changed(self) -> None:
+        self.put_example_away()
 
     def point_arrays(self) -> Mapping[str, Floats]:
         node = self.existing_output("arrays")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,11 @@ from PosteriorShapeModelLib.geometry.arrays import Floats, norm_rows
 from PosteriorShapeModelLib.geometry.thinning import spread_subset
 from PosteriorShapeModelLib.model.shape_model import ShapeModel
 
+from ..calculations import drawn_sample
+from ..i18n import tr as _
+from ..job import Steps, done
 from ..nodes import display
+from ..nodes.edits import is_edited
 from ..nodes.writing import ARROW_LENGTH, move_vertices, put_arrows
 from ..part import Part, Setting
 
@@ -51,8 +56,12 @@ class Modes(Part):
         """Show the shape at these standard deviations along the first modes; the others are zero."""
         values, most = np.atleast_1d(np.asarray(coefficients, dtype=float)), len(self._rows())
         if values.ndim != 1 or len(values) > most or not (np.abs(values) <= WIDEST_SD).all():
-            raise InputError(f"give at most {most} coefficients, each between −{WIDEST_SD} and {WIDEST_SD}.")
-        if not (self.moved and values.any() and self.logic.result.node):
+            raise InputError(
+                _("give at most {most} coefficients, each between −{widest} and {widest}.").format(
+                    most=most, widest=WIDEST_SD
+                )
+            )
+        if not (self.moved and values.any() and (node := self.logic.result.node) and not is_edited(node)):
             self.coefficients = values  # colours and notes change too
             return
         self.logic.state.set_value(f"{self.name}.coefficients", values)
@@ -71,9 +80,14 @@ class Modes(Part):
 
     def sample(self, rng: np.random.Generator) -> None:
         """Show a random shape with the whole covariance: also what the sliders do not reach."""
-        seed = int(rng.integers(2**31))
+        done(self.sampling(rng))
+
+    def sampling(self, rng: np.random.Generator) -> Steps[None]:
+        shown, seed = self._shown, int(rng.integers(2**31))
+        drawn = yield partial(drawn_sample, shown, seed, SLIDERS, WIDEST_SD)
         with self.logic.paused():
-            self.coefficients, self.seed = self._drawn(seed)[0], seed
+            self._remembered["sample"] = (shown, seed), drawn
+            self.coefficients, self.seed = drawn[0], seed
 
     def displacement(self) -> Floats:
         """N×3, from the mean to the shape that is shown."""
@@ -94,13 +108,7 @@ class Modes(Part):
     def _drawn(self, seed: int) -> tuple[Floats, Floats]:
         """A sample, as the sliders' coefficients and the rest of its displacement."""
         shown = self._shown
-
-        def draw() -> tuple[Floats, Floats]:
-            sample = shown.sample(np.random.default_rng(seed))
-            values = shown.coefficients(sample)[:SLIDERS].clip(-WIDEST_SD, WIDEST_SD)
-            return values, sample.vertices - shown.instance(values).vertices
-
-        return self.remember("sample", (shown, seed), draw)
+        return self.remember("sample", (shown, seed), partial(drawn_sample, shown, seed, SLIDERS, WIDEST_SD))
 
     def show(self) -> None:
         node, arrows = self.logic.result.node, self.logic.shown and self.shows_arrows
@@ -119,7 +127,7 @@ class Modes(Part):
         chosen = self.remember("chosen", (self.logic.model, len(vertices)), lambda: spread_subset(vertices, _ARROWS))
         node = self.output("arrows", "vtkMRMLModelNode", "Displacement", lambda node: node.SetSelectable(False))
         put_arrows(node, vertices[chosen], moves[chosen], self._magnification())
-        display.colour_by(node, ARROW_LENGTH, "Displacement (mm)", display.round_limit(norm_rows(moves[chosen])))
+        display.colour_by(node, ARROW_LENGTH, _("Displacement (mm)"), display.round_limit(norm_rows(moves[chosen])))
 
     def _magnification(self) -> int:
         """A posterior moves by a millimetre or two, and an arrow of that length cannot be seen on a whole bone."""
@@ -130,9 +138,10 @@ class Modes(Part):
     def notes(self) -> Sequence[str]:
         if not (self.logic.shown and self.moved):
             return []
-        notes = ["The shape in the views is moved along its modes: it is not the most likely one."]
+        notes = [_("The shape in the views is moved along its modes: it is not the most likely one.")]
         if self.arrows and (times := self._magnification()) > 1:
-            notes.append(f"Arrows are drawn {times} times as long as the movement; their colour tells its true size.")
+            told = _("Arrows are drawn {times} times as long as the movement; their colour tells its true size.")
+            notes.append(told.format(times=times))
         return notes
 
     def model_changed(self) -> None:

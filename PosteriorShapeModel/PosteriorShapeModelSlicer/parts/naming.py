@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from PosteriorShapeModelLib.errors import InputError, blaming
 from PosteriorShapeModelLib.gaussian.description import Landmark
 from PosteriorShapeModelLib.geometry.arrays import Floats
-from PosteriorShapeModelLib.geometry.enclosed import enclosed_by
 from PosteriorShapeModelLib.geometry.surface import Surface
 
+from ..calculations import with_enclosed_region
+from ..i18n import tr as _
+from ..job import Steps, done
 from ..nodes.display import ACCENT, style_points
 from ..nodes.frame import Node
 from ..nodes.reading import curve_of, points_of
@@ -39,39 +42,45 @@ class Naming(Part):
         """Each placed point, under its label. A name that exists is moved."""
         listed = points_of(point_list)
         with blaming(point_list.GetName()):
-            self._add_landmarks(listed.by_name())
+            done(self._adding_landmarks(listed.by_name()))
 
-    def _add_landmarks(self, positions: Mapping[str, Floats]) -> None:
+    def _adding_landmarks(self, positions: Mapping[str, Floats]) -> Steps[None]:
         if not positions:
-            raise InputError("no point is placed yet.")
+            raise InputError(_("no point is placed yet."))
         model, mean = self.logic.need_model(), self._mean()
         found = mean.closest(list(positions.values()))
         if found.distances.max() > _FARTHEST_CLICK * mean.size:
             name = list(positions)[found.distances.argmax()]
             raise InputError(f"'{name}' lies {found.distances.max():.3g} mm from the shape; place it on the shape.")
         added = {name: Landmark(found.places[index]) for index, name in enumerate(positions)}
-        self.logic.models.amend(model.with_description(landmarks={**model.description.landmarks, **added}))
+        landmarks = {**model.description.landmarks, **added}
+        yield from self.logic.models.amending(partial(model.with_description, landmarks=landmarks))
 
     def add_region(self, name: str, curve: Node) -> None:
         """The smaller side of a closed curve."""
-        line, name = curve_of(curve), _checked(name)
+        done(self._adding_region(name, curve))
+
+    def _adding_region(self, name: str, curve: Node) -> Steps[None]:
+        line, name, model = curve_of(curve), _checked(name), self.logic.need_model()
         with blaming(curve.GetName()):
-            inside = enclosed_by(self._mean(), line)
-        self.logic.models.amend(self.logic.need_model().with_region(name, inside))
+            yield from self.logic.models.amending(partial(with_enclosed_region, model, name, self._mean(), line))
 
     def remove(self, name: str) -> None:
         """The landmark or region of this name."""
+        done(self.removing(name))
+
+    def removing(self, name: str) -> Steps[None]:
         model = self.logic.need_model()
         landmarks, regions = dict(model.description.landmarks), model.regions
         if landmarks.pop(name, None) is None and regions.pop(name, None) is None:
-            raise InputError(f"the model has no landmark or region '{name}'.")
-        self.logic.models.amend(model.with_description(landmarks=landmarks, regions=regions))
+            raise InputError(_("the model has no landmark or region '{name}'.").format(name=name))
+        yield from self.logic.models.amending(partial(model.with_description, landmarks=landmarks, regions=regions))
 
     def _mean(self) -> Surface:
         model = self.logic.need_model()
         mean = (self.logic.posterior or model).mean
         if len(mean.vertices) != len(model.mean.vertices):
-            raise InputError("only a part of the model is shown; clear the evidence to mark the whole model.")
+            raise InputError(_("only a part of the model is shown; clear the evidence to mark the whole model."))
         return mean
 
     @property
@@ -80,7 +89,7 @@ class Naming(Part):
         return self.existing_output("point") or self.existing_output("curve")
 
     def draw(self, kind: str) -> None:
-        """Let the user click one "point", or a closed "curve", on the shape; `store_draft` then names it."""
+        """Let the user click one "point", or a closed "curve", on the shape; `storing_draft` then names it."""
         self._mean()
         with self.logic.paused():
             self.discard_draft()
@@ -89,16 +98,20 @@ class Naming(Part):
                 kind, _DRAFTS[kind], f"New {kind}", lambda node: style_points(node, ACCENT, labels=False)
             )
             start_placing(node, several=kind == "curve")
+        self.logic.stage.bring_forward()
 
-    def store_draft(self, name: str) -> None:
+    def storing_draft(self, name: str) -> Steps[None]:
         if (draft := self.draft) is None:
-            raise InputError("click a point or draw a curve on the shape first.")
+            raise InputError(_("click a point or draw a curve on the shape first."))
+        stop_placing(draft)
+        if draft.IsA(POINT_LIST):
+            yield from self._adding_landmarks({_checked(name): point for point in points_of(draft).points})
+        else:
+            yield from self._adding_region(name, draft)
         with self.logic.paused():
             if draft.IsA(POINT_LIST):
-                self._add_landmarks({_checked(name): point for point in points_of(draft).points})
                 self.visible = True
             else:
-                self.add_region(name, draft)
                 self.region = name.strip()
             self.discard_draft()
 
@@ -133,5 +146,5 @@ class Naming(Part):
 
 def _checked(name: str) -> str:
     if not name.strip():
-        raise InputError("type a name first.")
+        raise InputError(_("type a name first."))
     return name.strip()

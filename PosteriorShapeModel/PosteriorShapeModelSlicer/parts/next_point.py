@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from PosteriorShapeModelLib.digitising.next_point import Suggestion
@@ -9,6 +12,7 @@ from PosteriorShapeModelLib.jobs.answering import with_answers
 from PosteriorShapeModelLib.jobs.outcome import Outcome
 from PosteriorShapeModelLib.measuring.questions import Answers, Questions
 
+from ..i18n import tr as _
 from ..nodes.display import ACCENT, style_points
 from ..nodes.frame import Node
 from ..nodes.plots import empty_chart, put_chart
@@ -46,7 +50,7 @@ class NextPoint(Part):
         suggestion = self.suggestion
         shown = [suggestion.position] if suggestion and not suggestion.tolerance_reached else []
         if shown or self.existing_output("point"):
-            put_points(self.output("point", POINT_LIST, "Next point", _style_marker), shown, ["Touch here"])
+            put_points(self.output("point", POINT_LIST, "Next point", _style_marker), shown, [_("Touch here")])
         if suggestion is None:
             empty_chart(self, "chart")
             return
@@ -56,13 +60,13 @@ class NextPoint(Part):
         target, history = self.logic.state.value(key, [None, []])
         history = [*(pair for pair in history if pair[0] < count and target == self.target), [count, errors[0]]]
         self.logic.state.set_value(key, [self.target, history])
-        curves = {"so far": tuple(np.transpose(history)), "forecast": (count + np.arange(len(errors)), errors)}
+        curves = {_("so far"): tuple(np.transpose(history)), _("forecast"): (count + np.arange(len(errors)), errors)}
         if self.tolerance_mm:
-            curves["tolerance"] = (history[0][0], count + len(errors) - 1), (self.tolerance_mm,) * 2
-        put_chart(self, "chart", "Expected error", ("Surface points", "Expected error (mm)"), curves)
+            curves[_("tolerance")] = (history[0][0], count + len(errors) - 1), (self.tolerance_mm,) * 2
+        put_chart(self, "chart", "Expected error", ("Surface points", _("Expected error (mm)")), curves)
 
-    def exported(self, outcome: Outcome) -> Outcome:
-        return with_answers(outcome, Answers(suggestion=self.suggestion))
+    def addition(self) -> Callable[[Outcome], Outcome]:
+        return partial(with_answers, answers=Answers(suggestion=self.suggestion))
 
     def model_changed(self) -> None:
         model = self.logic.model

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +10,14 @@ import numpy as np
 
 from PosteriorShapeModelLib.errors import InputError, blaming
 
+from ..calculations import packed, planned, planned_surface, with_plan
+from ..i18n import tr as _
+from ..job import Steps, done
 from ..nodes import display
 from ..nodes.frame import Node
 from ..nodes.plots import put_chart
 from ..nodes.reading import curve_of, volume_of
-from ..nodes.views import jump_slices, start_placing
+from ..nodes.views import jump_slices, look_at, start_placing
 from ..nodes.writing import put_surface
 from ..part import Input, Part, Setting, SurfaceInput
 from .fragment import style_outline
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.planning.healthy import Plan
 
 CURVE = "vtkMRMLMarkupsClosedCurveNode"
+_IMAGE_MARGIN_MM = 80
 _MODE_COLOURS = {3: display.ACCENT, 9: (0.62, 0.42, 0.84)}
 
 
@@ -44,20 +48,24 @@ class Planning(Part):
 
     def plan(self, surface: Any = None, region: Any = None) -> Plan:
         """`region` is a stored region's name, a closed curve, or a segment or model node; None keeps the choice."""
-        from PosteriorShapeModelLib.jobs.plan import plan_arrays
-        from PosteriorShapeModelLib.planning.healthy import plan_surface
-        from PosteriorShapeModelLib.planning.summary import plan_summary
-
         if region is not None:
             self._mark(region)
-        arguments, options = self.logic.fragment.asked(surface)
-        plan = plan_surface(*arguments, **(options | self._region()))
+        if surface is not None:
+            self.logic.fragment.surface = surface
+        return done(self.planning())
+
+    def planning(self) -> Steps[Plan]:
+        region = yield from self._region()
+        plan, *_others, summary = yield from self.logic.fragment.fitting(planned, **region)
+        yield None
         with self.logic.paused():
-            self.logic.fragment.take(plan.posterior, plan_arrays(plan))
-            self.summary, self.logic.result.colouring = plan_summary(plan), DISTANCE
+            self.summary, self.logic.result.colouring = summary, DISTANCE
             self.logic.result.compared_with = None
             self.remember("plan", (plan.posterior,), lambda: plan)
-        self.jump_to_finding()
+        if self.marked_by == ["segment"]:
+            self.logic.stage.add(self.segment)
+        if self.current:
+            self.jump_to_finding()
         return plan
 
     def _mark(self, region: Any) -> None:
@@ -68,14 +76,16 @@ class Planning(Part):
         else:
             self.segment, self.marked_by = region, ["segment"]
 
-    def _region(self) -> dict[str, Any]:
+    def _region(self) -> Steps[dict[str, Any]]:
         kind, *name = self.marked_by
         if kind == "curve" and self.curve:
             return {"region": curve_of(self.curve), "region_source": self.curve.GetName()}
         if kind == "segment" and self.segment:
-            return {"region": self.segment.surface(), "region_source": self.segment.name}
-        if kind in ("curve", "segment"):
-            raise InputError(f"choose the {kind} that marks the region first.")
+            return {"region": (yield from self.segment.reading()), "region_source": self.segment.name}
+        if kind == "curve":
+            raise InputError(_("choose the curve that marks the region first."))
+        if kind == "segment":
+            raise InputError(_("choose the segment that marks the region first."))
         return {"region": name[0] if name else None}
 
     def draw_curve(self) -> None:
@@ -85,14 +95,20 @@ class Planning(Part):
         node.CreateDefaultDisplayNodes()
         display.style_points(node, display.ACCENT, labels=False, scale=1.5)
         self._mark(node)
+        if surface := self.logic.fragment.surface:
+            self.logic.stage.bring_forward(surface)
         start_placing(node)
 
     def crop_model(self, region: str) -> None:
         """Go on with one stored region of the model, such as the distal femur. Its file stays as it is."""
-        cropped = self.logic.models.prior.marginal(region)
+        done(self.cropping_model(region))
+
+    def cropping_model(self, region: str) -> Steps[None]:
+        models = self.logic.models
+        cropped = yield from models.unchanged_by(partial(packed, partial(models.prior.marginal, region)))
         with self.logic.paused():
-            self.logic.fragment.clear()
-            self.logic.models.amend(cropped)
+            self.logic.fragment.store(cropped)
+            models.amended = True
             self.model_changed()
 
     @property
@@ -107,7 +123,7 @@ class Planning(Part):
 
     def need_plan(self) -> Plan:
         if (plan := self.current) is None:
-            raise InputError("there is no plan yet, or the evidence has changed since; plan again.")
+            raise InputError(_("there is no plan yet, or the evidence has changed since; plan again."))
         return plan
 
     @property
@@ -123,12 +139,20 @@ class Planning(Part):
         return self.existing_output("histograms")
 
     def jump_to_finding(self) -> None:
+        """Turn the distance map's most unusual place to the viewer, and centre the slices on it."""
         plan = self.need_plan()
-        jump_slices(self.logic.scene, plan.posterior.mean.vertices[plan.finding.vertex])
+        mean, vertex = plan.posterior.mean, plan.finding.vertex
+        self.logic.stage.bring_forward()
+        look_at(self.logic.scene, mean.subset(plan.heights.measured), facing=mean.normals[vertex])
+        jump_slices(self.logic.scene, mean.vertices[vertex])
 
     def add_planned_surface(self) -> Node:
         """A new model node: the patient's surface with the healthy shape in the region."""
-        return self.logic.fragment.added("Planned surface", self.need_plan().planned_surface, display.BONE)
+        return done(self.adding_planned_surface())
+
+    def adding_planned_surface(self) -> Steps[Node]:
+        surface = yield partial(planned_surface, self.need_plan())
+        return self.logic.fragment.added("Planned surface", surface, display.BONE)
 
     def show(self) -> None:
         if (plan := self.current) is None:
@@ -152,7 +176,9 @@ class Planning(Part):
         edges, *shares = histograms(plan.posterior.mean, plan.heights, plan.region)
         steps = [(np.repeat(edges, 2), np.pad(np.repeat(100 * share, 2), 1)) for share in shares]
         curves = dict(zip(("Given part", "Predicted part"), steps, strict=True))
-        chart = put_chart(self, "histograms", "Distances", ("Signed distance (mm)", "Share of the area (%)"), curves)
+        chart = put_chart(
+            self, "histograms", "Distances", (_("Signed distance (mm)"), _("Share of the area (%)")), curves
+        )
         for number, colour in enumerate((display.GIVEN, display.PREDICTED)):
             chart.GetNthPlotSeriesNode(number).SetColor(*colour)
         outlines = mode_outlines(plan.posterior, plan.region) if self.mode_outlines and plan.region.any() else {}
@@ -164,21 +190,18 @@ class Planning(Part):
             else:
                 self.remove_output(f"modes{deviations}")
 
-    def exported(self, outcome: Outcome) -> Outcome:
-        from PosteriorShapeModelLib.jobs.plan import check_shows
-        from PosteriorShapeModelLib.report.plan import plan_sections
-
+    def addition(self) -> Callable[[Outcome], Outcome] | None:
         if (plan := self.current) is None:
-            return outcome
-        if image := self.image and volume_of(self.image):
+            return None
+        if image := self.image and volume_of(self.image, copy=False):
+            from PosteriorShapeModelLib.geometry.sampling import box_around, cropped
+            from PosteriorShapeModelLib.jobs.plan import check_shows
+
             with blaming(self.image.GetName()):
                 check_shows(image, plan.patient.vertices)
-        return replace(
-            outcome,
-            title="Healthy shape",
-            summary={**outcome.summary, **self.summary},
-            sections=lambda: [*plan_sections(plan, image), *outcome.sections()],
-        )
+            image = cropped(image, box_around(image, plan.patient.vertices, _IMAGE_MARGIN_MM))
+            image = image.with_voxels(image.voxels.copy("K"))
+        return partial(with_plan, plan=plan, summary=self.summary, image=image)
 
     def model_changed(self) -> None:
         self.summary = None

@@ -8,9 +8,9 @@ from PosteriorShapeModelLib.digitising.digitising import is_worth_recording
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.geometry.arrays import Floats, as_points
 
-from ..nodes.frame import Node, flipped
+from ..i18n import tr as _
+from ..nodes.frame import Node, flipped, modifying
 from ..nodes.reading import origin_of, placed_indices, points_of
-from ..nodes.writing import modifying
 from ..part import Input, Part
 
 if TYPE_CHECKING:
@@ -33,14 +33,14 @@ class Pointer(Part):
     @property
     def position(self) -> Floats:
         if self.tip is None:
-            raise InputError("choose the transform of the pointer's tip first.")
+            raise InputError(_("choose the transform of the pointer's tip first."))
         return as_points(origin_of(self.tip), "the pointer's positions")[0]
 
     def touch_landmark(self, name: str) -> None:
         """Record the tip as this landmark, in place of an earlier position."""
         position, evidence = flipped(self.position), self.logic.evidence
         if name not in self.logic.need_model().description.landmarks:
-            raise InputError(f"the model has no landmark '{name}'.")
+            raise InputError(_("the model has no landmark '{name}'.").format(name=name))
         with self.logic.paused():
             evidence.landmarks = evidence.landmarks or evidence.new_list("Landmarks")
             with modifying(evidence.landmarks) as node:
@@ -58,7 +58,7 @@ class Pointer(Part):
         """Record the tip as a point on the surface. A `weight` divides its variance."""
         position = flipped(self.position)
         if not 0 <= weight < float("inf"):
-            raise InputError(f"a weight must be a number, zero or more, not {weight}.")
+            raise InputError(_("a weight must be a number, zero or more, not {weight}.").format(weight=weight))
         with self.logic.paused(), modifying(self._points()) as node:
             index = node.AddControlPoint(*position)
             node.SetNthControlPointPositionWorld(index, *position)
@@ -69,14 +69,14 @@ class Pointer(Part):
         """Remove the last surface point."""
         node = self.logic.evidence.points
         if node is None or not (placed := placed_indices(node)):
-            raise InputError("there is no surface point to remove.")
+            raise InputError(_("there is no surface point to remove."))
         self.stop_sweep()
         node.RemoveNthControlPoint(placed[-1])
 
     def start_sweep(self) -> None:
         """From now on record the tip whenever it has moved on along the bone."""
         self.logic.need_posterior()
-        _ = self.position
+        _checked = self.position
         self.sweeping = True
         self.logic.notify()
 

@@ -10,8 +10,12 @@ from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
+from ..calculations import distances_to
+from ..i18n import tr as _
+from ..job import Steps
 from ..nodes import display
 from ..nodes.frame import Node
+from ..nodes.reading import SurfaceSource
 from ..nodes.views import look_at
 from ..nodes.writing import put_surface
 from ..part import Part, Setting, SurfaceInput
@@ -19,12 +23,13 @@ from ..part import Part, Setting, SurfaceInput
 SDS_IN_95_PERCENT = 1.959964
 UNCERTAINTY, DISTANCE, REGION = "NormalSD", "Distance", "Region"
 TITLES = {
-    UNCERTAINTY: "Uncertainty, SD (mm)",
-    DISTANCE: "Signed distance (mm)",
-    REGION: "In the region (1)",
-    "ZScore": "Distance (SD)",
-    "Predicted": "Predicted (1) or given (0)",
+    UNCERTAINTY: _("Uncertainty, SD (mm)"),
+    DISTANCE: _("Signed distance (mm)"),
+    REGION: _("In the region (1)"),
+    "ZScore": _("Distance (SD)"),
+    "Predicted": _("Predicted (1) or given (0)"),
 }
+_MOST_MEASURED_AT_ONCE = 15_000  # triangles and vertices: about a twentieth of a second
 _NAMES = ("Model mean", "Completed shape")
 
 
@@ -52,10 +57,14 @@ class Result(Part):
         """From each vertex of the result to `compared_with`, in mm."""
         mean, source = self.logic.need_posterior().mean, self.compared_with
         if source is None:
-            raise InputError("choose a surface or a segment to measure the distance to.")
-        other = self.remember("other", source.stamp, source.surface)
-        outward = -1 if other.boundary.any() or other.volume > 0 else 1
-        return self.remember("distances", (mean, other), lambda: outward * other.signed_distances(mean.vertices))
+            raise InputError(_("choose a surface or a segment to measure the distance to."))
+        other = self.awaited("other", source.stamp, _("Reading the surface"), source.reading)
+
+        def measuring() -> Steps[Floats]:
+            return (yield partial(distances_to, other, mean.vertices))
+
+        slow = len(other.triangles) + len(mean.vertices) > _MOST_MEASURED_AT_ONCE
+        return self.awaited("distances", (mean, other), _("Measuring the distances"), measuring, slow=slow)
 
     def arrays(self) -> dict[str, Floats]:
         """All parts' point arrays."""
@@ -80,10 +89,19 @@ class Result(Part):
         arrays = self.arrays()
         try:
             if posterior and self.colouring == DISTANCE and (self.compared_with or DISTANCE not in arrays):
+                self._make_way(self.compared_with)
                 arrays.pop(DISTANCE, None)
                 arrays[DISTANCE] = self.distances()
         finally:
             self._draw(node, shown, arrays)
+
+    def _make_way(self, other: SurfaceSource | None) -> None:
+        """A surface that is compared with lies on the result. It is hidden once, so the user may bring it back."""
+        stage = self.logic.stage
+        if other and other not in stage.surfaces():
+            stage.add(other)
+            if other in stage.surfaces():
+                stage.bring_forward()
 
     def _draw(self, node: Node, shown: ShapeModel, arrays: Mapping[str, Floats]) -> None:
         put_surface(node, shown.mean, arrays)
@@ -93,7 +111,7 @@ class Result(Part):
             return
         values, title = arrays[name], TITLES.get(name, name)
         if name == UNCERTAINTY and not shown.calibrated:
-            title = "SD, not calibrated (mm)"
+            title = _("SD, not calibrated (mm)")
         signed = name == DISTANCE or bool((values < 0).any())
         display.colour_by(node, name, title, display.round_limit(values), signed=signed)
 
@@ -108,7 +126,9 @@ class Result(Part):
     def notes(self) -> Sequence[str]:
         model = self.logic.model
         return (
-            ["The model is of synthetic bones, not of real anatomy."] if model and model.description.synthetic else []
+            [_("The model is of synthetic bones, not of real anatomy.")]
+            if model and model.description.synthetic
+            else []
         )
 
 

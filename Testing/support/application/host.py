@@ -52,12 +52,13 @@ class Application:
     """answers: for the next dialogs: a path ("" cancels), or True or False.
 
     errors, questions, installed, opened_urls: what the module showed, asked, gave to pip and opened.
+    translated: every text that went through `tr`.
     """
 
     def __init__(self, module_file):
         self.module_file, self.module, self.widget, self.window = module_file, None, None, None
         self.answers, self.errors, self.questions, self.installed, self.opened_urls = [], [], [], [], []
-        self.shown_charts = []
+        self.translated = set()
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication(["stand-in", "-platform", "offscreen"])
         QtCore.qInstallMessageHandler(_print_qt_message)
         self._install()
@@ -68,6 +69,14 @@ class Application:
         self._stack = ExitStack()
         self.scene, self.logic = self._stack.enter_context(headless_scene())
         slicer.mrmlScene = self.scene
+        self.scene.AddNewNodeByClass("vtkMRMLLayoutNode")
+        self.layout = self.scene.GetFirstNodeByClass("vtkMRMLLayoutNode")  # a singleton, which may have been there
+        for arrangement in (3, 36, 37):  # four-up, and the two with a plot that Slicer chooses between
+            self.layout.AddLayoutDescription(arrangement, '<layout type="vertical"/>')
+        self._plots = slicer.vtkSlicerPlotsLogic()
+        self._plots.SetMRMLApplicationLogic(self.logic)
+        self._plots.SetMRMLScene(self.scene)
+        self._stack.callback(self._plots.SetMRMLScene, None)
         atexit.register(self._quit)
 
     def _install(self):
@@ -89,15 +98,31 @@ class Application:
             vars(owner).update({kind.__name__: WrappedClass(kind) for kind in kinds})
         sys.modules["slicer.ScriptedLoadableModule"] = sys.modules[__name__]
         slicer.app = SimpleNamespace(processEvents=self.qt.processEvents, layoutManager=lambda: None)
-        plots = SimpleNamespace(ShowChartInLayout=self.shown_charts.append)
-        slicer.modules = SimpleNamespace(plots=SimpleNamespace(logic=lambda: plots))
+        sys.modules["slicer.i18n"] = SimpleNamespace(tr=lambda text: self.translated.add(text) or text)
+        slicer.modules = SimpleNamespace(plots=SimpleNamespace(logic=lambda: self._plots))
         slicer.util = SimpleNamespace(
             errorDisplay=lambda text, windowTitle=None, detailedText="": self.errors.append(text + detailedText),
             confirmOkCancelDisplay=confirm,
             pip_install=self.installed.append,
+            saveNode=self.save_node,
             mainWindow=lambda: None,
             getModuleWidget=lambda name: self.widget or self.open_module(),
         )
+
+    @property
+    def shown_chart(self):
+        return self.scene.GetNodeByID(self.logic.GetSelectionNode().GetActivePlotChartID() or "")
+
+    def save_node(self, node, path):
+        """As a row of the Save dialog: a module's writer takes the place of the node's own storage node."""
+        messages = slicer.vtkMRMLMessageCollection()
+        writer = self.module.PosteriorShapeModelFileWriter(SimpleNamespace(userMessages=lambda: messages))
+        node.AddDefaultStorageNode()
+        if path.endswith(".h5") and writer.canWriteObjectConfidence(node):
+            node.GetStorageNode().SetFileName(node.GetStorageNode().GetFileName() or f"{node.GetName()}.txt")
+            return writer.write({"nodeID": node.GetID(), "fileName": path})
+        node.GetStorageNode().SetFileName(path)
+        return node.GetStorageNode().WriteData(node)
 
     def _load(self):
         """By its path, as Slicer does at start-up and on Reload."""

@@ -57,6 +57,19 @@ def array_of(model, name):
     return None if array is None else vtk_to_numpy(array).copy()
 
 
+def shown_in_3d(app):
+    """The names of the opaque surfaces that the 3D view draws."""
+    names = []
+    for node in app.scene.GetNodes():
+        display = node.GetDisplayNode() if node.IsA("vtkMRMLModelNode") or node.IsA("vtkMRMLSegmentationNode") else None
+        if display and display.GetVisibility() and display.GetVisibility3D() and display.GetOpacity() > 0.5:
+            segments = node.GetSegmentation() if node.IsA("vtkMRMLSegmentationNode") else None
+            drawn = segments and segments.ContainsRepresentation("Closed surface")
+            if not segments or (drawn and any(map(display.GetSegmentVisibility3D, segments.GetSegmentIDs()))):
+                names.append(node.GetName())
+    return sorted(names)
+
+
 def _matrix(numbers):
     matrix = vtk.vtkMatrix4x4()
     matrix.DeepCopy(np.ravel(numbers).tolist())

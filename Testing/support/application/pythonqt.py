@@ -34,6 +34,8 @@ class Wrapper:
                 return lambda signature, handler: _connect(raw, signature, handler)
             if name == "className":
                 return lambda: type(raw).__name__
+            if name == "fontMetrics":
+                raise AttributeError("PythonQt cannot return a QFontMetrics; make one of the widget's font")
             if _is_own_property(raw, name):
                 return wrapped(getattr(raw, name))
             if (found := _qt_property(raw, name)) is not None:
@@ -84,7 +86,7 @@ def wrapped(value):
 def unwrapped(value):
     if isinstance(value, list | tuple):
         return [unwrapped(item) for item in value]
-    return value._raw if isinstance(value, Wrapper) else value
+    return value._raw if isinstance(value, Wrapper | WrappedClass) else value
 
 
 def _callable(function):

@@ -5,7 +5,7 @@ import time
 from PySide6 import QtWidgets
 
 from .pythonqt import Wrapper
-from .widgets import ctkCollapsibleButton, ctkCollapsibleGroupBox
+from .widgets import ctkCollapsibleButton, ctkCollapsibleGroupBox, qSlicerMarkupsPlaceWidget
 
 _FOLDS = (ctkCollapsibleButton, ctkCollapsibleGroupBox)
 
@@ -18,13 +18,13 @@ class User:
     def panel(self):
         return self.application.widget.panel
 
-    def _in_sight(self, kind):
+    def in_sight(self, kind):
         self.application.settle()
         return [widget for widget in self.application.window.findChildren(kind) if _is_in_sight(widget)]
 
     def _one(self, kind, words, wording):
-        found = [widget for widget in self._in_sight(kind) if wording(widget) == words]
-        seen = [wording(widget) for widget in self._in_sight(kind) if wording(widget)]
+        found = [widget for widget in self.in_sight(kind) if wording(widget) == words]
+        seen = [wording(widget) for widget in self.in_sight(kind) if wording(widget)]
         assert len(found) == 1, f"{len(found)} widgets in sight say '{words}'; there are: {seen}"
         assert found[0].isEnabled(), f"'{words}' is disabled"
         return found[0]
@@ -34,12 +34,23 @@ class User:
             self._one(QtWidgets.QWidget, title, _title).collapsed = closed
         self.application.settle()
 
-    def click(self, text, *answers):
+    def task(self, title, *folds):
+        self.choose("Task", title)
+        self.unfold(*folds)
+
+    def click(self, text, *answers, wait=True):
         """A button or a check box. The `answers` are for the dialogs that it opens."""
         self.application.answers[:] = answers
         self._one(QtWidgets.QAbstractButton, text, lambda button: "" if _title(button) else button.text()).click()
-        self.application.settle()
+        self.wait_for_job() if wait else self.application.settle()
         assert not self.application.answers, "fewer dialogs opened than expected"
+
+    def click_beside(self, label, button):
+        """The "place" or the "delete" button of Slicer's own widget in a row."""
+        tools = self.field(label)._raw.parentWidget().findChild(qSlicerMarkupsPlaceWidget)
+        assert (own := getattr(tools, f"{button}Button")()).isVisible()
+        own.click()
+        self.application.settle()
 
     def field(self, label):
         """The widget of a labelled row, as the panel's code sees it."""
@@ -54,12 +65,12 @@ class User:
         assert box.findText(text) >= 0, f"'{label}' offers {[box.itemText(i) for i in range(box.count())]}"
         box.setCurrentText(text)
         box.activated.emit(box.currentIndex())
-        self.application.settle()
+        self.wait_for_job()
 
     @property
     def text(self):
         """All labels in sight."""
-        return "\n".join(label.text() for label in self._in_sight(QtWidgets.QLabel))
+        return "\n".join(label.text() for label in self.in_sight(QtWidgets.QLabel))
 
     @property
     def tables(self):
@@ -69,7 +80,7 @@ class User:
                 [table.item(row, column).text() for column in range(table.columnCount())]
                 for row in range(table.rowCount())
             ]
-            for table in self._in_sight(QtWidgets.QTableWidget)
+            for table in self.in_sight(QtWidgets.QTableWidget)
         ]
 
     def error(self):
@@ -87,19 +98,12 @@ class User:
         self.application.settle()
 
     def wait_for_job(self):
-        self.wait_until(lambda: self.panel.job is None)
-
-    def screenshot(self, path):
-        window = self.application.window
-        for _ in range(2):
-            self.application.settle()
-            window.resize(window.width(), window.layout().totalHeightForWidth(window.width()))
-        assert window.grab().save(str(path))
+        self.wait_until(lambda: not self.panel.is_busy)
 
 
 def _title(widget):
     if isinstance(widget, _FOLDS):
-        return widget.text() if isinstance(widget, ctkCollapsibleButton) else widget.title()
+        return widget.text() if isinstance(widget, ctkCollapsibleButton) else widget.title().split(" (")[0]
     return ""
 
 

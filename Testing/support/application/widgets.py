@@ -55,7 +55,7 @@ class ctkCollapsibleButton(_Signalling, QtWidgets.QAbstractButton):
             _fold(self, collapsed, self._HEAD)
             self._emit("contentsCollapsed(bool)", collapsed)
 
-    collapsed = property(lambda self: self._collapsed, _set_collapsed)
+    collapsed, collapsedHeight = property(lambda self: self._collapsed, _set_collapsed), _stored("collapsedHeight", 10)
 
     def paintEvent(self, event):
         option, painter = QtWidgets.QStyleOptionButton(), QtWidgets.QStylePainter(self)
@@ -75,6 +75,7 @@ class ctkCollapsibleGroupBox(QtWidgets.QGroupBox):
         _fold(self, self.collapsed, 20)
 
     collapsed = property(lambda self: not self.isChecked(), lambda self, collapsed: self.setChecked(not collapsed))
+    collapsedHeight = _stored("collapsedHeight", 14)
 
 
 def _fold(box, collapsed, height):
@@ -197,5 +198,45 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
         return [node for node in self._nodes if node in self._checked]
 
 
+class qSlicerMarkupsPlaceWidget(QtWidgets.QWidget):
+    """Its buttons act on the scene's selection and interaction nodes, as the real ones do."""
+
+    ForcePlaceMultipleMarkups = 3
+    placeMultipleMarkups, buttonsVisible = _stored("placeMultipleMarkups", 0), _stored("buttonsVisible", True)
+
+    def __init__(self):
+        super().__init__()
+        self._node, self._place, self._delete = None, QtWidgets.QToolButton(), QtWidgets.QToolButton()
+        _Signalling._hold(self, self._place, self._delete)
+        self._place.clicked.connect(self._toggle)
+        self._delete.clicked.connect(
+            lambda: self._node.RemoveNthControlPoint(self._node.GetNumberOfControlPoints() - 1)
+        )
+
+    def setMRMLScene(self, scene):
+        self._scene = scene
+
+    def setCurrentNode(self, node):
+        self._node = node
+
+    def placeButton(self):
+        return self._place
+
+    def deleteButton(self):
+        return self._delete
+
+    def _toggle(self):
+        selection, mouse = (
+            self._scene.GetFirstNodeByClass(f"vtkMRML{kind}Node") for kind in ("Selection", "Interaction")
+        )
+        if mouse.GetCurrentInteractionMode() == mouse.Place and selection.GetActivePlaceNodeID() == self._node.GetID():
+            mouse.SwitchToViewTransformMode()
+            return
+        selection.SetReferenceActivePlaceNodeClassName(self._node.GetClassName())
+        selection.SetReferenceActivePlaceNodeID(self._node.GetID())
+        mouse.SetPlaceModePersistence(self.placeMultipleMarkups == self.ForcePlaceMultipleMarkups)
+        mouse.SetCurrentInteractionMode(mouse.Place)
+
+
 CTK_WIDGETS = (ctkCollapsibleButton, ctkCollapsibleGroupBox, ctkSliderWidget, ctkPathLineEdit)
-SLICER_WIDGETS = (qMRMLWidget, qMRMLNodeComboBox, qMRMLCheckableNodeComboBox)
+SLICER_WIDGETS = (qMRMLWidget, qMRMLNodeComboBox, qMRMLCheckableNodeComboBox, qSlicerMarkupsPlaceWidget)

@@ -1,1 +1,1 @@
-"""One `Section` in each file. The panel finds them, and stacks them by their `order`."""
+"""A file for each part of the panel that the tasks share."""

@@ -3,51 +3,64 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ...i18n import tr as _
-from ...nodes.frame import Node
-from ..dialogs import MODEL_FILES, ask_save, need_packages, open_in_browser, waiting
+from ...job import Steps
+from ..dialogs import MODEL_FILES, WEB_PAGES, ask_save, need_packages, open_in_browser
+from ..form import Action
 from ..section import Section
 
 
 class ExportSection(Section):
     title = _("Export")
+    purpose = _("The most likely shape, wherever the sliders stand.")
 
     def build(self) -> None:
         export = self.logic.export
-        self.node_selector("Voxels of", "export.grid", "The segmentation takes this volume's grid. None: a surface.")
-        nodes = {"Segmentation": lambda: self._made(export.segmentation), "Table": lambda: self._made(export.table)}
-        files = {"Mesh…": self._mesh, "Posterior…": self._posterior, "Table…": self._table, "Report…": self._report}
-        self._buttons = [*self.buttons(nodes, "To the scene"), *self.buttons(files, "To a file")]
+        meshes, tables = _("Meshes") + " (*.vtp *.vtk *.stl *.ply *.obj)", _("Tables") + " (*.csv *.tsv)"
+        self.node_selector(
+            _("Voxels of"), "export.grid", _("The segmentation takes this volume's grid. None: a surface.")
+        )
+        self.buttons(
+            Action(_("Segmentation"), _("Add the shape to the scene as a segment."), self._segmentation, "segmenting"),
+            Action(_("Table"), _("Add the points and their residuals to the scene."), self._table, "table"),
+        )
+        mesh = partial(self._saving, export.saving_mesh, "mean.vtp", meshes)
+        posterior = partial(self._saving, export.saving_posterior, "posterior.h5", MODEL_FILES, "h5py")
+        table = partial(self._saving, export.saving_table, "residuals.csv", tables)
+        self.buttons(
+            Action(_("Mesh…"), _("In LPS; .vtp and .vtk keep the uncertainty."), mesh, "save"),
+            Action(_("Posterior…"), _("A model file that can be conditioned further."), posterior, "save"),
+            Action(_("Table…"), _("The points and their residuals."), table, "save"),
+            Action(_("Report…"), _("One web page with pictures."), self._report, "save"),
+        )
         self._done = self.text()
 
-    def refresh(self) -> None:
-        for button in self._buttons:
-            button.enabled = self.logic.posterior is not None
-        self.say(self._done, self._done.text if self.logic.posterior else "")
+    @property
+    def is_wanted(self) -> bool:
+        if self.logic.posterior is None and hasattr(self, "_done"):
+            self.say(self._done, "")
+        return self.logic.posterior is not None
 
-    def _made(self, make: Callable[[], Node]) -> None:
-        with waiting():
-            self._done.text = f"Added '{make().GetName()}' to the scene."
+    def _added(self, name: str) -> None:
+        self.say(self._done, _("Added '{name}' to the scene.").format(name=name))
 
-    def _save(self, write: Callable[[Path], None], name: str, filters: str) -> Path:
-        path = ask_save("Export", name, filters)
-        with waiting():
-            write(path)
-        self._done.text = f"Wrote {path.name}."
+    def _segmentation(self) -> Steps[None]:
+        self._added((yield from self.logic.export.making_segmentation()).GetName())
+
+    def _table(self) -> Steps[None]:
+        yield None
+        self._added(self.logic.export.table().GetName())
+
+    def _saving(self, write: Callable[[Path], Steps[None]], name: str, filters: str, *packages: str) -> Steps[Path]:
+        need_packages(*packages)
+        yield from write(path := ask_save(_("Export"), name, filters))
+        self.say(self._done, _("Wrote {name}.").format(name=path.name))
         return path
 
-    def _mesh(self) -> None:
-        self._save(self.logic.export.save_mesh, "mean.vtp", "Meshes (*.vtp *.vtk *.stl *.ply *.obj)")
-
-    def _posterior(self) -> None:
-        need_packages("h5py")
-        self._save(self.logic.export.save_posterior, "posterior.h5", MODEL_FILES)
-
-    def _table(self) -> None:
-        self._save(self.logic.export.save_table, "residuals.csv", "Tables (*.csv *.tsv)")
-
-    def _report(self) -> None:
-        need_packages("matplotlib")
-        open_in_browser(self._save(self.logic.export.save_report, "report.html", "Web pages (*.html)"))
+    def _report(self) -> Steps[None]:
+        open_in_browser(
+            (yield from self._saving(self.logic.export.saving_report, "report.html", WEB_PAGES, "matplotlib"))
+        )

@@ -10,28 +10,38 @@ import ctk
 import numpy as np
 
 from ...i18n import tr as _
+from ...job import Steps
 from ...parts.modes import SLIDERS, USUAL_SD, WIDEST_SD
 from ..dialogs import errors_shown
-from ..form import Form, Widget
+from ..form import Action, Form, Widget
 from ..section import Section
 
-_SLIDERS_IN_SIGHT = 5
+_SLIDERS_IN_SIGHT = 3
 _FRAME_MS, _SWING_SECONDS = 33, 4.0
 _CALM_MS = 250
 
 
 class ModesSection(Section):
     title = _("What can still vary")
+    purpose = _("Move the shape along what the evidence leaves open.")
+    starts_open = True
 
     def build(self) -> None:
         self._touched, self._swing_start = 0, 0.0
         self._labelled: object = None
         self.sliders = [self._slider(self, index) for index in range(_SLIDERS_IN_SIGHT)]
-        *_, self._animate = self.buttons({"Reset": self._reset, "Random sample": self._sample, "Animate": self._toggle})
-        self._animate.toolTip = "Swing the mode that was moved last."
-        self.check_box("Arrows from the most likely shape", "modes.arrows")
-        self.check_box(f"Widen to ± {WIDEST_SD} SD", "modes.wide")
-        self._more = self.fold("More modes")
+        self.buttons(
+            Action(_("Reset"), _("Back to the most likely shape."), self._reset, "reset"),
+            Action(_("Random sample"), _("Draw a shape from the whole uncertainty."), self._sample, "sample"),
+            Action(
+                lambda: _("Stop") if self._frames.active else _("Animate"),
+                _("Swing the mode that was moved last."),
+                self._toggle,
+                "animate",
+            ),
+        )
+        self._notes = self.text(severity="warning")
+        self._more = self.fold(_("More modes"), _("The smaller ones."))
         self.sliders += [self._slider(self._more, index) for index in range(_SLIDERS_IN_SIGHT, SLIDERS)]
         self._frames = self.panel.timer(_FRAME_MS, self._next_frame)
         # A posterior's modes are slow to find, so their shares wait until a dragged point has come to rest.
@@ -42,7 +52,7 @@ class ModesSection(Section):
         slider.decimals, slider.singleStep, slider.pageStep, slider.suffix = 2, 0.01, 1.0, " SD"
         slider.minimum, slider.maximum = -USUAL_SD, USUAL_SD
         self.connect(slider, "valueChanged(double)", partial(self._moved, index))
-        return form.row(f"Mode {index + 1}", slider, "In standard deviations. The share is of the modes' variance.")
+        return form.row(_mode(index), slider, _("In standard deviations. The share is of the modes' variance."))
 
     def _moved(self, index: int) -> None:
         self._touched = index
@@ -57,7 +67,7 @@ class ModesSection(Section):
                 slider.minimum, slider.maximum = -reach, reach
             if abs(slider.value - value) > 0.005:
                 slider.value = float(value)
-        self._animate.text = "Stop" if self._frames.active else "Animate"
+        self.say(self._notes, "\n".join(self.logic.modes.notes()))
         if self.logic.shown is not self._labelled:
             self._calm.start()
 
@@ -67,15 +77,15 @@ class ModesSection(Section):
         for index, slider in enumerate(self.sliders):
             share = f" ({100 * shares[index]:.1f} %)" if index < len(shares) else ""
             slider.enabled = bool(share)
-            (self if index < _SLIDERS_IN_SIGHT else self._more).relabel(slider, f"Mode {index + 1}{share}")
+            (self if index < _SLIDERS_IN_SIGHT else self._more).relabel(slider, _mode(index) + share)
 
     def _reset(self) -> None:
         self.rest()
         self.logic.modes.reset()
 
-    def _sample(self) -> None:
+    def _sample(self) -> Steps[None]:
         self.rest()
-        self.logic.modes.sample(np.random.default_rng())
+        return self.logic.modes.sampling(np.random.default_rng())
 
     def _toggle(self) -> None:
         if self._frames.active:
@@ -99,3 +109,7 @@ class ModesSection(Section):
     def rest(self) -> None:
         self._frames.stop()
         self.panel.schedule_refresh()
+
+
+def _mode(index: int) -> str:
+    return _("Mode {number}").format(number=index + 1)

@@ -1,4 +1,4 @@
-"""How far to trust the result, how each point fits, and what the views show."""
+"""How far to trust the result, and which surface the 3D view shows."""
 
 from __future__ import annotations
 
@@ -7,73 +7,70 @@ import numpy as np
 from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from ...i18n import tr as _
-from ...nodes.views import jump_slices
+from ...nodes.reading import SurfaceSource
 from ...parts.result import DISTANCE, REGION, SDS_IN_95_PERCENT, TITLES, UNCERTAINTY
 from ..dialogs import sentence
-from ..form import Choices
+from ..form import Action, Choices, offer
 from ..section import Section
-
-_MOST_POINTS_LISTED = 20
 
 
 class ResultSection(Section):
     title = _("Result")
+    purpose = _("How far to trust the shape in the views.")
     starts_open = True
 
     def build(self) -> None:
-        self._summary, self._notes = self.text(), self.text(warning=True)
-        self.choice("Colour by", "result.colouring", self._colourings)
+        self._summary = self.text()
+        self._restore = self.buttons(Action(_("Show it again"), _("Make the result's node anew."), self._show_again))
+        self._findings = {severity: self.text(severity=severity) for severity in ("failure", "warning", "info")}
+        self._front = self.combo_box(_("In 3D"), _("One surface at a time, since they lie on each other."))
+        self.connect(self._front, "activated(int)", self._bring_forward)
+        self.choice(_("Colour by"), "result.colouring", self._colourings, _("What the result's colours mean."))
         self._other = self.surface_selector(
-            "Distance to", "result.compared_with", "Positive where this surface has more bone."
+            _("Distance to"), "result.compared_with", _("The distance is positive where this surface has more bone.")
         )
-        self.check_box("95 % envelope", "result.envelope", "The inner and the outer bound at each place.")
-        self.check_box("Model mean, for comparison", "result.prior", "In the patient's pose.")
-        self.buttons({"Centre the views": self.logic.result.centre_views})
-        self._fits = self.fold("How the points fit")
-        self._table = self._fits.table(("Point", "Off (mm)", "Off (SD)", ""))
-        self._table.toolTip = (
-            "Millimetres from the result, and SD from where the others put the point. Click to see it."
-        )
-        self.connect(self._table, "cellClicked(int,int)", self._jump)
-        self._had_strays = False
 
     def _colourings(self) -> Choices:
         names = dict.fromkeys([UNCERTAINTY, DISTANCE, *self.logic.result.arrays()])
-        return {**{TITLES.get(name, name): name for name in names if name != REGION}, "Nothing": None}
+        return {**{TITLES.get(name, name): name for name in names if name != REGION}, _("Nothing"): None}
 
     def refresh(self) -> None:
         logic, posterior = self.logic, self.logic.posterior
-        self.show_row(self._other, logic.result.colouring == DISTANCE)
-        waiting = "No result yet: the views show the model's mean." if logic.model else ""
-        self.say(self._summary, _summary(posterior) if posterior else waiting)
-        problem = [logic.problem] if logic.model and logic.problem else []
-        self.say(self._notes, "\n".join(map(sentence, [*problem, *logic.notes])))
-        strays = posterior is not None and any(own.stray.any() for own in posterior.fit.residuals.values())
-        if strays and not self._had_strays:
-            self._fits.box.collapsed = False
-        self._had_strays = strays
-        if self._fits.is_open:
-            rows = logic.evidence.residuals(_MOST_POINTS_LISTED)
-            cells = [
-                (
-                    r.name,
-                    f"{r.distance_mm:.2f}",
-                    "" if r.surprise is None else f"{r.surprise:.1f}",
-                    "set aside" * r.stray,
-                )
-                for r in rows
-            ]
-            self._fits.fill(self._table, cells, [index for index, row in enumerate(rows) if row.stray])
+        has_own_distances = DISTANCE in logic.models.point_arrays() and not logic.result.compared_with
+        self.show_row(self._other, logic.result.colouring == DISTANCE and not has_own_distances)
+        self.show_row(self._restore, deleted := logic.result.node is None)
+        told = _summary(posterior) if posterior else _("No result yet: the shape is the model's mean.")
+        self.say(self._summary, _("The result's node was deleted.") if deleted else told)
+        texts = {"failure": list(filter(None, [logic.problem])), "warning": list(logic.display_problems), "info": []}
+        for finding in posterior.fit.findings if posterior else ():
+            texts[finding.severity].append(finding.text)
+        # The note on the sliders stands below them: here it would push them away from under the mouse.
+        texts["warning"] += [note for part in logic.parts if part is not logic.modes for note in part.notes()]
+        for severity, label in self._findings.items():
+            self.say(label, "\n".join(map(sentence, texts[severity])))
+        surfaces, in_front = logic.stage.surfaces(), logic.stage.in_front()
+        offer(self._front, list(map(_name_of, surfaces)), surfaces.index(in_front[-1]) if in_front else -1)
+        self.show_row(self._front, len(surfaces) > 1 or (surfaces and not in_front and not logic.guide.active))
 
-    def _jump(self) -> None:
-        jump_slices(
-            self.logic.scene, self.logic.evidence.residuals(_MOST_POINTS_LISTED)[self._table.currentRow()].position
-        )
+    def _bring_forward(self) -> None:
+        self.logic.stage.bring_forward(self.logic.stage.surfaces()[self._front.currentIndex])
+
+    def _show_again(self) -> None:
+        self.logic.update()
+        self.logic.stage.bring_forward()
+
+
+def _name_of(surface: SurfaceSource) -> str:
+    return surface.name if surface.segment else surface.node.GetName()
 
 
 def _summary(posterior: Posterior) -> str:
     typical, widest = SDS_IN_95_PERCENT * np.array([np.median(posterior.normal_sd), posterior.normal_sd.max()])
-    side = posterior.description.side or ("mirrored" if posterior.mirrored else "as the model")
+    sides = {"left": _("left"), "right": _("right"), None: _("mirrored") if posterior.mirrored else _("as the model")}
     digits = 1 if typical >= 1 else 2
-    interval = "95 % interval" if posterior.calibrated else "95 % interval, not calibrated"
-    return f"{interval}: typically ± {typical:.{digits}f} mm, at most ± {widest:.{digits}f} mm. Side: {side}."
+    return _("{interval}: typically ± {typical} mm, at most ± {widest} mm. Side: {side}.").format(
+        interval=_("95 % interval") if posterior.calibrated else _("95 % interval, not calibrated"),
+        typical=f"{typical:.{digits}f}",
+        widest=f"{widest:.{digits}f}",
+        side=sides[posterior.description.side],
+    )

@@ -1,4 +1,4 @@
-"""The main job, checked on the scene of whichever Slicer runs it. It needs no download and no extra package."""
+"""The main job, checked on the scene of whichever Slicer runs it. It needs no extra package."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from unittest import TestCase
 import numpy as np
 from vtkmodules.vtkCommonTransforms import vtkTransform
 
-from .logic import Logic
-from .nodes.display import legend_of
-from .nodes.reading import SurfaceSource, points_of
+from ..logic import Logic
+from ..nodes.display import legend_of
+from ..nodes.reading import SurfaceSource, points_of
 
 
 def check_logic(test: TestCase, logic: Logic) -> None:

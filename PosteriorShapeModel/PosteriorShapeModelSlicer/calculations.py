@@ -1,0 +1,251 @@
+"""What the parts ask of the worker process beyond single calls of the library. Nothing here knows the scene."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.files.models import load_atlas, load_model, pack_model
+from PosteriorShapeModelLib.files.names import FilePath, stem_of
+from PosteriorShapeModelLib.geometry.arrays import Floats
+from PosteriorShapeModelLib.geometry.surface import Surface
+from PosteriorShapeModelLib.geometry.volume import Volume, bounding_box
+from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
+from PosteriorShapeModelLib.progress import Progress, silent
+
+from .job import job_folder
+from .nodes.stored import Encoded
+
+if TYPE_CHECKING:
+    from PosteriorShapeModelLib.evidence.protocols import Evidence
+    from PosteriorShapeModelLib.fragments.completion import Completion
+    from PosteriorShapeModelLib.images.atlas import Atlas
+    from PosteriorShapeModelLib.jobs.outcome import Outcome
+    from PosteriorShapeModelLib.planning.healthy import Plan
+    from PosteriorShapeModelLib.training.synthetic import SyntheticFemur
+
+_Model = TypeVar("_Model", bound=ShapeModel)
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A model, and the text in which a scene carries it."""
+
+    model: ShapeModel
+    text: Encoded
+
+    @classmethod
+    def of(cls, model: ShapeModel) -> Packed:
+        return cls(model, Encoded.of(pack_model(model)))
+
+
+def ready(make: Callable[[], _Model]) -> _Model:
+    """With its colours and modes worked out, which travel with it."""
+    model = make()
+    if isinstance(model, Posterior):
+        _ = model.normal_sd, model.variances
+    return model
+
+
+def packed(make: Callable[[], ShapeModel]) -> Packed:
+    return Packed.of(ready(make))
+
+
+def named_model(path: FilePath) -> ShapeModel:
+    model = load_model(path)
+    return model if model.description.name else model.with_description(name=stem_of(path))
+
+
+def example_case() -> tuple[Packed, SyntheticFemur]:
+    from PosteriorShapeModelLib.training.example import example
+
+    model, patient = example()
+    return Packed.of(model), patient
+
+
+def completed(
+    *arguments: Any, progress: Progress = silent, **options: Any
+) -> tuple[Completion, Packed, Mapping[str, Floats]]:
+    from PosteriorShapeModelLib.fragments.comparison import point_arrays
+    from PosteriorShapeModelLib.fragments.completion import complete_surface
+
+    completion = complete_surface(*arguments, progress=progress, **options)
+    arrays = point_arrays(completion.posterior, completion.heights, completion.predicted)
+    return completion, packed(lambda: completion.posterior), arrays
+
+
+def planned(
+    *arguments: Any, progress: Progress = silent, **options: Any
+) -> tuple[Plan, Packed, Mapping[str, Floats], dict[str, Any]]:
+    from PosteriorShapeModelLib.jobs.plan import plan_arrays
+    from PosteriorShapeModelLib.planning.healthy import plan_surface
+    from PosteriorShapeModelLib.planning.summary import plan_summary
+
+    plan = plan_surface(*arguments, progress=progress, **options)
+    return plan, packed(lambda: plan.posterior), plan_arrays(plan), plan_summary(plan)
+
+
+def planned_surface(plan: Plan) -> Surface:
+    return plan.planned_surface
+
+
+def repaired(completion: Completion) -> Surface:
+    from PosteriorShapeModelLib.fragments.repair import repaired_surface
+
+    return repaired_surface(completion)
+
+
+def missing_from(completion: Completion) -> Surface | None:
+    from PosteriorShapeModelLib.fragments.repair import missing_piece
+
+    return missing_piece(completion, repaired(completion))
+
+
+def with_fragment(outcome: Outcome, completion: Completion) -> Outcome:
+    from PosteriorShapeModelLib.report.fragment import fragment_section
+
+    return replace(
+        outcome, sections=lambda: [fragment_section(completion, missing_from(completion)), *outcome.sections()]
+    )
+
+
+def with_plan(outcome: Outcome, plan: Plan, summary: Mapping[str, Any], image: Volume | None) -> Outcome:
+    from PosteriorShapeModelLib.report.plan import plan_sections
+
+    return replace(
+        outcome,
+        title="Healthy shape",
+        summary={**outcome.summary, **summary},
+        sections=lambda: [*plan_sections(plan, image), *outcome.sections()],
+    )
+
+
+def with_additions(outcome: Outcome, additions: Sequence[Callable[[Outcome], Outcome]]) -> Outcome:
+    for add in additions:
+        outcome = add(outcome)
+    return outcome
+
+
+def write_report(path: Path, outcome: Outcome, additions: Sequence[Callable[[Outcome], Outcome]]) -> None:
+    with_additions(outcome, additions).writers["report.html"](path)
+
+
+def masks_of(label: Volume) -> dict[str, Volume]:
+    """Each label by its segment's name, cropped to what it holds."""
+    from PosteriorShapeModelLib.geometry.sampling import cropped
+
+    if not label.voxels.any():
+        return {}
+    label = cropped(label, bounding_box(label.voxels))
+    values = np.unique(label.voxels[label.voxels != 0])
+    return {f"Label {value}": label.with_voxels(label.voxels == value) for value in values}
+
+
+def atlas_in(path: FilePath) -> tuple[Encoded, dict[str, Any]]:
+    """The file, and what the panel tells of it."""
+    atlas = load_atlas(path)
+    about = {
+        "name": atlas.prior.description.name or stem_of(path),
+        "side": atlas.prior.description.side,
+        "labels": atlas.label_values,
+        "images": len(atlas.record["images"]),
+        "landmarks": list(atlas.prior.description.landmarks),
+    }
+    return Encoded.of(Path(path).read_bytes()), about
+
+
+def from_file(load: Callable[[Path], Any], content: Encoded) -> Any:
+    with job_folder() as folder:
+        (folder / "model.h5").write_bytes(content.decoded())
+        return load(folder / "model.h5")
+
+
+@lru_cache(maxsize=1)
+def _kept_atlas(content: Encoded) -> Atlas:
+    return from_file(load_atlas, content)
+
+
+@dataclass(frozen=True)
+class VoxelFile:
+    """An image's voxels as VTK holds them in memory."""
+
+    path: Path
+    dtype: str
+    shape: tuple[int, ...]
+
+    def volume(self, index_to_lps: Floats) -> Volume:
+        return Volume(np.memmap(self.path, self.dtype, "r", shape=self.shape).swapaxes(0, 2), index_to_lps)
+
+
+@dataclass(frozen=True, eq=False)
+class Segmented:
+    masks: dict[str, Volume]
+    surface: Surface
+    normal_sd: Floats
+    posterior: Encoded
+    summary: dict[str, Any]
+
+
+def segmented(
+    atlas_file: Encoded,
+    voxels: VoxelFile,
+    index_to_lps: Floats,
+    clicks: Sequence[Evidence],
+    *,
+    earlier: Encoded | None,
+    method: str,
+    side: str | None,
+    folder: Path,
+    progress: Progress = silent,
+) -> Segmented:
+    """Leaves the deformation in `folder`, as transform.h5."""
+    from PosteriorShapeModelLib.images.segmenting import segment
+    from PosteriorShapeModelLib.jobs.complete import mirror_for
+    from PosteriorShapeModelLib.jobs.segment import SegmentationOutput
+
+    atlas, resume = _kept_atlas(atlas_file), earlier and from_file(load_model, earlier)
+    options: dict[str, Any] = {"method": method, "mirror": mirror_for(atlas.model, side), "resume": resume}
+    result = segment(atlas, voxels.volume(index_to_lps), *clicks, progress=progress, **options)
+    writers = SegmentationOutput(result, "the image", {"settings": {"method": method, "side": side}}).writers
+    for name in ("transform.h5", "posterior.h5", "summary.json"):
+        writers[name](folder / name)
+    stored = Encoded.of((folder / "posterior.h5").read_bytes())
+    summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+    return Segmented(masks_of(result.label), result.surface, result.posterior.normal_sd, stored, summary)
+
+
+def enclosed_voxels(surface: Surface, shape: tuple[int, ...], index_to_lps: Floats) -> Volume:
+    """On the part of that grid which the surface reaches."""
+    from PosteriorShapeModelLib.geometry.sampling import box_around, cropped
+    from PosteriorShapeModelLib.geometry.volume import rasterise
+
+    grid = Volume(np.broadcast_to(False, shape), index_to_lps)
+    mask = rasterise(surface, cropped(grid, box_around(grid, surface.vertices, 0)))
+    if not mask.voxels.any():
+        raise InputError("the shape lies outside this volume.")
+    return mask.with_voxels(np.asfortranarray(mask.voxels))
+
+
+def with_enclosed_region(model: ShapeModel, name: str, shown: Surface, line: Floats) -> ShapeModel:
+    from PosteriorShapeModelLib.geometry.enclosed import enclosed_by
+
+    return model.with_region(name, enclosed_by(shown, line))
+
+
+def distances_to(other: Surface, points: Floats) -> Floats:
+    """Positive where the other surface has more bone."""
+    return (-1 if other.boundary.any() or other.volume > 0 else 1) * other.signed_distances(points)
+
+
+def drawn_sample(model: ShapeModel, seed: int, modes: int, widest: float) -> tuple[Floats, Floats]:
+    """A sample, as the coefficients of the first modes and the rest of its displacement."""
+    sample = model.sample(np.random.default_rng(seed))
+    values = model.coefficients(sample)[:modes].clip(-widest, widest)
+    return values, sample.vertices - model.instance(values).vertices

@@ -1,0 +1,1 @@
+"""A file for each thing that a user comes to do."""

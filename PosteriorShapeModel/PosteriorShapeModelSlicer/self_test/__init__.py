@@ -1,0 +1,1 @@
+"""What **Reload and Test** checks, in whichever Slicer runs it. It needs no download."""
