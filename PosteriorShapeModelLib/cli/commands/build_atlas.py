@@ -10,7 +10,7 @@ from ..progress import show_progress
 def add_to(subparsers: Any) -> None:
     text = "a deformation model for psm segment, from labelled images"
     parser = subparsers.add_parser("build-atlas", help=text, description=f"Build {text}.")
-    parser.add_argument("--images", required=True, metavar="DIR", help="NRRD, NIfTI or MetaImage files")
+    parser.add_argument("--images", required=True, metavar="DIR", help="NRRD, NIfTI, MetaImage or DICOM images")
     parser.add_argument("--labels", required=True, metavar="DIR", help="label maps named after the images")
     parser.add_argument("--landmarks", metavar="DIR", help="point files named after the images; some may be missing")
     parser.add_argument("--segment", metavar="NAME", help='a segment, a label or "1+2" (default: all labels)')
