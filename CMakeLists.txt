@@ -23,10 +23,11 @@ add_subdirectory(PosteriorShapeModel)
 # The library is installed beside the module's file, where Slicer's Python finds it, and so is the manual that Help opens.
 file(GLOB_RECURSE library_scripts RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS "PosteriorShapeModelLib/*.py")
 file(GLOB_RECURSE manual RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS "docs/*")
+file(GLOB recipes RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS "PosteriorShapeModelLib/catalogue/recipes/*.toml")
 slicerMacroBuildScriptedModule(
   NAME PosteriorShapeModelLib
   SCRIPTS ${library_scripts}
-  RESOURCES PosteriorShapeModelLib/py.typed ${manual}
+  RESOURCES PosteriorShapeModelLib/py.typed ${recipes} ${manual}
   )
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})

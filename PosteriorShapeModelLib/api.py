@@ -1,5 +1,6 @@
 """The public names: `import PosteriorShapeModelLib as psm`. docs/library.md describes them."""
 
+from .catalogue.recipe import known_recipes
 from .comparing.comparison import compare
 from .correspondence.checking import check_correspondence
 from .correspondence.finding import find_correspondence
@@ -35,10 +36,13 @@ from .jobs.compare import compare_file
 from .jobs.complete import Case, complete_files, read_landmarks
 from .jobs.evaluate import evaluate_file
 from .jobs.export import export_file
+from .jobs.get_model import get_model
 from .jobs.importing import import_files
+from .jobs.naming import name_files
 from .jobs.plan import PlanCase, plan_files
 from .jobs.segment import segment_files
-from .measuring.measurements import measure_angle, measure_distance, measure_sphere
+from .measuring.definitions import with_measurements
+from .measuring.measurements import measure_anatomy, measure_angle, measure_distance, measure_sphere
 from .measuring.questions import Questions
 from .model.shape_model import Posterior, Prior, ShapeModel
 from .planning.healthy import plan_surface

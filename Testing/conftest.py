@@ -13,6 +13,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def own_catalogue(tmp_path_factory, monkeypatch):
+    """No test sees the user's installed models, or changes them."""
+    monkeypatch.setenv("PSM_HOME", str(tmp_path_factory.getbasetemp() / "psm-home"))
+    monkeypatch.delenv("PSM_MIRROR", raising=False)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(20)

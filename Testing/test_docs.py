@@ -20,7 +20,10 @@ def test_links(page):
     "name",
     [
         "README.md",
-        *(f"docs/{job}.md" for job in ("completing", "completing-fragments", "planning", "digitising", "comparing")),
+        *(
+            f"docs/{job}.md"
+            for job in ("completing", "completing-fragments", "planning", "digitising", "measuring", "comparing")
+        ),
     ],
 )
 def test_examples_run(name, tmp_path, monkeypatch):

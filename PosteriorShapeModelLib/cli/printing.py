@@ -1,8 +1,23 @@
 """What a command says when it has finished."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from ..jobs.outcome import Outcome
+from ..measuring.questions import Answers
 from ..thresholds import SDS_95
 from .figures import length
+
+
+def print_measurements(summary: Mapping[str, Any]) -> None:
+    for own in summary.get("measurements", ()):
+        now, *after = (
+            f"{length(each['value'], 1)} {own['unit']} ({length(each['low'], 1)} to {length(each['high'], 1)})"
+            for each in filter(None, (own, own.get("after")))
+        )
+        print(f"{own['name']}: {now}" + "".join(f" before, {each} after" for each in after))
+    if names := summary.get("unmeasurable"):
+        print(f"Note: {Answers(unmeasurable=names).warning}")
 
 
 def print_outcome(outcome: Outcome, folder: str) -> None:
@@ -11,9 +26,7 @@ def print_outcome(outcome: Outcome, folder: str) -> None:
         print(f"Note: {note}")
     usual, most = length(SDS_95 * sd.mean()), length(SDS_95 * sd.max())
     print(f"The 95 % interval is {usual} mm each way on average, and {most} mm at most.")
-    for own in summary.get("measurements", ()):
-        value, low, high = (length(own[key], 1) for key in ("value", "low", "high"))
-        print(f"{own['name']}: {value} {own['unit']} ({low} to {high})")
+    print_measurements(summary)
     for own in summary.get("estimates", ()):
         if own["interval"]:
             print("{}, estimated: {:.4g} ({:.4g} to {:.4g})".format(own["name"], own["value"], *own["interval"]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import os
 import zipfile
 import zlib
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from ..model.shape_model import Prior, ShapeModel
 from .atomic import replacing
 from .checksums import CHECKSUMS, add_checksums, check_checksums
 from .hdf5 import is_from_json, numbers_at, open_tree
+from .installed import CATALOGUE_NAME, model_file
 from .model_state import FORMAT_VERSION, PRIOR_BASIS, ModelState, model_of_state, state_of
 from .names import FilePath
 from .statismo import read_statismo, was_written_by_us, write_statismo
@@ -31,8 +33,12 @@ _FORMAT_WITHOUT_CHECKSUMS = 1
 def load_model(path: FilePath) -> ShapeModel:
     """One of our models or posteriors, or a triangle-mesh model of statismo or scalismo (taken as LPS).
 
+    The name of an installed model of the catalogue serves as a path.
     Of an atlas this gives the model of its surface; `load_atlas` gives the whole.
     """
+    path = model_file(path)
+    if CATALOGUE_NAME.fullmatch(os.fspath(path)) and not os.path.exists(path):
+        raise InputError(f"{path}: there is no such file, and no model of this name is installed; see psm models.")
     model = _our_model(path) or read_statismo(path)
     return atlas.surface_model if (atlas := _as_atlas(model)) else model
 

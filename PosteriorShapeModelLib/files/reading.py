@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -47,3 +48,12 @@ def parse_json(text: str) -> Any:
         raise InputError(f"the file is cut short or is not valid JSON ({error.msg}, line {error.lineno}).") from error
     except (RecursionError, ValueError) as error:
         raise InputError("the JSON is nested too deeply or holds an absurd number.") from error
+
+
+def read_toml(path: FilePath) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, 1e6))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"the file is not valid TOML: {error}.") from error
+    except RecursionError as error:
+        raise InputError("the TOML is nested too deeply.") from error

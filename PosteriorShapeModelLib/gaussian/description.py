@@ -70,7 +70,10 @@ class Description:
         return replace(self, side={"left": "right", "right": "left"}.get(self.side or ""))
 
     def restricted_to(self, kept: Integers, vertex_count: int) -> Description:
-        """Renumbered for a subset of the vertices; landmarks and regions outside it are dropped."""
+        """Renumbered for a subset of the vertices; landmarks and regions outside it are dropped.
+
+        So are the measurements that use any of them, or a region that is cut short and would give another value.
+        """
         renumbered = np.full(vertex_count, -1)
         renumbered[kept] = np.arange(len(kept))
         landmarks = {
@@ -80,4 +83,6 @@ class Description:
         }
         regions = {name: renumbered[region] for name, region in self.regions.items()}
         regions = {name: np.sort(region[region >= 0]) for name, region in regions.items() if region.max() >= 0}
-        return replace(self, landmarks=landmarks, regions=regions)
+        whole = {*landmarks, *(name for name in regions if len(regions[name]) == len(self.regions[name]))}
+        measurements = {name: own for name, own in self.measurements.items() if whole.issuperset(own["uses"])}
+        return replace(self, landmarks=landmarks, regions=regions, measurements=measurements)

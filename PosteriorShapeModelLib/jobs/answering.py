@@ -7,10 +7,13 @@ from .outcome import Outcome
 
 
 def with_answers(outcome: Outcome, answers: Answers) -> Outcome:
+    """In the report they follow the job's first section."""
+
     def sections() -> list[str]:
         from ..report.answers import answer_sections
 
-        return [*outcome.sections(), *answer_sections(outcome.posterior, answers)]
+        own = outcome.sections()
+        return [*own[:1], *answer_sections(outcome.posterior, answers), *own[1:]]
 
     return replace(outcome, summary={**outcome.summary, **answers.summary}, sections=sections)
 

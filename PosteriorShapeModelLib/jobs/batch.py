@@ -16,6 +16,7 @@ from ..digitising.next_point import expected_error
 from ..errors import InputError, blaming
 from ..files.atomic import check_outputs
 from ..files.digests import digest_of_file, digest_of_input
+from ..files.installed import model_file
 from ..files.locking import Busy
 from ..files.models import load_model
 from ..files.names import FilePath, stem_of
@@ -93,7 +94,7 @@ def _rows(
     model: FilePath, cases: dict[str, Case], output: Path, only: Sequence[str] | None, progress: Progress
 ) -> tuple[dict[str, Row], int]:
     """Each case's row, and how many were there from an earlier run."""
-    of_model, digest = digest_of_file(model), cache(digest_of_input)
+    of_model, digest = digest_of_file(model_file(model)), cache(digest_of_input)
     keys = {n: case_key([of_model, *map(digest, c.files.values())], c.settings) for n, c in cases.items()}
     rows = {n: row for n in cases if (row := _earlier_row(output / n, keys[n], only or cases[n].outputs))}
     waiting = [name for name in cases if name not in rows]

@@ -16,6 +16,7 @@ from ..files.models import load_model
 from ..files.names import FilePath, stem_of
 from ..files.points import read_points
 from ..files.surfaces import read_surface
+from ..measuring.laying import structure_shape
 from ..measuring.questions import Questions
 from ..model.shape_model import Posterior, ShapeModel
 from ..progress import Progress, silent
@@ -113,7 +114,7 @@ def complete_into(
     outcome, more_writers = _completed(model, case, progress)
     asked = {"inputs": {"model": os.fspath(model_path), **case.files}, "settings": case.settings}
     outcome = replace(outcome, summary={**asked, **outcome.summary}, scene_settings=scene_settings(case.questions))
-    outcome = with_answers(outcome, case.questions.put_to(outcome.posterior))
+    outcome = with_answers(outcome, case.questions.put_to(outcome.posterior, outcome.measured_shape))
     output.write({**outcome.writers, **more_writers})
     return outcome
 
@@ -141,7 +142,8 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
         if case.classic:
             raise InputError("the classic posterior cannot predict one structure from another.")
         posterior = complete_from_structure(model, case.on, surface, *evidence, **options)
-        return Outcome(title, posterior, surfaces={case.on: surface}), {}
+        laid = structure_shape(posterior, case.on, surface)
+        return Outcome(title, posterior, surfaces={case.on: surface}, measured_shape=laid), {}
     if not evidence and isinstance(model, Posterior) and not (case.side or case.classic):
         return Outcome(title, model), {}
     if not evidence:

@@ -11,6 +11,7 @@ from ..fragments.comparison import point_arrays
 from ..fragments.completion import Completion
 from ..fragments.repair import missing_piece, repaired_surface
 from ..geometry.surface import Surface
+from ..measuring.laying import completed_shape
 from .outcome import Outcome
 from .output_folder import Writer
 
@@ -66,5 +67,6 @@ def fragment_outcome(completion: Completion, name: str) -> tuple[Outcome, dict[s
         ),
         {"surface": surface},
         sections,
+        measured_shape=completed_shape(completion),
     )
     return outcome, dict(zip(FRAGMENT_FILES, (write_repaired, write_missing), strict=True))

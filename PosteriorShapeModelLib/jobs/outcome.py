@@ -12,9 +12,11 @@ import numpy as np
 
 from ..errors import InputError
 from ..files.atomic import write_text
+from ..files.points import write_points
 from ..files.surfaces import write_surface
 from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
+from ..measuring.shapes import MeasuredShape
 from ..model.shape_model import Posterior
 from .output_folder import USUAL_FILES, Writer
 from .summaries import posterior_summary
@@ -28,6 +30,7 @@ class Outcome:
     summary: entries for summary.json, besides those of any posterior.
     scene_settings: fields of the Slicer module's logic, as "part.field", for scene.mrb.
     sections: makes the report's own sections, which stand before those of any posterior.
+    measured_shape: the mean as laid on the patient's surface, if one is given.
     """
 
     title: str
@@ -37,6 +40,7 @@ class Outcome:
     summary: Mapping[str, Any] = field(default_factory=dict)
     sections: Callable[[], Sequence[str]] = tuple
     scene_settings: Mapping[str, Any] = field(default_factory=dict)
+    measured_shape: MeasuredShape | None = None
 
     @property
     def writers(self) -> dict[str, Writer]:
@@ -45,7 +49,7 @@ class Outcome:
             if not _is_finite(value):
                 raise InputError(f"the result's {name} is not finite; the model or the input holds absurd numbers.")
         writers = (self._write_mean, self.posterior.save, self._write_summary, self._write_report, self._write_scene)
-        return dict(zip(USUAL_FILES, writers, strict=True))
+        return dict(zip(USUAL_FILES, (*writers, self._write_landmarks), strict=True))
 
     @property
     def whole_summary(self) -> dict[str, Any]:
@@ -57,6 +61,9 @@ class Outcome:
     def _write_summary(self, path: Path) -> None:
         text = json.dumps(self.whole_summary, indent=2, ensure_ascii=False, default=lambda value: value.tolist())
         write_text(path, text + "\n")
+
+    def _write_landmarks(self, path: Path) -> None:
+        write_points(path, self.summary.get("landmarks", self.posterior.landmarks))
 
     def _write_report(self, path: Path) -> None:
         from ..report.posterior import posterior_page

@@ -15,13 +15,14 @@ from typing import Any
 from ..errors import InputError
 from ..files.atomic import PARTIAL, check_outputs
 from ..files.digests import digest_of_file, digest_of_input
+from ..files.installed import model_file
 from ..files.locking import locked
 from ..files.names import FilePath
 from .receipt import RECEIPT, Receipt, case_key
 
 Writer = Callable[[Path], None]
 
-USUAL_FILES = ("mean.vtp", "posterior.h5", "summary.json", "report.html", "scene.mrb")
+USUAL_FILES = ("mean.vtp", "posterior.h5", "summary.json", "report.html", "scene.mrb", "predicted-landmarks.mrk.json")
 _OF_SOME_JOBS = ("repaired.stl", "missing.stl", "planned.stl", "label.nrrd")
 
 
@@ -55,7 +56,7 @@ class OutputFolder:
         names = tuple(name for name in offered if not only or name in only)
         if blocked := [folder / name for name in names if (folder / name).is_dir()]:
             raise InputError(f"{blocked[0]}: this is a folder, and an output has this name.")
-        given = tuple(path for path in inputs if path is not None)
+        given = tuple(model_file(path) for path in inputs if path is not None)
         check_outputs([folder / name for name in names], given)
         output = cls(folder, names, tuple(offered), given, key or case_key(map(digest_of_input, given), settings))
         output._refuse_other_results(Receipt.of(folder), names)

@@ -19,7 +19,9 @@ from ..files.points import POINT_SUFFIXES, read_points
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface, write_surface
 from ..fragments.comparison import Heights, point_arrays
 from ..geometry.arrays import Floats, norm_rows
+from ..geometry.surface import Surface
 from ..geometry.volume import Volume
+from ..measuring.questions import Answers, Questions
 from ..model.shape_model import Posterior, ShapeModel
 from ..planning.abnormality import UnusualPlace
 from ..planning.amounts import Amount
@@ -27,6 +29,7 @@ from ..planning.healthy import Plan, plan_surface
 from ..planning.regions import Region
 from ..planning.summary import plan_summary
 from ..progress import Progress, silent
+from .answering import with_answers
 from .complete import mirror_for, read_landmarks
 from .outcome import Outcome
 from .output_folder import USUAL_FILES, OutputFolder
@@ -62,6 +65,12 @@ class PlanCase:
 def plan_files(
     model: FilePath, case: PlanCase, folder: FilePath, *, only: Sequence[str] | None = None, progress: Progress = silent
 ) -> Plan:
+    return planned_into(model, case, folder, only, progress)[0]
+
+
+def planned_into(
+    model: FilePath, case: PlanCase, folder: FilePath, only: Sequence[str] | None, progress: Progress
+) -> tuple[Plan, Answers]:
     settings = {name: value for name, value in asdict(case).items() if name not in case.files}
     output = OutputFolder.checked(folder, PLAN_FILES, only, [model, *case.files.values()], settings)
     loaded = load_model(model)
@@ -84,7 +93,8 @@ def plan_files(
         region_source=case.files.get("region", ""),
         progress=progress,
     )
-    outcome = plan_outcome(plan, stem_of(case.surface), image)
+    answers = Questions().put_to_plan(plan)
+    outcome = with_answers(plan_outcome(plan, stem_of(case.surface), image), answers)
     asked = {"inputs": {"model": os.fspath(model), **case.files}, "settings": settings}
     outcome = replace(outcome, summary={**asked, **outcome.summary})
 
@@ -92,7 +102,7 @@ def plan_files(
         write_surface(path, plan.planned_surface)
 
     output.write({**outcome.writers, PLAN_FILES[-1]: write_planned})
-    return plan
+    return plan, answers
 
 
 def plan_outcome(plan: Plan, name: str, image: Volume | None = None) -> Outcome:
@@ -135,14 +145,18 @@ def _region(model: ShapeModel, case: PlanCase) -> Region | None:
         if case.region_segment is not None:
             raise InputError("a region's segment needs the segmentation that holds it, as the region.")
         return None if case.region is None else model.vertices_of(os.fspath(case.region))
-    path = case.files["region"]
-    if suffix_of(path) in POINT_SUFFIXES:
-        with blaming(path):
-            return _curve_through(read_points(path).points)
     try:
-        return read_surface(path, segment=case.region_segment)
+        return read_region(case.files["region"], case.region_segment)
     except InputError as error:
         raise InputError(str(error).replace("`segment` (--segment)", "--region-segment")) from error
+
+
+def read_region(path: FilePath, segment: str | None = None) -> Floats | Surface:
+    """A closed curve's points, or the surface of a mesh or a segment."""
+    if suffix_of(path) not in POINT_SUFFIXES:
+        return read_surface(path, segment=segment)
+    with blaming(path):
+        return _curve_through(read_points(path).points)
 
 
 def _curve_through(points: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import __version__
 from ..evidence.protocols import Residuals
+from ..measuring.definitions import usable
 from ..model.shape_model import Posterior, ShapeModel
 
 _MOST_POINTS_LISTED = 1000
@@ -35,6 +36,8 @@ def model_summary(model: ShapeModel) -> dict[str, Any]:
         "variables": {
             v.name: list(v.levels) or "number" for v in (model.variables.variables if model.variables else ())
         },
+        "measurements": {name: own for name, own in usable(about).items() if "unit" in own},
+        "credit": dict(about.credit),
         "records": dict(about.records),
     }
     if residual:
@@ -56,6 +59,7 @@ def posterior_summary(posterior: Posterior) -> dict[str, Any]:
         "method": "classic" if fit.classic else "default",
         "calibrated": posterior.calibrated,
         "synthetic": about.synthetic,
+        **({"credit": dict(about.credit)} if about.credit else {}),
         "notes": list(fit.notes),
         "findings": [asdict(finding) for finding in fit.findings],
         "mirrored": posterior.mirrored,

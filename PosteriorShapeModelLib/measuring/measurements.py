@@ -1,41 +1,68 @@
-"""Distances, angles and spheres, each with its 95 % interval."""
+"""Measurements of a model's shape, each with its 95 % interval."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..geometry.arrays import Floats, dot_rows, norm_rows
-from ..geometry.places import Places
+from ..geometry.arrays import Floats, norm_rows
 from ..model.shape_model import ShapeModel
-from ..model.spreading import spread_over
+from .definitions import evaluator, regions_used, usable
+from .elements import Element, Point, Quantity
+from .formulas import names_in, parse
+from .laying import completed_shape, shape_of
+from .operations import apply, sphere_of
+from .shapes import MeasuredShape, Parts, RandomShapes
 
-_DRAWS = 4000
-_SPHERE_DRAWS = 1000
-_SPHERE_VERTICES = 80
+if TYPE_CHECKING:
+    from ..fragments.completion import Completion
+
 _FLATTEST_SPHERE = 4.0  # its radius over the region's
+_LEAST_MEASURABLE = 0.8  # the share of the random shapes on which a measurement must have a value
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """The value on the mean, and the range that holds 95 % of the shapes the model allows."""
+    """The value on the likeliest shape, and the range that holds 95 % of the shapes the model allows.
+
+    training_range: the least and the greatest value among the model's training shapes.
+    given_share: how much of what it rests on lies on the patient's own surface.
+    drawing: in LPS, the two ends of a length or the three points of an angle.
+    """
 
     name: str
     value: float
     low: float
     high: float
     unit: str
+    meaning: str = ""
+    source: str = ""
+    training_range: tuple[float, float] | None = None
+    given_share: float = 0.0
+    drawing: tuple[Floats, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def of(cls, name: str, values: Floats, unit: str) -> Measurement:
-        """From the value on the mean, followed by those of random shapes."""
-        low, high = np.quantile(values[1:], (0.025, 0.975))
+    def of(cls, name: str, likeliest: Quantity, random: Quantity, allowance: float = 0.0) -> Measurement:
+        """`random` starts with the mean, from which the other shapes deviate."""
+        value, deviations = float(likeliest.values[0]), random.values[1:] - random.values[0]
+        if likeliest.unit == "°":
+            deviations = (deviations + 180) % 360 - 180
+        deviations = deviations + np.random.default_rng(2).normal(0, allowance, len(deviations))
         # A length or angle near its bound has all its draws on one side.
-        return cls(name, float(values[0]), float(min(low, values[0])), float(max(high, values[0])), unit)
+        low, high = np.nanquantile(deviations, (0.025, 0.975)).tolist()
+        drawing = tuple(points[0] for points in likeliest.drawing)
+        return cls(name, value, value + min(low, 0), value + max(high, 0), likeliest.unit, drawing=drawing)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in ("name", "value", "low", "high", "unit")}
+        extras = ("meaning", "source", "training_range", "given_share")
+        return fields | {name: getattr(self, name) for name in extras if getattr(self, name)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,77 +82,152 @@ class Sphere:
         return [self.radius, *self.coordinates, miss]
 
 
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """What a model carries, on one shape. Positions are in LPS.
+
+    points: the constructed points that have a meaning, such as the centre of the head.
+    unmeasurable: the names of the measurements that the shape is too odd or too uncertain for.
+    """
+
+    measurements: list[Measurement]
+    landmarks: dict[str, Floats]
+    points: dict[str, Floats]
+    unmeasurable: list[str]
+
+    def __getitem__(self, name: str) -> Measurement:
+        for measurement in self.measurements:
+            if measurement.name == name:
+                return measurement
+        raise InputError(f"'{name}' is not among: {', '.join(each.name for each in self.measurements) or 'none'}.")
+
+
+def measure_anatomy(result: ShapeModel | Completion) -> Measured:
+    """All that the model carries. Of a completed surface, the patient's own is measured where it is given."""
+    if isinstance(result, ShapeModel):
+        return measure_shapes(result, [shape_of(result)])[0]
+    return measure_shapes(result.posterior, [completed_shape(result)])[0]
+
+
+def measure_shapes(model: ShapeModel, shapes: Sequence[MeasuredShape]) -> list[Measured]:
+    """Several versions of the model's mean, such as before and after a plan, which share their random shapes."""
+    about = model.description
+    if not (definitions := usable(about)):
+        return [Measured([], shape.landmarks, {}, []) for shape in shapes]
+    regions = regions_used(definitions, about)
+    landmarks = [name for name in about.landmarks if any(name in own["uses"] for own in definitions.values())]
+    sliced = {name for own in definitions.values() for name in names_in(parse(own["formula"]), under="cut")}
+    drawn, results = RandomShapes(model, landmarks, regions, sliced), []
+    for shape in shapes:
+        likeliest, random = (
+            evaluator(definitions, shape.parts(regions)),
+            evaluator(definitions, drawn.parts(shape.given)),
+        )
+        given = {name: shape.given[about.landmarks[name].place.corners].mean() for name in landmarks}
+        given |= {name: shape.given[about.regions[name]].mean() for name in regions}
+        result = Measured([], predicted_landmarks(shape, likeliest), {}, [])
+        for name, own in definitions.items():
+            value = likeliest(name)
+            if isinstance(value, Point) and own.get("meaning") and np.isfinite(value.at).all():
+                result.points[name] = value.at[0]
+            if not (isinstance(value, Quantity) and isinstance(spread := random(name), Quantity)):
+                continue
+            if np.isfinite(value.values + spread.values - spread.values[0]).mean() < _LEAST_MEASURABLE:
+                result.unmeasurable.append(name)
+                continue
+            described = replace(
+                Measurement.of(name, value, spread, own.get("allowance", 0.0)),
+                meaning=own.get("meaning") or own["formula"],
+                source=own.get("source", ""),
+                training_range=tuple(own["range"]) if "range" in own else None,
+                given_share=float(np.mean([given[part] for part in own["uses"]])),
+            )
+            result.measurements.append(described)
+        results.append(result)
+    return results
+
+
+def predicted_landmarks(shape: MeasuredShape, element: Callable[[str], Element]) -> dict[str, Floats]:
+    """On the patient's own surface, a formula finds a landmark such as a tip better than its place does."""
+    landmarks = dict(shape.landmarks)
+    for name, own in usable(shape.about).items():
+        mark, point = shape.about.landmarks.get(own.get("landmark", "")), element(name)
+        given = mark and shape.given[mark.place.corners].all()
+        if given and shape.patient and isinstance(point, Point) and np.isfinite(point.at).all():
+            landmarks[own["landmark"]] = shape.patient.closest(point.at).points[0]
+    return landmarks
+
+
 def measure_distance(model: ShapeModel, first: str, second: str) -> Measurement:
-    points = _landmark_draws(model, [first, second], [(0, 1)])
-    return Measurement.of(f"distance {first} – {second}", norm_rows(points[:, 1] - points[:, 0]), "mm")
+    return measure(model, ("distance", first, second))[0]
 
 
 def measure_angle(model: ShapeModel, *names: str) -> Measurement:
     """At the middle one of three landmarks; with four, from the line A→B to the line C→D."""
-    if len(names) not in (3, 4):
-        raise InputError(f"an angle needs three or four landmarks, not {len(names)}.")
-    lines = [(1, 0), (1, 2)] if len(names) == 3 else [(0, 1), (2, 3)]
-    points = _landmark_draws(model, names, lines)
-    first, second = (points[:, end] - points[:, start] for start, end in lines)
-    degrees = np.degrees(np.arctan2(norm_rows(np.cross(first, second)), dot_rows(first, second)))
-    title = " – ".join(names) if len(names) == 3 else "{} → {} to {} → {}".format(*names)
-    return Measurement.of(f"angle {title}", degrees, "°")
+    return measure(model, ("angle", *names))[0]
 
 
 def measure_sphere(model: ShapeModel, region: str | ArrayLike) -> Sphere:
     """The sphere that fits a region best, such as the femoral head."""
-    name = region if isinstance(region, str) else "sphere"
-    vertices = spread_over(model, region, _SPHERE_VERTICES)
-    middle = model.mean.vertices[vertices].mean(axis=0)
-    points = _draws(model, Places.at_vertices(vertices), _SPHERE_DRAWS) - middle
-    design = np.concatenate([2 * points, np.ones((*points.shape[:2], 1))], axis=2)
-    turned = design.transpose(0, 2, 1)
-    solved = (np.linalg.pinv(turned @ design, hermitian=True) @ (turned @ dot_rows(points, points)[..., None]))[..., 0]
-    centres = solved[:, :3]
-    radii = norm_rows(points - centres[:, None]).mean(axis=1)
-    spreads = np.linalg.svd(points[0], compute_uv=False)
-    if len(vertices) < 8 or spreads[-1] < 0.01 * spreads[0] or radii[0] > _FLATTEST_SPHERE * norm_rows(points[0]).max():
-        raise InputError(f"the region '{name}' is too small or too flat to fit a sphere to.")
-    coordinates = tuple(
-        Measurement.of(f"{name} centre, {axis}", values, "mm")
-        for axis, values in zip("LPS", (centres + middle).T, strict=True)
-    )
-    within, typical = np.quantile(norm_rows(centres[1:] - centres[0]), (0.95, 0.5)).tolist()
-    return Sphere(
-        name, centres[0] + middle, within, typical, Measurement.of(f"{name} radius", radii, "mm"), coordinates
-    )
+    if not isinstance(region, str):
+        model, region = model.with_region("sphere", region), "sphere"
+    return _sphere(model, shape_of(model), region)
 
 
-def measure(model: ShapeModel, request: Sequence[str]) -> list[Measurement]:
+def measure(model: ShapeModel, request: Sequence[str], shape: MeasuredShape | None = None) -> list[Measurement]:
     """A request is "distance", "angle" or "sphere", followed by the names that it needs."""
+    shape = shape or shape_of(model)
     match list(request):
         case ["distance", first, second]:
-            return [measure_distance(model, first, second)]
+            return [_of_landmarks(model, shape, f"distance {first} – {second}", [first, second])]
+        case ["angle", *names] if len(names) in (3, 4):
+            title = " – ".join(names) if len(names) == 3 else "{} → {} to {} → {}".format(*names)
+            return [_of_landmarks(model, shape, f"angle {title}", names)]
         case ["angle", *names]:
-            return [measure_angle(model, *names)]
+            raise InputError(f"an angle needs three or four landmarks, not {len(names)}.")
         case ["sphere", region]:
-            return measure_sphere(model, region).measurements
+            return _sphere(model, shape, region).measurements
     raise InputError(f"cannot measure '{' '.join(request)}': give a distance of two landmarks, an angle or a sphere.")
 
 
-def _landmark_draws(model: ShapeModel, names: Sequence[str], lines: list[tuple[int, int]]) -> Floats:
-    landmarks = [model.description.find_landmark(name) for name in names]
-    if any(landmarks[start] is landmarks[end] for start, end in lines):
-        raise InputError(f"a line needs two different landmarks, and {', '.join(names)} repeats one.")
-    distinct = list(dict.fromkeys(landmarks))
-    places = Places.join([landmark.place for landmark in distinct])
-    draws = _draws(model, places, _DRAWS)
-    # A patient's own landmark lies off the model's place as the training picks did.
-    normals, slips = model.mean.normals_at(places), np.random.default_rng(1).standard_normal(draws[1:].shape)
-    slips -= dot_rows(slips, normals)[..., None] * normals
-    draws[1:] += slips * np.array([landmark.scatter_mm for landmark in distinct])[:, None]
-    return draws[:, [distinct.index(landmark) for landmark in landmarks]]
+def _of_landmarks(model: ShapeModel, shape: MeasuredShape, title: str, typed: Sequence[str]) -> Measurement:
+    known = {landmark: name for name, landmark in model.description.landmarks.items()}
+    names = [known[model.description.find_landmark(name)] for name in typed]
+    if names[0] == names[1] or names[-2] == names[-1]:
+        raise InputError(f"a line needs two different landmarks, and {', '.join(typed)} repeats one.")
+
+    def on(parts: Parts) -> Quantity:
+        arguments: list[Element] = [parts.landmarks[name] for name in names]
+        if len(names) == 4:
+            arguments = [apply("line", arguments[:2]), apply("line", arguments[2:])]
+        quantity = apply("distance" if len(names) == 2 else "angle", arguments)
+        assert isinstance(quantity, Quantity)
+        return quantity
+
+    random = RandomShapes(model, list(dict.fromkeys(names)), ()).parts(shape.given)
+    return Measurement.of(title, on(shape.parts(())), on(random))
 
 
-def _draws(model: ShapeModel, places: Places, count: int) -> Floats:
-    """(1 + count)×n×3: the places on the mean, and then on random shapes. Seeded, so results repeat."""
-    variances, axes = np.linalg.eigh(model.covariance(places))
-    root = (axes * np.sqrt(variances.clip(0) + model.white_sd**2)) @ axes.T
-    normal = np.random.default_rng(0).standard_normal((count // 2, len(root)))
-    offsets = np.vstack([np.zeros(len(root)), normal, -normal]) @ root
-    return model.mean.positions_at(places) + offsets.reshape(len(offsets), -1, 3)
+def _sphere(model: ShapeModel, shape: MeasuredShape, name: str) -> Sphere:
+    points = model.mean.vertices[model.vertices_of(name)]
+    points = points - points.mean(axis=0)
+    patch, spreads = shape.parts([name]).regions[name], np.linalg.svd(points, compute_uv=False)
+    centre, radius = sphere_of(patch)
+    if len(points) < 8 or spreads[-1] < 0.01 * spreads[0] or not radius[0] < _FLATTEST_SPHERE * norm_rows(points).max():
+        raise InputError(f"the region '{name}' is too small or too flat to fit a sphere to.")
+    centres, radii = sphere_of(RandomShapes(model, (), [name], [name]).parts(shape.given).regions[name])
+    coordinates = tuple(
+        Measurement.of(f"{name} centre, {axis}", Quantity(value, "mm"), Quantity(values, "mm"))
+        for axis, value, values in zip("LPS", centre.T, centres.T, strict=True)
+    )
+    within, typical = np.quantile(norm_rows(centres[1:] - centres[0]), (0.95, 0.5)).tolist()
+    likeliest = apply("radius", [patch])
+    assert isinstance(likeliest, Quantity)
+    return Sphere(
+        name,
+        centre[0],
+        within,
+        typical,
+        Measurement.of(f"{name} radius", likeliest, Quantity(radii, "mm")),
+        coordinates,
+    )

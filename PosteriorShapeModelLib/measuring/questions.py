@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from ..digitising.next_point import Suggestion, suggest_next_point
 from ..evidence.patient_variables import given_variables
 from ..gaussian.variables import Estimate
+from ..geometry.arrays import Floats
 from ..model.shape_model import Posterior, ShapeModel
-from .measurements import Measurement, measure
+from .laying import laid_shape, shape_of
+from .measurements import Measurement, measure, measure_shapes
+from .shapes import MeasuredShape
+
+if TYPE_CHECKING:
+    from ..planning.healthy import Plan
+
+Row = tuple[str, float, float | None, float | None, str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +43,30 @@ class Questions:
             return None
         return suggest_next_point(model, reachable=self.reachable, target=self.target, tolerance_mm=self.tolerance_mm)
 
-    def put_to(self, model: ShapeModel) -> Answers:
-        measured = [value for request in self.measurements for value in measure(model, request)]
-        return Answers(measured, estimates_of(model), self.suggestion_for(model))
+    def put_to(self, model: ShapeModel, shape: MeasuredShape | None = None) -> Answers:
+        """With all the measurements that the model carries. `shape` is its mean as laid on a patient's surface."""
+        return self._answers(model, [shape or shape_of(model)])
+
+    def put_to_plan(self, plan: Plan) -> Answers:
+        """The patient's bone as it is, and as it would be with the healthy shape in the region."""
+        hidden = ~plan.heights.measured, plan.predicted
+        return self._answers(plan.posterior, [laid_shape(plan.posterior, plan.patient, each) for each in hidden])
+
+    def _answers(self, model: ShapeModel, shapes: Sequence[MeasuredShape]) -> Answers:
+        carried = measure_shapes(model, shapes)
+        now, *after = (
+            [*(value for request in self.measurements for value in measure(model, request, shape)), *own.measurements]
+            for shape, own in zip(shapes, carried, strict=True)
+        )
+        return Answers(
+            now,
+            estimates_of(model),
+            self.suggestion_for(model),
+            after={each.name: each for each in after[0]} if after else {},
+            landmarks=carried[0].landmarks,
+            points=carried[0].points,
+            unmeasurable=carried[0].unmeasurable,
+        )
 
 
 def estimates_of(model: ShapeModel) -> list[Estimate]:
@@ -50,14 +79,23 @@ def estimates_of(model: ShapeModel) -> list[Estimate]:
 
 @dataclass(frozen=True, eq=False)
 class Answers:
+    """after: of a plan, the measurements by name with the healthy shape in place. For the rest see `Measured`."""
+
     measurements: Sequence[Measurement] = ()
     estimates: Sequence[Estimate] = ()
     suggestion: Suggestion | None = None
+    after: Mapping[str, Measurement] = field(default_factory=dict)
+    landmarks: Mapping[str, Floats] = field(default_factory=dict)
+    points: Mapping[str, Floats] = field(default_factory=dict)
+    unmeasurable: Sequence[str] = ()
 
     @property
     def summary(self) -> dict[str, Any]:
         summary: dict[str, Any] = {
-            "measurements": [asdict(measurement) for measurement in self.measurements],
+            "measurements": [self._summary_of(measurement) for measurement in self.measurements],
+            "unmeasurable": list(self.unmeasurable),
+            "landmarks": {name: position.tolist() for name, position in self.landmarks.items()},
+            "constructed_points": {name: position.tolist() for name, position in self.points.items()},
             "estimates": [{**asdict(estimate), "interval": estimate.interval} for estimate in self.estimates],
         }
         if self.suggestion:
@@ -66,10 +104,28 @@ class Answers:
         return {name: value for name, value in summary.items() if value}
 
     @property
-    def rows(self) -> list[tuple[str, float, float | None, float | None, str]]:
+    def warning(self) -> str:
+        names = ", ".join(self.unmeasurable)
+        return names and f"The shape is too odd or too uncertain for these measurements: {names}."
+
+    def _summary_of(self, measurement: Measurement) -> dict[str, Any]:
+        if not (after := self.after.get(measurement.name)):
+            return measurement.summary
+        return {**measurement.summary, "after": {"value": after.value, "low": after.low, "high": after.high}}
+
+    @property
+    def rows(self) -> list[Row]:
         """Name, value, the two ends of the 95 % interval, and unit. A category gives each level's probability."""
-        rows: list[tuple[str, float, float | None, float | None, str]]
-        rows = [(m.name, m.value, m.low, m.high, m.unit) for m in self.measurements]
+        rows: list[Row] = []
+        for now in self.measurements:
+            after = self.after.get(now.name)
+            versions = {f"{now.name}, before": now, f"{now.name}, after": after} if after else {now.name: now}
+            rows += [(title, m.value, m.low, m.high, m.unit) for title, m in versions.items()]
+        return rows + self.estimate_rows
+
+    @property
+    def estimate_rows(self) -> list[Row]:
+        rows: list[Row] = []
         for estimate in self.estimates:
             if estimate.interval:
                 rows.append((f"{estimate.name}, estimated", float(estimate.value), *estimate.interval, ""))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..fragments.comparison import Heights
-from ..gaussian.conditional import Conditional
 from ..gaussian.distribution import Gaussian
 from ..geometry.arrays import Mask, dot_rows, norm_rows
 from ..geometry.cleaning import clean
@@ -33,13 +34,14 @@ def mask_on(model: Gaussian, region: str | ArrayLike) -> Mask:
     return mask
 
 
-def carried_over(region: Region, posterior: Conditional, heights: Heights) -> Mask:
+def carried_over(region: Region, posterior: Gaussian, heights: Heights) -> Mask:
     """The vertices of the fitted shape in the region. `heights` are the patient's over that shape."""
     mean = posterior.mean
     if not isinstance(region, Surface):
         return mask_on(posterior, region) if is_on_model(region) else enclosed_by(mean, region)
     # A segment may be painted around the bone's surface, or hold only the bone that is too much or lacking.
-    segment, touching = clean(region, smallest_piece=0.02), _TOUCHING * posterior.prior.extent
+    prior: Any = getattr(posterior, "prior", posterior)
+    segment, touching = clean(region, smallest_piece=0.02), _TOUCHING * prior.extent
     low, high = segment.vertices.min(axis=0) - touching, segment.vertices.max(axis=0) + touching
     mask = np.zeros(len(mean.vertices), dtype=bool)
     for points in (mean.vertices, mean.vertices + heights.mm[:, None] * mean.normals):

@@ -15,11 +15,44 @@ _POINTS_SHOWN = 5
 
 def answer_sections(model: ShapeModel, answers: Answers) -> list[str]:
     sections: list[str] = []
-    if answers.rows:
-        sections.append(html.section("Measurements", html.table(TABLE_HEADER, answers.rows)))
+    if answers.rows or answers.unmeasurable:
+        sections.append(html.section("Measurements", *_measurement_parts(answers)))
     if answers.suggestion:
         sections.append(_next_point_section(model, answers.suggestion))
     return sections
+
+
+def _measurement_parts(answers: Answers) -> list[str]:
+    measured = answers.measurements
+    columns: dict[str, list[object]] = {
+        "Measurement": [each.name for each in measured],
+        "Before" if answers.after else "Value": [html.strong(f"{each.value:.1f}") for each in measured],
+        "95 % interval": [_span(each.low, each.high) for each in measured],
+    }
+    if answers.after:
+        after = [answers.after.get(each.name) for each in measured]
+        columns["After"] = [each and html.strong(f"{each.value:.1f}") for each in after]
+        columns["95 % interval "] = [each and _span(each.low, each.high) for each in after]
+    columns["Unit"] = [each.unit for each in measured]
+    remarks = ["After: with the healthy shape in the region."] * bool(answers.after)
+    if any(each.training_range for each in measured):
+        columns["Training bones"] = [each.training_range and _span(*each.training_range) for each in measured]
+        remarks.append("Training bones: the least and the greatest value among those of the model.")
+    if any(each.given_share for each in measured):
+        columns["Given"] = [f"{each.given_share:.0%}" if each.meaning else None for each in measured]
+        remarks.append("Given: how much of the anatomy that it rests on is the patient's own surface, not predicted.")
+    defined = [(each.name, each.meaning, each.source) for each in measured if each.meaning]
+    return [
+        html.warnings([answers.warning] if answers.warning else []),
+        html.table(list(columns), zip(*columns.values(), strict=True)) if measured else "",
+        " ".join(remarks),
+        html.table(TABLE_HEADER, answers.estimate_rows) if answers.estimate_rows else "",
+        html.folded("Definitions", html.table(("Measurement", "Definition", "Source"), defined)) if defined else "",
+    ]
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:.1f} to {high:.1f}"
 
 
 def _next_point_section(model: ShapeModel, suggestion: Suggestion) -> str:

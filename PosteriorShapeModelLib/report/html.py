@@ -57,6 +57,14 @@ def paragraph(text: str) -> Html:
     return Html(f"<p>{escape(text)}</p>")
 
 
+def strong(text: str) -> Html:
+    return Html(f"<strong>{escape(text)}</strong>")
+
+
+def folded(title: str, *parts: str) -> Html:
+    return Html(f"<details><summary>{escape(title)}</summary>\n{_joined(parts)}\n</details>")
+
+
 def warnings(texts: Iterable[str]) -> Html:
     return Html("".join(f'<p class="warning">{escape(text)}</p>' for text in texts))
 
@@ -94,4 +102,4 @@ def _shown(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, Real) and not isinstance(value, Integral):
         return f"{value:.2g}" if 0 < abs(float(value)) < 0.01 else f"{value:.2f}"
-    return escape(str(value))
+    return value if isinstance(value, Html) else escape(str(value))

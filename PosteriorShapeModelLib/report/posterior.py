@@ -118,6 +118,7 @@ def _modes_section(model: ShapeModel) -> str:
 def _method_section(posterior: Posterior, inputs: Mapping[str, object]) -> str:
     prior = posterior.prior
     rows = [(name.capitalize(), str(value)) for name, value in inputs.items() if value]
+    rows += [(name.capitalize(), str(text)) for name, text in prior.description.credit.items()]
     rows += [
         ("Model size", f"{len(prior.mean.vertices):,} vertices, {prior.rank} modes"),
         ("Training shapes", "not recorded" if prior.scores is None else str(len(prior.scores))),

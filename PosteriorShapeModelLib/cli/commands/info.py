@@ -33,6 +33,8 @@ def run(arguments: argparse.Namespace) -> None:
         "Training shapes": summary["training_shapes"] or "not recorded",
         "Calibration": summary["calibration"] or "none, so its uncertainty is probably too narrow; see psm calibrate",
         **{kind.capitalize(): ", ".join(summary[kind]) or "none" for kind in ("landmarks", "regions", "variables")},
+        "Measurements": ", ".join(summary["measurements"]) or "none",
+        **{name.capitalize(): text for name, text in summary["credit"].items()},
     }
     if atlas := summary["records"].get("atlas"):
         lines["Atlas"] = f"of {len(atlas['images'])} images, with the labels {atlas['labels']}; for psm segment"

@@ -33,13 +33,15 @@ def add_to(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from dataclasses import fields
 
-    from ...jobs.plan import PlanCase, plan_files
+    from ...jobs.plan import PlanCase, planned_into
     from ...planning.summary import DISCLAIMER, answers, plan_summary
+    from ..printing import print_measurements
 
     case = PlanCase(**{field.name: getattr(arguments, field.name) for field in fields(PlanCase)})
-    plan = plan_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)
+    plan, measured = planned_into(arguments.model, case, arguments.output, arguments.only, show_progress)
     for note in plan.posterior.fit.notes:
         print(f"Note: {note}")
     for question, answer in answers(plan_summary(plan)).items():
         print(question, answer)
+    print_measurements(measured.summary)
     print(f"{DISCLAIMER} Results are in {arguments.output}")

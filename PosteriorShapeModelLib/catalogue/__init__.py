@@ -1,0 +1,1 @@
+"""Recipes for models of real bones, which the user's computer downloads and builds."""
