@@ -27,7 +27,7 @@ class OddsRule:
 
 
 class Odds:
-    of_points: Final = OddsRule(2.0, 10.0, 0.0)
+    of_points: Final = OddsRule(2.0, 10.0, 4.0)
     of_a_surface: Final = OddsRule(4.0, 20.0, 14.0)  # its points share errors, so their evidence overstates the odds
     of_an_image: Final = OddsRule(0.0, 4.0, 0.0)  # see `Likeness.clear_lead`
     worth_a_note: Final = 4.0  # a side that is wrong once in 50
@@ -39,6 +39,7 @@ class Precision:
     """Defaults for noise that is not stated, as shares of the size."""
 
     click_across_surface: Final = 1 / 200  # 0.8 mm on a femur
+    click: Final = 1 / 100  # 1.5 mm on a femur; raters' single picks lie 2 to 4.5 mm from their median
     click_along_surface: Final = 1 / 75  # for a landmark with no training picks on record
     point: Final = 1 / 300  # a tracked pointer, or a segmentation
     belief_in_point: Final = 3.0  # the measurements that this guess counts as
@@ -54,13 +55,48 @@ class Strays:
     spread: Final = 0.1  # of the extent: how far strays scatter, when fits are compared
 
 
+class Slips:
+    """Of a landmark whose precision is not stated, and of a piece of bone that is not joined to the rest."""
+
+    sd: Final = 0.085  # of the size, in each coordinate: 15 to 30 mm on a femur, as raters' worst picks are
+    chance: Final = 0.03  # for each landmark; 2 to 3 % of raters' single picks are set aside
+    chance_that_counts: Final = 0.25  # from here on a slip is allowed for in full
+    unseen_weight: Final = 0.5  # on the variance of a slip that nothing checks, since all landmarks do not slip at once
+    unchecked: Final = 0.5  # the share of a slip's variance that stays unseen, from which the user is told
+    piece_shift: Final = 0.08  # of the size: 12 mm on a femur, so that 20 mm of shortening is within reach
+    piece_turn: Final = 0.09  # radians, 5°
+
+
+class Departure:
+    """Standard deviations between populations. Set on a third of the people of three sets of femora."""
+
+    stretch: Final = 0.055  # a share; slender young adults are 10 % longer for their girth than stout old ones
+    uneven_stretches: Final = (0.045,)  # amplitudes of one, two, … half waves: one part may be long and another short
+    offset: Final = 0.0028  # of the extent: 0.7 mm on a femur, about a voxel of threshold
+
+
+class Unlikeness:
+    """How a fit's chi-square widens its intervals."""
+
+    belief: Final = 10.0  # the degrees of freedom of Student's t: few points change little
+    spacing: Final = 0.04  # of the extent, between the points of a surface that count
+    most_inflation: Final = 1.6  # roughness beyond this tells of the voxels, and no more of the patient
+
+
 class Refusal:
+    impossible_distance: Final = 0.5  # of the size plus the model's own distance, between two landmarks
+    beyond_reach: Final = 1.5  # of the model's diagonal, from the middle of the points: a code for "missing"
     point_sd: Final = 0.03  # of the size: points that miss by more are of another object
     point_sd_over_rho: Final = 4.0  # small and irregular structures are picked less precisely, for their size
     landmark_sd_over_scatter: Final = 4.0  # of the training picks
     farthest_points: Final = 0.2  # of the size: points that start so far off are in another frame
     scale: Final = 2.2  # times the model's span, or its inverse: no patient, but another unit
     turn_sd: Final = 0.5  # radians: a pose less sure than this cannot be linearised
+    rival_distance: Final = (
+        0.3  # of the size, on average between two fits' surfaces: no interval between them is of use
+    )
+    rival_odds: Final = 6.0  # against such a fit; with more, the intervals widen instead
+    looseness: Final = 1.0  # of the size: the SD that a piece's coarse shape leaves; 0.2 for a neck, 2 for a ball
     swap_misfit: Final = 0.25  # the share of the misfit that exchanging two names may leave
     plausible_misfit: Final = 0.07  # of the size, in each coordinate, after that exchange
 
@@ -92,6 +128,13 @@ class OnBone:
     least_overlap: Final = 0.25  # of the samples: a sliver of overlap with a cropped model fits anything
     most_outside: Final = 0.1  # of the samples
     sunken_sds: Final = 2.0  # deeper inside the shape, a doubted sample is a fracture face
+    # A chip is flat where the model is round, and rough. Such a patch is not fitted, and is a break if it is sunken.
+    round: Final = 6.0  # the curvature times the extent: a radius under 40 mm on a femur
+    flat: Final = 0.65  # the share of that curvature which the patient has
+    rough: Final = 1.6  # times the scan's median roughness; simulated chips have 2.6 to 5
+    smooth: Final = 0.0002  # of the extent: the least that this median is taken to be
+    smallest_chip: Final = 0.02  # of the extent, across
+    chip_sds: Final = 3.5  # so deep under the prediction, it is no healthy hollow
 
 
 class Likeness:
@@ -107,6 +150,8 @@ class Abnormality:
     significance: Final = 0.05  # the share of healthy bones that are called abnormal
     belief_in_the_model: Final = 10  # in people, against the spread that a pattern has among the training shapes
     spread_of_roughness: Final = 0.3  # between people, as the SD of a logarithm
+    between_populations: Final = 0.11  # the SD of the logarithm of a whole bone's largest score; set on three sets
+    most_unlikeness: Final = 2.0  # a bone with higher peaks all over is diseased all over
     least_noise: Final = 0.002  # of the extent: keeps the tests from dwelling on detail that differs between scanners
 
 

@@ -19,6 +19,7 @@ def add_case_settings(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--segment", metavar="NAME", help='in a segmentation: a name, a label, "1+2" or "all"')
     group.add_argument("--on", metavar="REGION", help="the structure or region that the points or surface are of")
     add_side(group)
+    group.add_argument("--in-place", action="store_true", help="separate pieces lie as they did in the whole bone")
     group.add_argument("--classic", action="store_true", help="the published posterior, which is not calibrated")
     group = parser.add_argument_group("measurements, each with its 95 percent interval")
     group.add_argument("--distance", nargs=2, action="append", default=[], metavar=("A", "B"), help="of two landmarks")
@@ -46,5 +47,5 @@ def case_of(arguments: argparse.Namespace) -> Case:
         target=arguments.target,
         tolerance_mm=arguments.tolerance,
     )
-    names = ("landmark_sd", "point_sd", "segment", "on", "side", "classic")
+    names = ("landmark_sd", "point_sd", "segment", "on", "side", "in_place", "classic")
     return Case(questions=questions, **{name: getattr(arguments, name) for name in names})

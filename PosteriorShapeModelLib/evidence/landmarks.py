@@ -14,11 +14,12 @@ from ..errors import InputError, blaming
 from ..findings import Finding, FindingKind
 from ..gaussian.current_shape import PATIENT
 from ..gaussian.description import Landmark
+from ..gaussian.linear import Update
 from ..gaussian.population import Population
-from ..geometry.arrays import Floats, Integers, as_points, read_only
+from ..geometry.arrays import Floats, Integers, as_points, norm_rows, read_only
 from ..geometry.places import Places
-from ..geometry.rigid import Rigid, fit_rigid
-from ..thresholds import Precision, Refusal
+from ..geometry.rigid import Rigid, fit_rigid, motion_along
+from ..thresholds import Precision, Refusal, Slips
 from .pairing import listed, numbers_in, pair_by_number
 from .point_term import LESS_PRECISE, NO_POINTS, PairedTerm
 from .protocols import Anchors, Evidence, Residuals, checked_sd
@@ -36,6 +37,11 @@ _BY_NUMBER = FindingKind(
     "The points were paired with the model's landmarks by number or order: {pairs}.",
 )
 _UNKNOWN = FindingKind("landmarks-unknown", "warning", "Not used, because the model has no such landmark: {names}.")
+_UNCHECKED = FindingKind(
+    "slip-unchecked",
+    "warning",
+    "The other evidence cannot rule out a slip of {names}, so the intervals allow for one. Add {add} to check.",
+)
 _LESS_PRECISE = replace(
     LESS_PRECISE,
     wording="The landmarks are less precise than {stated_mm:.2g} mm; {used_mm:.2g} mm was used. Check {worst} first.",
@@ -193,31 +199,88 @@ def places_of_record(record: Mapping[str, Any]) -> dict[str, Places]:
 
 
 class LandmarkTerm(PairedTerm):
+    """unvouched: for each landmark, whether the user has left its precision unstated."""
+
     def __init__(
-        self, items: Sequence[Landmarks], model: Population, picks: Sequence[tuple[Landmarks, str, Landmark]]
+        self,
+        items: Sequence[Landmarks],
+        model: Population,
+        picks: Sequence[tuple[Landmarks, str, Landmark]],
+        chosen: Integers | None = None,
     ) -> None:
         size, scatters = model.mean.size, [landmark.scatter_mm for landmark in model.description.landmarks.values()]
-        usual_sd = max(size * Precision.click_across_surface, float(np.median(scatters or [0])) / 2)
-        points, covariances, scatter = [], [], []
-        for item, name, landmark in picks:
-            is_stated = name in item.covariances or item.sd is not None
-            points.append(item.positions[name])
-            covariances.append(item.covariances.get(name, (item.sd or usual_sd) ** 2 * np.eye(3)))
-            scatter.append(landmark.scatter_mm or (0 if is_stated else size * Precision.click_along_surface))
-        self.names, count = tuple(name for _, name, _ in picks), len(picks)
+        usual_sd = max(size * Precision.click, float(np.median(scatters or [0])) / 2)
+        self._items, self._picks, self.names = items, picks, tuple(name for _, name, _ in picks)
+        self.unvouched = np.array([name not in item.covariances and item.sd is None for item, name, _ in picks])
         self._pairing = [finding for item in items for finding in item.pairing]
-        given = Anchors(np.array(points), Places.join([landmark.place for *_, landmark in picks]))
-        super().__init__(
-            items, model, given, np.arange(count), np.array(covariances), np.array(scatter), np.zeros(count)
+        points = np.array([item.positions[name] for item, name, _ in picks])
+        noises = np.array(
+            [item.covariances.get(name, (item.sd or usual_sd) ** 2 * np.eye(3)) for item, name, _ in picks]
         )
+        scatter = np.array([landmark.scatter_mm for *_, landmark in picks])
+        scatter = np.where(scatter > 0, scatter, self.unvouched * size * Precision.click_along_surface)
+        given = Anchors(points, Places.join([landmark.place for *_, landmark in picks]))
+        chosen = np.arange(len(picks)) if chosen is None else chosen
+        super().__init__(items, model, given, chosen, noises, scatter, np.zeros(len(picks)))
+
+    def screened(self, robust: bool) -> Self:
+        """Without the few whose distances from the others are impossible."""
+        theirs, ours = (norm_rows(each[:, None] - each) for each in (self.points, self.estimates))
+        clashes, kept = np.abs(theirs - ours) > Refusal.impossible_distance * (self.model.mean.size + ours), self.chosen
+        while robust and (counts := clashes[np.ix_(kept, kept)].sum(axis=1)).any():
+            kept = np.delete(kept, counts.argmax())
+        if len(kept) < 3:  # two close landmarks agree in any unit
+            super().screened(robust)
+        is_minority = len(self.points) > len(kept) > len(self.points) / 2
+        own = type(self)(self._items, self.model, self._picks, kept) if is_minority else self
+        return super(LandmarkTerm, own).screened(robust)
+
+    @property
+    def suspect(self) -> str:
+        left_out = [name for index, name in enumerate(self.names) if index not in self.chosen]
+        gross = f" Left out, since they lie impossibly far from the others: {', '.join(left_out)}." * bool(left_out)
+        return "".join(f" {finding.text}" for finding in self._pairing) + gross
+
+    def possible_slips(self, update: Update, rows: slice) -> tuple[Floats, Finding | None] | None:
+        """A slip counts in full if nothing could have shown it, or if the others do show one but not whose it is."""
+        count, sd = len(self.points), Slips.sd * self.model.mean.size
+        # Had one landmark slipped: along each axis, the share of the slip's variance that stays unseen, and its mean.
+        precisions, axes = np.linalg.eigh(update.precision_blocks(rows.start, count, 3))
+        unseen = 1 / (1 + sd**2 * precisions.clip(0))
+        means = sd**2 * unseen * (update.weights[rows].reshape(count, 1, 3) @ axes)[:, 0]
+        log_odds = np.log(Slips.chance) + (np.log(unseen) + means**2 / (sd**2 * unseen)).sum(axis=1) / 2
+        log_odds[self.noise.stray] = -np.inf
+        chances = np.exp(log_odds - np.logaddexp.reduce(np.append(log_odds, 0)))
+        shown = np.minimum(chances / Slips.chance_that_counts, 1)[:, None]
+        sds = sd * np.sqrt(unseen * np.maximum(shown, Slips.unseen_weight * unseen**2))
+        blocks = np.concatenate([axes * sds[:, None], axes @ (np.sqrt(shown) * means)[..., None]], axis=2)
+        counted = np.flatnonzero(
+            self.unvouched[self.chosen] & ~self.noise.stray & (norm_rows(blocks).max(axis=1) > self.noise.sd / 3)
+        )
+        errors = np.einsum("nak,nc->nack", blocks, np.eye(count)[:, counted]).reshape(3 * count, -1)
+        doubted = counted[(unseen[counted].max(axis=1) > Slips.unchecked) | (shown[counted, 0] == 1)]
+        return (errors, self._advice(doubted, update, rows, errors)) if len(counted) else None
+
+    def _advice(self, doubted: Integers, update: Update, rows: slice, errors: Floats) -> Finding | None:
+        """The landmark to add is the one that the slips would move most."""
+        if not len(doubted):
+            return None
+        names, given = [self.names[index] for index in self.chosen[doubted]], {own for *_, own in self._picks}
+        others = {name: own.place for name, own in self.model.description.landmarks.items() if own not in given}
+        if not others:
+            return _UNCHECKED(names=names, add="some points on the surface")
+        places = Places.join(list(others.values()))[np.repeat(np.arange(len(others)), 3)]
+        probes = self.model.probes(places, np.tile(np.eye(3), (len(others), 1)))
+        levers = self.model.mean.positions_at(places) - self.model.mean.centroid
+        motions = motion_along(levers, probes.directions) * self.model.pose_scales
+        probes = replace(probes, motions=np.pad(motions, ((0, 0), (0, len(update.motion))))[:, : len(update.motion)])
+        everywhere = np.pad(errors, ((rows.start, len(update.weights) - rows.stop), (0, 0)))
+        moves = (update.response(update.factors(probes), everywhere) ** 2).reshape(len(others), -1).sum(axis=1)
+        return _UNCHECKED(names=names, add=f"the landmark '{list(others)[int(moves.argmax())]}'")
 
     @property
     def _worst(self) -> str:
         return self.names[self.chosen[self.noise.surprise.argmax()]]
-
-    @property
-    def suspect(self) -> str:
-        return "".join(f" {finding.text}" for finding in self._pairing) + super().suspect
 
     def misfit(self, pose: Rigid) -> str | None:
         return super().misfit(pose) and (
@@ -227,22 +290,22 @@ class LandmarkTerm(PairedTerm):
 
     def refuse_mistakes(self, sides: Sequence[bool]) -> None:
         """Among few, two that have changed places can get the wrong ones set aside, or the other side taken."""
-        if not 4 <= len(self.points) <= _MOST_TRIED_SWAPPED:
+        if not 4 <= len(self.given) <= _MOST_TRIED_SWAPPED:
             return
-        ours, everyone = self.model.mean.positions_at(self.places), np.arange(len(self.points))
-        ours = ours * np.linalg.norm(self.points.std(axis=0)) / np.linalg.norm(ours.std(axis=0))
+        ours, everyone = self.model.mean.positions_at(self._all_places), np.arange(len(self.given))
+        ours = ours * np.linalg.norm(self.given.std(axis=0)) / np.linalg.norm(ours.std(axis=0))
 
         def misfit(points: Floats) -> float:
             return min(float(np.mean((fit_rigid(ours, points, mirror=side)(ours) - points) ** 2)) for side in sides)
 
         swaps = {
-            (a, b): misfit(self.points[np.where(everyone == a, b, np.where(everyone == b, a, everyone))])
+            (a, b): misfit(self.given[np.where(everyone == a, b, np.where(everyone == b, a, everyone))])
             for a, b in combinations(everyone, 2)
         }
         pair = min(swaps, key=swaps.__getitem__)
         plausible = (Refusal.plausible_misfit * self.model.mean.size) ** 2
-        if swaps[pair] < min(Refusal.swap_misfit * misfit(self.points), plausible):
-            first, second = (self.names[self.chosen[index]] for index in pair)
+        if swaps[pair] < min(Refusal.swap_misfit * misfit(self.given), plausible):
+            first, second = (self.names[index] for index in pair)
             raise InputError(f"the landmarks '{first}' and '{second}' seem to be swapped.")
 
     def findings(self, residuals: Residuals | None) -> Iterator[Finding]:

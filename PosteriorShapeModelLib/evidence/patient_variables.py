@@ -56,15 +56,16 @@ class VariablesTerm(Term):
     def __init__(self, items: Sequence[Variables], model: Population) -> None:
         super().__init__(items, model)
         self._values = given_variables(items)
-        self._loadings, self._readings = model.need_variables().observe(self._values)
+        model.need_variables().observe(self._values)  # refuses bad values at once
 
     def observe(self, shape: CurrentShape, slack_mm: float) -> tuple[Observations, Floats]:
-        count, sites = len(self._readings), self.model.vertex_sites
+        loadings, readings = self.model.need_variables().observe(self._values)
+        count, sites = len(readings), self.model.vertex_sites
         along = np.tile([1.0, 0.0, 0.0], (count, 1))
-        positions = (self._loadings @ self.model.coefficients_of_growth)[:, None] * along
+        positions = (loadings @ self.model.coefficients_of_growth)[:, None] * along
         sites = replace(sites, positions=positions, amplitudes=np.zeros((count, len(sites.lengths))))
-        probes = Probes(sites, along, self._loadings, np.zeros((count, 0)))
-        return Observations(probes, self._readings, np.ones(count)), positions
+        probes = Probes(sites, along, loadings, np.zeros((count, 0)))
+        return Observations(probes, readings, np.ones(count)), positions
 
     def findings(self, residuals: Residuals | None) -> Iterator[Finding]:
         variables = self.model.need_variables()

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from ..errors import InputError, blaming
+from ..errors import InputError
 from ..findings import Finding, FindingKind
 from ..gaussian.current_shape import CurrentShape
 from ..gaussian.linear import Observations, Update
@@ -28,6 +28,7 @@ POINTS_SET_ASIDE = FindingKind(
 LESS_PRECISE = FindingKind(
     "less-precise", "warning", "The points are less precise than {stated_mm:.2g} mm; {used_mm:.2g} mm was used."
 )
+_LARGEST = 1e15  # a code for "missing" must not overflow when it is squared
 NO_POINTS = "there are no placed points."
 
 
@@ -68,6 +69,7 @@ class PointTerm(Term):
     ) -> None:
         """`sd` is the typical stated noise, and `free` each given point's share of the noise that is estimated."""
         super().__init__(items, model)
+        given = given.clip(-_LARGEST, _LARGEST)
         self.given, self.chosen, self.points = given, chosen, given[chosen]
         self.noise = Noise(model, self.rows_each, sd, free[chosen])
         self.matched: Mask = np.ones(len(chosen), dtype=bool)
@@ -223,14 +225,13 @@ class PairedTerm(PointTerm):
         self.estimates, self._most_scatter = model.mean.positions_at(self.places), float(scatter.max())
         normals = model.mean.normals_at(self.places)
         self._scatter = scatter[chosen, None, None] ** 2 * (np.eye(3) - normals[:, :, None] * normals[:, None, :])
-        with blaming(self.source):
-            self._check_scale(given.points, model.mean.positions_at(given.places))
 
-    def _check_scale(self, points: Floats, on_model: Floats) -> None:
+    def screened(self, robust: bool) -> Self:
+        points, on_model = self.points, self.model.mean.positions_at(self.places)
         theirs, ours = (np.median(norm_rows(each - np.median(each, axis=0))) for each in (points, on_model))
         extents = [np.linalg.norm(each.std(axis=0)) for each in (points, on_model)]
         if len(points) < 3 or min(ours, extents[1]) < 0.02 * self.model.mean.size:
-            return
+            return self
         # One point far astray spoils the extent, and uneven spacing the median: both must disagree.
         ratios = np.array([theirs / ours, extents[0] / extents[1]])
         if (ratios < 1 / Refusal.scale).all() or (ratios > Refusal.scale).all():
@@ -240,6 +241,7 @@ class PairedTerm(PointTerm):
             raise InputError(
                 f"the points span {ratios[1]:.2g} times what they do on the model, which is in millimetres; {hint}."
             )
+        return self
 
     @property
     def stated_covariances(self) -> Floats:

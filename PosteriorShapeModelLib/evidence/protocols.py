@@ -133,6 +133,10 @@ class Term(ABC):
         `slack_mm` is how far off a match may still be.
         """
 
+    def screened(self, robust: bool) -> Self:
+        """Checked as a whole and, if `robust`, without the values that no patient can have, such as 9999."""
+        return self
+
     def copy(self) -> Self:
         return copy(self)
 
@@ -159,6 +163,10 @@ class Term(ABC):
 
     def findings(self, residuals: Residuals | None) -> Iterator[Finding]:
         return iter(())
+
+    def possible_slips(self, update: Update, rows: slice) -> tuple[Floats, Finding | None] | None:
+        """Errors that its rows may have beside the noise, each a column of one SD; and what to say of them."""
+        return None
 
     @property
     def suspect(self) -> str:

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, blaming
+from ..findings import Finding
 from ..gaussian.current_shape import PATIENT, CurrentShape
+from ..gaussian.linear import Update
 from ..gaussian.population import Population
 from ..geometry.arrays import Floats, Integers, Mask, as_points, dot_rows, norm_rows, read_only, unit_rows
 from ..geometry.closest import plane_weights
@@ -18,6 +20,7 @@ from ..geometry.places import Places
 from ..geometry.rigid import Rigid
 from ..geometry.thinning import spread_subset
 from ..thresholds import Precision, Refusal
+from .loose_pieces import piece_motions
 from .noise import Noise
 from .point_term import NO_POINTS, PointTerm
 from .protocols import Evidence, Residuals, checked_sd
@@ -38,6 +41,7 @@ class SurfacePoints(Evidence):
     weights: one for each point, dividing its variance; 0 leaves the point out.
     normals: outward directions, if known; a point cannot then match a place that faces away.
     region: the name of the region or structure that they lie on, if they may match nothing else.
+    pieces: for each point, the number of the piece of bone that it lies on, if the pieces may have moved.
     """
 
     kind = "points"
@@ -47,6 +51,7 @@ class SurfacePoints(Evidence):
     weights: Floats
     normals: Floats | None
     region: str | None
+    pieces: Integers | None
     source: str
     frame: str
 
@@ -58,6 +63,7 @@ class SurfacePoints(Evidence):
         weights: ArrayLike | None = None,
         normals: ArrayLike | None = None,
         region: str | None = None,
+        pieces: ArrayLike | None = None,
         source: str = "",
         frame: str = PATIENT,
     ) -> None:
@@ -70,12 +76,16 @@ class SurfacePoints(Evidence):
         directions = None if normals is None else read_only(unit_rows(as_points(normals, "the normals")))
         if directions is not None and len(directions) != len(checked):
             raise InputError(f"there are {len(directions)} normals for {len(checked)} points.")
+        numbers = None if pieces is None else read_only(np.array(pieces, dtype=np.int64).ravel())
+        if numbers is not None and (len(numbers) != len(checked) or numbers.min(initial=0) < 0):
+            raise InputError("pieces must be one whole number for each point, zero or more.")
         self._fill(
             points=checked,
             sd=checked_sd(sd),
             weights=read_only(shares),
             normals=directions,
             region=region,
+            pieces=numbers,
             source=source,
             frame=frame,
         )
@@ -132,6 +142,9 @@ class SlidingTerm(PointTerm):
         self.variances = variances[chosen]
         self._regions = tuple(dict.fromkeys(item.region for item in items))
         self._region_of = np.repeat([self._regions.index(item.region) for item in items], counts)[chosen]
+        self._pieces = np.concatenate([np.full(len(i.points), -1) if i.pieces is None else i.pieces for i in items])[
+            chosen
+        ]
         self.is_dense, self.facing = any(item.normals is not None for item in items), None
         if self.is_dense:
             self.facing = np.concatenate([0 * i.points if i.normals is None else i.normals for i in items])[chosen]
@@ -146,7 +159,17 @@ class SlidingTerm(PointTerm):
             self._region_of[numbers],
         )
         own.variances, own.facing = self.variances[numbers], None if self.facing is None else self.facing[numbers]
+        own._pieces = self._pieces[numbers]
         own.noise = Noise(self.model, 1, self.noise.stated_sd, self.noise.free[numbers])
+        return own
+
+    def screened(self, robust: bool) -> SlidingTerm:
+        distances = norm_rows(self.points - np.median(self.points, axis=0))
+        is_near = distances < Refusal.beyond_reach * np.linalg.norm(np.ptp(self.model.mean.vertices, axis=0))
+        if not robust or is_near.all() or is_near.mean() <= 0.5:
+            return self
+        own = self.only(np.flatnonzero(is_near))
+        own.given, own.chosen = self.given, self.chosen[is_near]
         return own
 
     def begin(self, shape: CurrentShape, before: Residuals | None, most_strays: int | None) -> float:
@@ -190,7 +213,8 @@ class SlidingTerm(PointTerm):
         return self.variances[:, None, None] * np.eye(3)
 
     def axes(self, pose: Rigid) -> tuple[Floats, Floats]:
-        return self.normals[:, None], self.variances[:, None]
+        """The mean's normals. The patient's own detail could lie anywhere on the model, so it must not pin sliding."""
+        return self.model.mean.normals_at(self.places)[:, None], self.variances[:, None]
 
     def match(self, shape: CurrentShape, stay_within_mm: float = 0.0) -> None:
         pose, reference = shape.poses[self.frame], self.model.mean
@@ -212,16 +236,17 @@ class SlidingTerm(PointTerm):
         sideways = dot_rows(offsets, offsets) - dot_rows(points - self.estimates, normals) ** 2
         matched = ~(on_open_edge & (sideways > reference.area / len(reference.triangles) / 4))
         if self.facing is not None:
-            theirs = self.facing @ pose.rotation
-            agree = dot_rows(theirs, normals) > _LEAST_AGREEMENT_OF_NORMALS
-            matched &= agree | ~theirs.any(axis=1)
-            normals = np.where(agree[:, None], theirs, normals)
+            matched &= (
+                dot_rows(self.facing @ pose.rotation, normals) > _LEAST_AGREEMENT_OF_NORMALS
+            ) | ~self.facing.any(axis=1)
         if stay_within_mm > 0:
             stay = norm_rows(found - reference.positions_at(self.places)) < stay_within_mm
             places.corners[stay], places.weights[stay] = self.places.corners[stay], self.places.weights[stay]
-            normals[stay], matched[stay] = self.normals[stay], self.matched[stay]
+            matched[stay] = self.matched[stay]
         self.places, self.matched = places, matched
-        self.normals: Floats = normals
+
+    def possible_slips(self, update: Update, rows: slice) -> tuple[Floats, Finding] | None:
+        return piece_motions(self, self._pieces, update, rows) if len(set(self._pieces) - {-1}) > 1 else None
 
 
 def _normals_of(corners: Floats) -> Floats:

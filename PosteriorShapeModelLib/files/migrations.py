@@ -20,7 +20,8 @@ def from_format_1(tree: Tree) -> Tree:
     prior["records"] = json.dumps(records)
     extra_sd = _without_last_term(prior, tree.get("posterior")) if is_widened else None
     if posterior := tree.get("posterior"):
-        posterior |= {"poses": [(PATIENT, posterior["pose"])], "centre": None, "extra_sd": extra_sd}
+        posterior |= {"poses": [(PATIENT, posterior["pose"])], "centre": None, "departures": None}
+        posterior["widened"] = {"extra_sd": extra_sd}
         posterior["findings"] = [{"code": "note", "severity": "warning", "text": text} for text in posterior["notes"]]
         if is_widened and not prior["of_one_patient"]:  # its rivals were not kept, so a further fit searches again
             posterior["fit"]["ambiguous"], posterior["settings"]["pose"] = True, None

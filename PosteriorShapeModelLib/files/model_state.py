@@ -26,6 +26,7 @@ from ..gaussian.description import Description, Landmark
 from ..gaussian.linear import Observations, Probes, Update
 from ..gaussian.residual import ResidualProcess, Sites
 from ..gaussian.variables import Variable, VariableModel
+from ..gaussian.widening import Widened
 from ..geometry.arrays import Floats
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid
@@ -159,7 +160,8 @@ def _of_posterior(posterior: Posterior) -> dict[str, Any]:
     return {
         "poses": [(frame, pose.matrix) for frame, pose in posterior.poses.items()],
         "centre": posterior.centre and posterior.centre.vertices,
-        **_fields(posterior, "extra_sd window"),
+        **_fields(posterior, "departures window"),
+        "widened": _fields(posterior.widened, "inflation row_errors extra_sd"),
         "sites": _fields(observations.probes.sites, "positions amplitudes lengths scale_sd"),
         "probes": _fields(observations.probes, "directions loadings motions"),
         **_fields(observations, "values variances"),
@@ -179,7 +181,7 @@ def _posterior(prior: Prior, tree: dict[str, Any]) -> Posterior:
     }
     start = tree["settings"].pop("pose")
     shape = CurrentShape(
-        prior.around(None if tree["centre"] is None else prior.mean.with_vertices(tree["centre"])),
+        prior.around(None if tree["centre"] is None else prior.mean.with_vertices(tree["centre"]), tree["departures"]),
         {frame: Rigid.from_matrix(matrix) for frame, matrix in tree["poses"]},
         Update(Observations(probes, tree["values"], tree["variances"]), prior.coefficient_sd),
     )
@@ -189,6 +191,6 @@ def _posterior(prior: Prior, tree: dict[str, Any]) -> Posterior:
         tuple(map(_evidence, tree["evidence"])),
         Settings(None if start is None else Rigid.from_matrix(start), **tree["settings"]),
         Fit(residuals, tuple(Finding(**own) for own in tree["findings"]), **tree["fit"]),
-        extra_sd=tree["extra_sd"],
+        widened=Widened(**tree["widened"]),
         window=tree["window"],
     )

@@ -48,8 +48,10 @@ def choose(
     if stated_mirror not in (None, best.mirrored):
         side = (model.mirrored() if best.mirrored else model).side
         better = f"a {side} bone" if side else "the other side"
-        raise WrongSide(f"the evidence fits {better}; check the stated side and the landmarks' names.")
+        raise WrongSide(f"the evidence fits {better}; check the stated side, and any landmarks' names.")
     others = [(fit, best.score - fit.score) for fit in fits if fit is not best]
     side_odds = min((odds for fit, odds in others if fit.mirrored != best.mirrored), default=Odds.beyond_doubt)
-    rivals = [(fit, odds) for fit, odds in others if odds < rule.of_a_rival > 0]
+    # The user's word on the side stands until the evidence speaks against it.
+    limits = {True: rule.of_a_rival, False: rule.of_a_rival if stated_mirror is None else -Odds.worth_a_note}
+    rivals = [(fit, odds) for fit, odds in others if odds < limits[fit.mirrored == best.mirrored]]
     return Choice(best, rivals, side_odds if both_sides else None)

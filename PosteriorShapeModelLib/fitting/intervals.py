@@ -4,40 +4,69 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..gaussian.widening import Widened
 from ..geometry.arrays import Floats, Mask, norm_rows
-from ..thresholds import Bending, Odds, Widening
-from .assessment import is_far
+from ..thresholds import Odds, Unlikeness, Widening
+from .assessment import is_far, thinned_update
 from .choice import Choice
 from .problem import point_terms
 from .solver import Solution
 
 
-def extra_sd(choice: Choice[Solution], bending: float, unseen: Mask | None = None) -> Floats | None:
-    """At each vertex, for a hard task, an odd shape and rival fits; None if there is none.
+def widened(choice: Choice[Solution], unseen: Mask | None = None) -> Widened:
+    """For a patient unlike the training shapes, slips that nothing shows, a hard task and rival fits.
 
     unseen: the vertices that the evidence does not show; by default, those away from a surface's points.
     """
     best = choice.best
-    if unseen is None and not best.problem.is_of_a_surface:
-        return None
+    linear = Widened(inflation_of(best), _row_errors(best)) if best.problem.settings.robust else Widened()
+    if unseen is None and not (best.problem.is_of_a_surface or choice.rivals):
+        return linear
+    return Widened(linear.inflation, linear.row_errors, _extra_sd(choice, linear, unseen))
+
+
+def inflation_of(solution: Solution) -> float:
+    """A Student's t process: the worse the given part follows the model, the worse the rest will.
+
+    A surface's estimated noise is left out of this, since roughness tells of another scanner and other people.
+    """
+    model, update = solution.problem.model, solution.shape.solved
+    if not model.residual:
+        return 1.0
+    if dense := [term for term in point_terms(solution.terms) if term.is_dense]:
+        noise = model.white_sd**2 + dense[0].noise.stated_sd ** 2
+        update = thinned_update(solution, Unlikeness.spacing * model.extent, noise)
+    freedom = max(int((update.observations.variances < model.mean.size**2).sum()) - len(update.motion), 0)
+    ratio = (update.chi_square + Unlikeness.belief) / (freedom + Unlikeness.belief)
+    return float(np.clip(np.sqrt(ratio), 1, Unlikeness.most_inflation))
+
+
+def _row_errors(solution: Solution) -> Floats | None:
+    count = len(solution.shape.solved.weights)
+    blocks = [np.pad(errors, ((rows.start, count - rows.stop), (0, 0))) for rows, errors, _ in solution.slips]
+    return np.hstack(blocks) if blocks else None
+
+
+def _extra_sd(choice: Choice[Solution], linear: Widened, unseen: Mask | None) -> Floats | None:
     from .leave_one_out import shortfall  # landmarks alone need not wait for scipy
 
-    mean, sd = best.shape.surface, best.conditional.normal_sd
+    best = choice.best
+    plain, mean = best.conditional, best.shape.surface
+    wanted, clearance = plain.normal_sd, _clearance(best)
+    away = clearance / (Widening.clear_of_points * best.problem.model.extent)
     if unseen is not None:
-        wanted = sd * shortfall(best.conditional, unseen)
-    else:
-        clearance = _clearance(best)
-        away = clearance / (Widening.clear_of_points * best.problem.model.extent)
-        factor = shortfall(best.conditional, away > 1) * (np.sqrt(bending) if bending > Bending.worth_a_note else 1)
-        wanted = sd * (1 + (factor - 1) * np.clip(2 * away - 2, 0, 1))
-        for rival, odds in choice.rivals:
-            apart = rival.shape.surface.closest(mean.vertices, 1).distances
-            if is_far(rival, best):
-                # A bone turned end for end lies close to itself, but says nothing of what is where.
-                moves = norm_rows(rival.shape.surface.vertices - mean.vertices)
-                apart = np.maximum(apart, np.minimum(moves, clearance / 2) * np.clip(away - 1, 0, 1))
-            wanted = np.maximum(wanted, apart / Widening.rival_sds * np.exp(-max(odds, 0) / (2 * Odds.tempering)))
-    extra = np.sqrt(np.maximum(wanted**2 - sd**2, 0))
+        wanted = wanted * shortfall(plain, unseen)
+    elif best.problem.is_of_a_surface:
+        wanted = wanted * (1 + (shortfall(plain, away > 1) - 1) * np.clip(2 * away - 2, 0, 1))
+    for rival, odds in choice.rivals:
+        apart = rival.shape.surface.closest(mean.vertices, 1).distances
+        if is_far(rival, best):
+            # A bone turned end for end lies close to itself, but says nothing of what is where.
+            moves = norm_rows(rival.shape.surface.vertices - mean.vertices)
+            apart = np.maximum(apart, np.minimum(moves, clearance / 2) * np.clip(away - 1, 0, 1))
+        wanted = np.maximum(wanted, apart / Widening.rival_sds * np.exp(-max(odds, 0) / (2 * Odds.tempering)))
+    so_far = np.hypot(linear.inflation * np.sqrt(np.maximum(plain.normal_sd**2 - plain.white_sd**2, 0)), plain.white_sd)
+    extra = np.sqrt(np.maximum(wanted**2 - so_far**2, 0)) * (wanted > plain.normal_sd)
     for term in point_terms(best.terms):
         extra[term.places.corners[term.matched]] = 0
     return extra if extra.any() else None

@@ -28,10 +28,15 @@ _PEOPLE: WeakKeyDictionary[Population, Integers] = WeakKeyDictionary()
 
 
 def kernel_with_pose(prior: Population, first: Probes, second: Probes) -> Floats:
-    """The covariance that the residual process and an unknown pose give two sets of probes."""
+    """The covariance that the residual process, any departures and an unknown pose give two sets of probes."""
     wide = np.repeat([prior.mean.size, 1.0], 3)
     ours, theirs = (motion_along(each.sites.positions, each.directions) * wide for each in (first, second))
-    return first.kernel(second) + np.outer(first.growth, second.growth) + ours @ theirs.T
+    departing = [
+        prior.coefficient_sd * each.loadings[:, prior.rank - prior.departure_count :] for each in (first, second)
+    ]
+    return (
+        first.kernel(second) + np.outer(first.growth, second.growth) + ours @ theirs.T + departing[0] @ departing[1].T
+    )
 
 
 def unexplained(prior: Population, information: Floats) -> tuple[Floats, Integers] | None:
@@ -59,15 +64,16 @@ def unexplained(prior: Population, information: Floats) -> tuple[Floats, Integer
 
 def shortfall(posterior: Conditional, unseen: Mask) -> Floats:
     """At each vertex, the left-out error over the stated SD: one factor, at least 1, for each patch of `unseen`."""
-    prior, seen, vertices = posterior.shape.model, posterior.update.observations, np.flatnonzero(unseen)
-    factor = cho_factor(kernel_with_pose(prior, seen.probes, seen.probes) + np.diag(seen.variances))
-    weighted = cho_solve(factor, seen.probes.loadings)
-    left_out = unexplained(prior, seen.probes.loadings.T @ weighted) if len(vertices) else None
+    model, seen, vertices = posterior.shape.model, posterior.update.observations, np.flatnonzero(unseen)
+    prior, rank = posterior.prior, posterior.prior.rank
+    factor = cho_factor(kernel_with_pose(model, seen.probes, seen.probes) + np.diag(seen.variances))
+    weighted = cho_solve(factor, seen.probes.loadings[:, :rank])
+    left_out = unexplained(prior, seen.probes.loadings[:, :rank].T @ weighted) if len(vertices) else None
     if left_out is None:
         return np.ones(len(unseen))
     vertices = vertices[:: len(vertices) // _TARGETS + 1]
-    targets = prior.probes(Places.at_vertices(vertices), posterior.mean.normals[vertices] @ posterior.pose.rotation)
-    errors = (targets.loadings - kernel_with_pose(prior, targets, seen.probes) @ weighted) @ left_out[0].T
+    targets = model.probes(Places.at_vertices(vertices), posterior.mean.normals[vertices] @ posterior.pose.rotation)
+    errors = (targets.loadings[:, :rank] - kernel_with_pose(model, targets, seen.probes) @ weighted) @ left_out[0].T
     squares = np.mean(errors**2, axis=1) / posterior.normal_sd[vertices] ** 2
     labels = patches(posterior.mean, unseen)
     sums, counts = (np.bincount(labels[vertices], values, len(labels)) for values in (squares, None))

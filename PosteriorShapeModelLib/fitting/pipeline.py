@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ..findings import Finding
 from ..geometry.arrays import Mask
-from .assessment import NOT_CALIBRATED, POSE_UNCERTAIN, assess, coarse_chi_square
+from .assessment import NOT_CALIBRATED, POSE_UNCERTAIN, assess
 from .choice import Choice
 from .fit import Fit, Fitted
-from .intervals import extra_sd
+from .intervals import widened
 from .problem import Problem
 from .search import search
 from .solver import Solution
@@ -23,16 +23,15 @@ def fitted_to(problem: Problem, earlier: Fitted | None = None) -> Fitted:
     calibrated = earlier.fit.calibrated
     result = conclude(search(problem, earlier), [NOT_CALIBRATED()] * (not calibrated), calibrated=calibrated)
     # What an image did not show is known only to the fit that had the image.
-    return replace(result, extra_sd=earlier.extra_sd) if earlier.centre and result.extra_sd is None else result
+    return replace(result, widened=earlier.widened) if earlier.centre else result
 
 
 def conclude(
     choice: Choice[Solution], findings: Iterable[Finding] = (), *, unseen: Mask | None = None, calibrated: bool = True
 ) -> Fitted:
-    """Widen and assess. `findings` are the job's own, and `unseen` is as `extra_sd` takes it."""
+    """Widen and assess. `findings` are the job's own, and `unseen` is as `widened` takes it."""
     best, problem = choice.best, choice.best.problem
-    bending = coarse_chi_square(best) if problem.is_of_a_surface else 0.0
-    own = list(assess(choice, bending))
+    own = list(assess(choice))
     said = {finding.code for finding in own}
     found = sorted([*own, *(f for f in findings if f.code not in said)], key=lambda f: f.severity != "failure")
     fit = Fit(
@@ -44,6 +43,4 @@ def conclude(
         or any(rival.mirrored != best.mirrored for rival, _ in choice.rivals),
         calibrated=calibrated,
     )
-    return Fitted(
-        problem.prior, best.shape, problem.evidence, problem.settings, fit, extra_sd=extra_sd(choice, bending, unseen)
-    )
+    return Fitted(problem.prior, best.shape, problem.evidence, problem.settings, fit, widened=widened(choice, unseen))

@@ -17,6 +17,7 @@ from ..gaussian.population import Population
 from ..geometry.arrays import Floats
 from ..geometry.rigid import Rigid, motion_basis
 from ..geometry.surface import Surface
+from .departures import with_departures
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Tie:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """model: the `prior`, or its covariance around a shape that is known of the patient.
+    """model: the `prior`, with the departures that a surface can show, or around a shape that is known of the patient.
 
     terms: as they are before any fit; those that slide come last.
     """
@@ -78,7 +79,12 @@ class Problem:
     def of(
         cls, prior: Population, evidence: Iterable[Evidence], settings: Settings, centre: Surface | None = None
     ) -> Problem:
-        return cls(prior, prior.around(centre), (), settings, ()).given(*evidence)
+        problem = cls(prior, prior.around(centre), (), settings, ()).given(*evidence)
+        if not (problem.is_of_a_surface and settings.robust and prior.residual and centre is None):
+            return problem
+        for term in problem.terms:
+            term.model = with_departures(prior)
+        return replace(problem, model=with_departures(prior))
 
     def given(self, *evidence: Evidence) -> Problem:
         """With this evidence instead."""
@@ -88,7 +94,10 @@ class Problem:
                 kinds = "Landmarks, SurfacePoints, CorrespondingPart or Variables"
                 raise InputError(f"evidence must be {kinds}, not {type(item).__name__}.")
             groups.setdefault((item.kind, item.frame), []).append(item)
-        terms = [term for items in groups.values() if (term := items[0].bind(items, self.model))]
+        terms = []
+        for term in filter(None, (items[0].bind(items, self.model) for items in groups.values())):
+            with blaming(term.source):
+                terms.append(term.screened(self.settings.robust))
         if not point_terms(terms) and (unused := [item for item in evidence if item.frame]):
             with blaming(unused[0].source):
                 raise InputError("every point has the weight zero.")

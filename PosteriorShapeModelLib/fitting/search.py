@@ -74,7 +74,8 @@ def _sides(problem: Problem) -> tuple[bool, ...]:
     if _is_searched(problem):
         from .surface_starts import is_symmetric
 
-        return (first,) if settings.mirror is not None or is_symmetric(problem.model) else (False, True)
+        if is_symmetric(problem.prior):
+            return (first,)
     return (first, not first) if settings.mirror is None or settings.robust else (first,)
 
 

@@ -10,9 +10,11 @@ import numpy as np
 
 from ..errors import InputError, blaming
 from ..evidence.protocols import Residuals, Term
+from ..findings import Finding
 from ..gaussian.conditional import Conditional
 from ..gaussian.current_shape import CurrentShape
 from ..gaussian.linear import Observations, Update, rare_chi_square
+from ..geometry.arrays import Floats
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, motion_along
 from ..thresholds import Precision, Refusal, Strays
@@ -58,10 +60,14 @@ class Start:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`credit` makes its log evidence comparable with that of solutions which left out other points."""
+    """rows: each term's, among the observations.
+
+    credit: makes its log evidence comparable with that of solutions which left out other points.
+    """
 
     problem: Problem
     terms: Sequence[Term]
+    rows: Sequence[slice]
     shape: CurrentShape
     credit: float = 0.0
 
@@ -80,6 +86,12 @@ class Solution:
     @cached_property
     def residuals(self) -> dict[str, Residuals]:
         return {term.key: term.residuals(self.shape) for term in point_terms(self.terms)}
+
+    @cached_property
+    def slips(self) -> list[tuple[slice, Floats, Finding | None]]:
+        """What the terms say may be wrong with their rows, and which rows those are."""
+        pairs = zip(self.terms, self.rows, strict=True) if self.problem.settings.robust else ()
+        return [(rows, *own) for term, rows in pairs if (own := term.possible_slips(self.shape.solved, rows))]
 
     @property
     def is_in_doubt(self) -> bool:
@@ -108,7 +120,7 @@ class Solution:
 def solve(problem: Problem, start: Start, tolerance: Tolerance = ROUGH) -> Solution:
     """Iterate, then widen any noise that the evidence contradicts and iterate again."""
     terms, slack_mm = _begun(problem, start)
-    shape = _iterated(problem, terms, start.shape, tolerance, slack_mm)
+    shape, rows = _iterated(problem, terms, start.shape, tolerance, slack_mm)
     positional = point_terms(terms)
     freedom = sum(int(term.matched.sum()) * term.rows_each for term in positional) - len(shape.solved.motion)
     is_poor = shape.solved.chi_square > rare_chi_square(max(freedom, 1))
@@ -116,8 +128,8 @@ def solve(problem: Problem, start: Start, tolerance: Tolerance = ROUGH) -> Solut
     if problem.settings.robust and troubled:
         for term in troubled:
             term.noise.widen()
-        shape = _iterated(problem, terms, shape, ROUGH, 0.0)
-    return Solution(problem, terms, shape)
+        shape, rows = _iterated(problem, terms, shape, ROUGH, 0.0)
+    return Solution(problem, terms, rows, shape)
 
 
 def _begun(problem: Problem, start: Start) -> tuple[list[Term], float]:
@@ -139,12 +151,12 @@ def _begun(problem: Problem, start: Start) -> tuple[list[Term], float]:
 
 def _iterated(
     problem: Problem, terms: Sequence[Term], shape: CurrentShape, tolerance: Tolerance, slack_mm: float
-) -> CurrentShape:
+) -> tuple[CurrentShape, list[slice]]:
     size = problem.model.mean.size
     for step in range(_MOST_STEPS):
         slack_mm = slack_mm if slack_mm > size * Precision.point / 2 else 0.0
         update, rows = conditioned(problem, terms, shape, slack_mm)
-        poses, moved = _folded(problem, shape.poses, update)
+        poses, moved = _folded(problem, terms, shape.poses, update)
         shape, reweighed = CurrentShape(problem.model, poses, update), 0.0
         # Along a shaft the matches would wander for ever, well within their uncertainty.
         close_mm = size * min(_CLOSE_MATCH_PER_STEP * (step - _STEPS_OF_FREE_MATCHING), _CLOSEST_MATCH_THAT_MOVES)
@@ -154,7 +166,7 @@ def _iterated(
         if not slack_mm and moved <= tolerance.moved * size and reweighed <= tolerance.reweighed:
             break
         slack_mm /= 2
-    return shape
+    return shape, rows
 
 
 def conditioned(
@@ -186,14 +198,19 @@ def _tied(problem: Problem, tie: Tie, shape: CurrentShape) -> Observations:
     return Observations(replace(_blank_rows(problem, 6).probes, motions=motions), -tie.departure(shape), tie.sds**2)
 
 
-def _folded(problem: Problem, poses: Mapping[str, Rigid], update: Update) -> tuple[dict[str, Rigid], float]:
-    """The poses with the update's small motions in them, and about how far that moves the shape."""
+def _folded(
+    problem: Problem, terms: Sequence[Term], poses: Mapping[str, Rigid], update: Update
+) -> tuple[dict[str, Rigid], float]:
+    """The poses with the update's small motions in them, and about how far that moves the shape.
+
+    Each turns about its own points. About a far centre, a turn that is not small would carry the shape away from them.
+    """
     mean, folded, moved = problem.model.mean, dict(poses), 0.0
     for frame, motion in zip(
         problem.free_frames, update.motion.reshape(-1, 6) * problem.model.pose_scales, strict=True
     ):
-        turn = float(np.linalg.norm(motion[3:]))
-        motion = motion * _LARGEST_TURN / max(turn, _LARGEST_TURN)
-        folded[frame] = poses[frame] @ Rigid.about(mean.centroid, motion[3:], motion[:3])
+        pivot = np.vstack([term.estimates for term in point_terms(terms) if term.frame == frame]).mean(axis=0)
+        turn, shift = float(np.linalg.norm(motion[3:])), motion[:3] + np.cross(motion[3:], pivot - mean.centroid)
+        folded[frame] = poses[frame] @ Rigid.about(pivot, motion[3:] * _LARGEST_TURN / max(turn, _LARGEST_TURN), shift)
         moved = max(moved, float(np.linalg.norm(motion[:3]) + turn * mean.size) / 4)
     return folded, moved

@@ -121,4 +121,6 @@ def _loose_turns(shape: CurrentShape) -> list[Rigid]:
 
 
 def _fits_cleanly(solution: Solution) -> bool:
-    return not any(term.noise.widened or term.noise.stray.any() for term in point_terms(solution.terms) if term.names)
+    return not any(
+        term.noise.widened or term.kept.sum() < len(term.given) for term in point_terms(solution.terms) if term.names
+    )

@@ -39,7 +39,7 @@ _SYMMETRIC: WeakKeyDictionary[Population, bool] = WeakKeyDictionary()
 
 def from_surface(problem: Problem, sides: Sequence[bool], effort: float = 1.0) -> list[Solution]:
     """Checked solutions, or none. `effort` is above 1 where only a part of the points can be on the model."""
-    model = problem.model
+    model = problem.prior
     term = cast(SlidingTerm | None, next((t for t in problem.terms if t.key.startswith(SurfacePoints.kind)), None))
     if term is None:
         raise InputError("the evidence cannot fix the pose; give three landmarks or more, not on one line.")

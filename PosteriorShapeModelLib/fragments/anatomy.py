@@ -8,6 +8,7 @@ import numpy as np
 
 from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows
+from ..geometry.places import Places
 from ..thresholds import OnBone
 from .samples import SampledSurface
 
@@ -23,12 +24,15 @@ class Anatomy:
     trusted: anatomy that fits, and is clear of any cut.
     broken: exposed faces that are not flat and lie inside the shape.
     is_this_object: most of the scan fits, and little of it lies far outside the shape.
+    places, heights: each sample's closest place on the shape, and how far above it the sample lies.
     """
 
     on_bone: Mask
     trusted: Mask
     broken: Mask
     is_this_object: bool
+    places: Places
+    heights: Floats
 
     @classmethod
     def of(cls, scan: SampledSurface, posterior: Conditional, leniency: float) -> Anatomy:
@@ -59,7 +63,9 @@ class Anatomy:
         # A sliver of overlap with a cropped model fits anything.
         alike &= fitting.sum() > OnBone.least_overlap * min(scan.exposed.sum(), shape.area / scan.spacing**2)
         alike &= (heights[judged] > OnBone.far_outside * extent).sum() <= OnBone.most_outside * judged.sum()
-        return cls(~removed, fitting & ~scan.grown(removed), inner & judged & ~foreign, bool(alike))
+        return cls(
+            ~removed, fitting & ~scan.grown(removed), inner & judged & ~foreign, bool(alike), found.places, heights
+        )
 
 
 def _share_by(labels: Integers, chosen: Mask) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,8 +27,9 @@ from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..model.shape_model import Posterior, Prior, ShapeModel
 from ..progress import Progress, silent
+from ..thresholds import OnBone
 from .anatomy import Anatomy
-from .breaks import in_doubt, joined_to, sunken
+from .breaks import depths_in_sds, in_doubt, joined_to, possible_chips
 from .comparison import Heights, heights_over
 from .samples import SampledSurface
 
@@ -105,6 +106,7 @@ def complete_surface(
     *evidence: Evidence,
     sd: float | None = None,
     mirror: bool | None = None,
+    in_place: bool = False,
     classic: bool = False,
     source: str = "",
     progress: Progress = silent,
@@ -114,6 +116,7 @@ def complete_surface(
     evidence: landmarks, points or variables of the same patient.
     sd: the surface's precision in mm; None estimates it.
     mirror: whether the patient's side is the other one; None lets the surface decide.
+    in_place: separate pieces are known to lie as they did in the whole bone.
     source: the file or node that the surface came from, for messages.
     """
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
@@ -124,12 +127,17 @@ def complete_surface(
     usable = scan.exposed & ~scan.grown(scan.flats >= 0)
     usable = usable if usable.sum() >= _FEWEST_SAMPLES else np.ones_like(usable)  # an object with flat sides
     progress(_STAGE, 1, 3)
-    problem = Problem.of(
-        prior, [*evidence, _spread(scan, usable, MOST_POINTS, 0.0, sd, source)], Settings(mirror=mirror)
-    )
+
+    def sampled(among: Mask, most: int, spacing: float) -> SurfacePoints:
+        chosen = np.flatnonzero(among)
+        chosen = chosen[spread_subset(scan.points[chosen], most, spacing)]
+        pieces = None if in_place else scan.pieces[chosen]
+        return SurfacePoints(scan.points[chosen], sd, normals=scan.normals[chosen], pieces=pieces, source=source)
+
+    problem = Problem.of(prior, [*evidence, sampled(usable, MOST_POINTS, 0.0)], Settings(mirror=mirror))
     choice = rough_search(problem, effort=scan.surface.area * usable.mean() / prior.mean.area)
     progress(_STAGE, 2, 3)
-    if not (fitted := _fitted(choice, scan, sd, source)):
+    if not (fitted := _fitted(choice, scan, sampled)):
         with blaming(source):
             raise misfit_of(problem)
     choice, on_bone = fitted
@@ -176,16 +184,8 @@ def _check_size(prior: Prior, surface: Surface) -> None:
         raise InputError(f"the surface has {share:.2g} times the model's area, so it cannot be placed; {cause}.")
 
 
-def _spread(
-    scan: SampledSurface, among: Mask, most: int, spacing: float, sd: float | None, source: str
-) -> SurfacePoints:
-    chosen = np.flatnonzero(among)
-    chosen = chosen[spread_subset(scan.points[chosen], most, spacing)]
-    return SurfacePoints(scan.points[chosen], sd, normals=scan.normals[chosen], source=source)
-
-
 def _fitted(
-    choice: Choice[Solution], scan: SampledSurface, sd: float | None, source: str
+    choice: Choice[Solution], scan: SampledSurface, sampled: Callable[[Mask, int, float], SurfacePoints]
 ) -> tuple[Choice[Solution], Mask] | None:
     """Judge the samples by the rough fit, fit those that pass, and judge again. None if too few pass."""
     problem = choice.best.problem
@@ -193,7 +193,7 @@ def _fitted(
     def given(among: Mask, count: int) -> Choice[Solution]:
         if among.sum() < _FEWEST_SAMPLES:
             raise InputError("too little of the surface fits.")
-        samples = _spread(scan, among, count, CLOSEST_POINTS * problem.model.extent, sd, source)
+        samples = sampled(among, count, CLOSEST_POINTS * problem.model.extent)
         return refitted(choice, problem.given(*problem.evidence[:-1], samples))
 
     anatomy = Anatomy.of(scan, choice.best.conditional, leniency=1.5)
@@ -210,12 +210,21 @@ def _fitted(
             if anatomy.broken.sum() < 1.05 * before.broken.sum():
                 break
         let_go = let_go & doubted  # a hollow that the rough fit missed is no break any more
-        shallow = let_go & sunken(scan, choice.best.conditional) if let_go.any() else let_go
-        choice = given(anatomy.trusted & ~scan.grown(shallow | (let_go & ~anatomy.trusted)), _FITTED_POINTS)
+        shallow = (
+            let_go & (depths_in_sds(anatomy, choice.best.conditional) > OnBone.sunken_sds) if let_go.any() else let_go
+        )
+        chips = possible_chips(scan, anatomy, problem.model) if anatomy.trusted.any() else shallow
+        choice = given(anatomy.trusted & ~chips & ~scan.grown(shallow | (let_go & ~anatomy.trusted)), _FITTED_POINTS)
     except InputError:
         return None
     anatomy = Anatomy.of(scan, choice.best.conditional, leniency=1.0)
-    return (choice, ~joined_to(scan, ~anatomy.on_bone, shallow)) if anatomy.is_this_object else None
+    if not anatomy.is_this_object:
+        return None
+    lost = ~anatomy.on_bone
+    if chips.any():
+        depths = depths_in_sds(anatomy, choice.best.conditional) * chips
+        lost |= joined_to(scan, depths > OnBone.chip_sds, depths > 1)
+    return choice, ~joined_to(scan, lost, shallow)
 
 
 def _findings(scan: SampledSurface, on_bone: Mask) -> list[Finding]:

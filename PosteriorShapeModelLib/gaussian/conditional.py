@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from .linear import Factors, Probes, Update
 from .population import Population, principal_turn, with_fixed_signs
 from .residual import Sites
 from .variables import Estimate, VariableModel
+from .widening import Widened
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,15 +30,13 @@ class Conditional(Gaussian):
     """Its mean, modes and covariances are in the first of the shape's frames.
 
     prior: the population, with nothing of this patient in it.
-    extra_sd: at each of the prior's vertices, for what one linear solution cannot know. It is smooth over the
-        whole size, and no observation touches it.
     window: after `marginal`, the prior's vertices that remain.
     """
 
     prior: Population
     shape: CurrentShape
     _: KW_ONLY
-    extra_sd: Floats | None = None
+    widened: Widened = Widened()
     window: Integers | None = None
 
     @property
@@ -56,6 +56,11 @@ class Conditional(Gaussian):
     def centre(self) -> Surface | None:
         """The shape that the prior's covariance was put around, if that is not the prior's mean."""
         return None if self.shape.model.mean is self.prior.mean else self.shape.model.mean
+
+    @property
+    def departures(self) -> Floats | None:
+        """The modes that this patient's fit had besides the prior's."""
+        return self.shape.model.basis[:, self.prior.rank :] if self.shape.model.departure_count else None
 
     @property
     def mirrored(self) -> bool:
@@ -110,11 +115,15 @@ class Conditional(Gaussian):
 
     def _respond(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:
         probes, kernel = self._probe(where, directions)
-        factors = self.update.factors(probes, kernel)
-        if self.extra_sd is not None:
-            extra = _values_at(self.extra_sd, self._in_prior(where))
-            probes = replace(probes, sites=probes.sites.with_term(extra, self.prior.mean.size))
-        return probes, factors
+        plain, widened = self.update.factors(probes, kernel), self.widened
+        factors, sites = [(widened.inflation**2 * weight, block) for weight, block in plain], probes.sites
+        if widened.row_errors is not None:
+            factors.append((1.0, self.update.response(plain, widened.row_errors)))
+        if widened.inflation != 1:
+            sites = replace(sites, amplitudes=widened.inflation * sites.amplitudes)
+        if widened.extra_sd is not None:
+            sites = sites.with_term(_values_at(widened.extra_sd, self._in_prior(where)), self.prior.mean.size)
+        return replace(probes, sites=sites), factors
 
     @cached_property
     def basis(self) -> Floats:
@@ -128,15 +137,21 @@ class Conditional(Gaussian):
         turn = principal_turn(factor)
         # Signs follow the prior's modes, so that a slider keeps its sense while a landmark moves.
         turn = with_fixed_signs(turn, by=self.update.coefficient_root @ turn)
-        return read_only(factor @ turn.astype(factor.dtype))
+        return read_only(factor @ (self.widened.inflation * turn).astype(factor.dtype))
 
     def _sample_smooth(self, rng: np.random.Generator) -> Floats:
-        of_modes, drawn = self.displacement(rng.standard_normal(self.rank)), self._sample_residual(rng)
-        if self.extra_sd is not None:
-            drawn += Sites(self.prior.mean.vertices, self.extra_sd[:, None], np.array([self.prior.mean.size])).sample(
-                rng
-            )
-        return of_modes + self.pose.rotate(drawn if self.window is None else drawn[self.window])
+        widened, moves = self.widened, self.displacement(rng.standard_normal(self.rank)).astype(np.float64)
+        drawn = widened.inflation * self._sample_residual(rng)
+        if widened.extra_sd is not None:
+            drawn += Sites(
+                self.prior.mean.vertices, widened.extra_sd[:, None], np.array([self.prior.mean.size])
+            ).sample(rng)
+        if widened.row_errors is not None:
+            errors = widened.row_errors @ rng.standard_normal((widened.row_errors.shape[1], 1))
+            for run, (index, axis) in product(self._runs(), enumerate(np.eye(3))):
+                factors = self.update.factors(*self._probe(run, np.tile(axis, (run.stop - run.start, 1))))
+                moves[run, index] += self.update.response(factors, errors)[:, 0]
+        return moves + self.pose.rotate(drawn if self.window is None else drawn[self.window])
 
     def _sample_residual(self, rng: np.random.Generator) -> Floats:
         """Draw from the prior's residual and take away what its own observation would have shown."""
@@ -179,7 +194,8 @@ class Conditional(Gaussian):
         coefficients = update.coefficients + update.growth * of_growth
         if self.centre:
             coefficients = coefficients + self.prior.coefficients(self.centre)
-        return self.need_variables().estimate(name, coefficients, root, self.given_variables)
+        variables = self.shape.model.need_variables()
+        return variables.estimate(name, coefficients, self.widened.inflation * root, self.given_variables)
 
 
 def _values_at(per_vertex: Floats, where: Places | slice | Integers) -> Floats:

@@ -135,6 +135,12 @@ class Update:
             own = self._whitener[rows].reshape(count, size, 1) ** 2 * np.eye(size)
         return own - np.einsum("nak,nbk->nab", gain, gain)
 
+    def information_on(self, errors: Floats, rows: slice) -> Floats:
+        """k×k: what the observations tell of k errors, each a column over these rows."""
+        whitened = self._whiten(np.pad(errors, ((rows.start, len(self.weights) - rows.stop), (0, 0))))
+        explained = self._leverage.T @ whitened
+        return whitened.T @ whitened - explained.T @ explained
+
     def residual_displacement(self, between_sites: Floats, weights: Floats | None = None) -> Floats:
         """The residual's mean (n×3), from the kernel between n sites and the observed ones."""
         pulls = self.observations.probes.directions * (self.weights if weights is None else weights)[:, None]
@@ -159,6 +165,12 @@ class Update:
             spread -= whitened @ self._leverage.astype(dtype)
             factors.append((-1.0, whitened))
         return [*factors, (1.0, spread)]
+
+    def response(self, factors: Factors, errors: Floats) -> Floats:
+        """How the means of the probes that gave these `factors` follow each column of errors in the values."""
+        whitened, spread = self._whiten(errors), factors[-1][1]
+        moved = spread @ (self._leverage.T @ whitened).astype(spread.dtype)
+        return moved + factors[-2][1] @ whitened.astype(spread.dtype) if self.has_residual else moved
 
     @cached_property
     def unseen(self) -> Floats:

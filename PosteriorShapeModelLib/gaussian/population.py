@@ -30,6 +30,7 @@ class Population(Gaussian):
     The basis keeps its precision (single or double), and per-vertex results are computed in it.
     noise_sd: ρ of probabilistic PCA in mm. It is the white noise unless there is a `residual`.
     scores: n×rank, the training shapes' coefficients.
+    departure_count: the last columns, which `around` added.
     """
 
     mean: Surface = field()
@@ -40,6 +41,7 @@ class Population(Gaussian):
     scores: Floats | None = None
     variables: VariableModel | None = None
     description: Description = field(default_factory=Description)
+    departure_count: int = 0
 
     def __post_init__(self) -> None:
         if self.basis.ndim != 2 or len(self.basis) != self.mean.vertices.size:
@@ -113,9 +115,16 @@ class Population(Gaussian):
         """The wide prior's SD for the three shifts and the three turns about the mean's centroid."""
         return _POSE_PRIOR_RADIANS * np.repeat([self.mean.size, 1.0], 3)
 
-    def around(self, centre: Surface | None) -> Self:
-        """The same covariance around another shape."""
-        return self if centre is None else replace(self, mean=centre)
+    def around(self, centre: Surface | None, departures: Floats | None = None) -> Self:
+        """For fitting one patient: the covariance around another shape, and with further modes (3N×k) at its end."""
+        model = self if centre is None else replace(self, mean=centre)
+        if departures is None:
+            return model
+        # Variables were learnt from whole shapes, so they follow a departure as far as the modes can.
+        turn = np.hstack([np.eye(self.rank), self.basis.T @ departures / self.variances[:, None]])
+        variables = self.variables and replace(self.variables, loadings=self.variables.loadings @ turn)
+        basis = np.hstack([self.basis, departures], dtype=self.basis.dtype)
+        return replace(model, basis=basis, scores=None, variables=variables, departure_count=departures.shape[1])
 
     @property
     def training_shapes(self) -> Floats:
@@ -138,7 +147,9 @@ class Population(Gaussian):
         Variables were learnt from whole shapes, so they follow a scaling as they do the modes.
         """
         offsets = self.vertex_sites.positions - self.vertex_sites.positions.mean(axis=0)
-        return self.coefficients(self.mean.vertices + offsets)
+        return self.coefficients(self.mean.vertices + offsets) * (
+            np.arange(self.rank) < self.rank - self.departure_count
+        )
 
     @property
     def vertex_basis(self) -> Floats:

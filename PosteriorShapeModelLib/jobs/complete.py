@@ -39,6 +39,7 @@ class Case:
     segment: str | None = None
     on: str | None = None
     side: str | None = None
+    in_place: bool = False
     classic: bool = False
     questions: Questions = field(default_factory=Questions)
 
@@ -55,7 +56,7 @@ class Case:
 
     @property
     def settings(self) -> dict[str, object]:
-        names = ("specimen", "landmark_sd", "point_sd", "segment", "on", "side", "classic")
+        names = ("specimen", "landmark_sd", "point_sd", "segment", "on", "side", "in_place", "classic")
         chosen = {name: getattr(self, name) for name in names}
         return {"variables": dict(self.variables), **chosen, **asdict(self.questions)}
 
@@ -137,7 +138,9 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
         surface = read_surface(case.surface, segment=case.segment)
         options: dict[str, Any] = {"sd": case.point_sd, "mirror": mirror, "source": os.fspath(case.surface)}
         if not case.on:
-            completion = complete_surface(model, surface, *evidence, classic=case.classic, progress=progress, **options)
+            completion = complete_surface(
+                model, surface, *evidence, in_place=case.in_place, classic=case.classic, progress=progress, **options
+            )
             return fragment_outcome(completion, case.name)
         if case.classic:
             raise InputError("the classic posterior cannot predict one structure from another.")

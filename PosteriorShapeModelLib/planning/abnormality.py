@@ -15,10 +15,11 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial import cKDTree
 from scipy.special import stdtr
 
+from ..fitting.departures import with_departures
 from ..fitting.leave_one_out import kernel_with_pose, unexplained
 from ..fragments.comparison import Heights
 from ..gaussian.population import Population
-from ..geometry.arrays import Floats, Integers, Mask, dot_rows
+from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows
 from ..geometry.places import Places
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
@@ -28,7 +29,10 @@ from ..thresholds import Abnormality
 _RADII = (0.06, 0.09, 0.135)
 _SPACING = 0.018
 _TAPER = 0.045
+_CLEAR_OF_THE_HIGHEST = 0.14
+_CLEAR_OF_A_PEAK = 0.1
 
+_LESSER_PEAKS = 4
 _MOST_SITES = 1400
 _SITES_IN_A_REGION = 120
 _SITES_AROUND_A_REGION = 500
@@ -49,11 +53,17 @@ class UnusualPlace:
 
 
 def most_unusual(
-    prior: Population, shape: Surface, heights: Heights, scan_sd: float, region: Mask | None = None
+    prior: Population,
+    shape: Surface,
+    heights: Heights,
+    scan_sd: float,
+    region: Mask | None = None,
+    unlikeness: float = 1.0,
 ) -> UnusualPlace:
     """Examine the `region`, or else all that was measured.
 
     `shape` is a fit in the model's frame, and `heights` are the patient's over it, with the noise `scan_sd`.
+    `unlikeness` is the factor by which the bone around a region strays farther from the model than usual.
     """
     mean = prior.mean
     sites = _sites(mean, heights.measured, region, prior.extent)
@@ -62,11 +72,14 @@ def most_unusual(
     patterns, centres, radii = _patterns(mean, sites, region, prior.extent)
 
     noise_sd = max(scan_sd, Abnormality.least_noise * prior.extent)
-    probes = prior.probes(Places.at_vertices(sites), mean.normals[sites])
-    covariance = kernel_with_pose(prior, probes, probes) + (prior.white_sd**2 + noise_sd**2) * np.eye(len(sites))
+    probes = with_departures(prior).probes(Places.at_vertices(sites), mean.normals[sites])
+    loadings = probes.loadings[:, : prior.rank]
+    covariance = kernel_with_pose(with_departures(prior), probes, probes) + (prior.white_sd**2 + noise_sd**2) * np.eye(
+        len(sites)
+    )
     precision = cho_solve(cho_factor(covariance, overwrite_a=True), np.eye(len(sites)), overwrite_b=True)
-    weighted = precision @ probes.loadings
-    information = probes.loadings.T @ weighted
+    weighted = precision @ loadings
+    information = loadings.T @ weighted
     precision -= weighted @ np.linalg.solve(information + np.eye(prior.rank) / prior.coefficient_sd**2, weighted.T)
     filters = patterns @ precision
     scales = np.sqrt(np.asarray(patterns.multiply(filters).sum(axis=1)).ravel())
@@ -86,9 +99,26 @@ def most_unusual(
         healthy = (patterns @ (root @ rng.standard_normal((len(sites), _SIMULATIONS)))).T / scales
         healthy *= rng.lognormal(0, Abnormality.spread_of_roughness, (_SIMULATIONS, 1))
         freedom = _SIMULATIONS - 1
-    best = int(np.abs(scores).argmax())
-    p_value = _tail(abs(scores[best]), np.abs(healthy).max(axis=1), freedom)
+    best, largest = int(np.abs(scores).argmax()), np.abs(np.vstack([scores, healthy])).max(axis=1)
+    if region is None:
+        rest = np.array([_lesser_peaks(own, mean.vertices[centres], prior.extent) for own in (scores, *healthy)])
+        largest /= np.clip(rest / np.median(rest[1:]), 1, Abnormality.most_unlikeness)
+    else:
+        largest[0] /= unlikeness
+    p_value = _tail(largest[0], largest[1:], freedom, Abnormality.between_populations * (region is None))
     return UnusualPlace(p_value, int(centres[best]), float(radii[best]), float(scores[best]))
+
+
+def _lesser_peaks(scores: Floats, centres: Floats, extent: float) -> float:
+    """The mean of the next highest, each clear of those before it.
+
+    A lesion stands out from the rest of its bone. A bone of another population differs in many places alike.
+    """
+    sizes, peaks = np.abs(scores), []
+    for clearance in (_CLEAR_OF_THE_HIGHEST, *[_CLEAR_OF_A_PEAK] * _LESSER_PEAKS):
+        peaks.append(sizes.max())
+        sizes = sizes * (norm_rows(centres - centres[sizes.argmax()]) > clearance * extent)
+    return max(float(np.mean(peaks[1:])), 1e-9)
 
 
 def _sites(mean: Surface, measured: Mask, region: Mask | None, extent: float) -> Integers:
@@ -147,8 +177,8 @@ def _spreads(healthy: Floats, counted: Floats) -> Floats:
     )
 
 
-def _tail(value: float, healthy: Floats, freedom: int) -> float:
+def _tail(value: float, healthy: Floats, freedom: int, further_spread: float) -> float:
     """The chance that one more healthy shape exceeds the value, from a normal fit to the logarithms."""
     logs = np.log(healthy)
-    spread = logs.std(ddof=1) * np.sqrt(1 + 1 / (freedom + 1))
+    spread = np.hypot(logs.std(ddof=1) * np.sqrt(1 + 1 / (freedom + 1)), further_spread)
     return float(stdtr(freedom, (logs.mean() - np.log(max(value, 1e-9))) / spread))

@@ -14,6 +14,7 @@ from ..evidence.surface_points import SurfacePoints
 from ..findings import Finding, FindingKind
 from ..fitting.assessment import Misfit
 from ..fitting.choice import Choice
+from ..fitting.intervals import inflation_of
 from ..fitting.pipeline import conclude
 from ..fitting.search import refitted
 from ..fitting.solver import Solution
@@ -110,7 +111,9 @@ def plan_surface(
         region = mask_on(prior, region)  # type: ignore[arg-type]
     if prior.residual is None:
         prior = calibrate_on_scores(prior, progress=progress)  # or every bone would be abnormal
-    whole = complete_surface(prior, surface, *evidence, sd=sd, mirror=mirror, source=source, progress=progress)
+    whole = complete_surface(
+        prior, surface, *evidence, sd=sd, mirror=mirror, in_place=True, source=source, progress=progress
+    )
     if whole.ambiguous:
         with blaming(source):
             raise InputError(
@@ -187,7 +190,9 @@ class _Patient:
 def _examined(fit: Solution, heights: Heights, region: Mask | None = None) -> UnusualPlace:
     prior = fit.problem.prior
     shape = prior.mean.with_vertices(fit.shape.vertices)
-    return most_unusual(prior, shape, heights, fit.residuals["points"].sd_mm, region)
+    return most_unusual(
+        prior, shape, heights, fit.residuals["points"].sd_mm, region, 1.0 if region is None else inflation_of(fit)
+    )
 
 
 def _findings(mean: Surface, heights: Heights, region: Mask) -> list[Finding]:

@@ -3,10 +3,11 @@
 Correspondences and calibrations are kept in benchmark-results/; delete that folder to measure afresh.
 """
 
+import os
 import pickle
 import sys
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[depth]) for depth in (1, 2)]
@@ -16,18 +17,22 @@ import numpy as np
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.correspondence.finding import find_correspondence
 from PosteriorShapeModelLib.correspondence.landmark_transfer import carry_landmarks
+from PosteriorShapeModelLib.geometry.cleaning import clean
 from PosteriorShapeModelLib.jobs.point_files import find_landmark_files
 from PosteriorShapeModelLib.jobs.scan_files import ScanFiles, find_scans
+from PosteriorShapeModelLib.training.scoring import Misses, coverage
 from PosteriorShapeModelLib.training.trials import CALIBRATED_50, CALIBRATED_95
 from support.data import DATA, ROOT
 
 RESULTS = ROOT / "benchmark-results"
+_POINTS_BACK = 2000
 _FOLDERS = {
     "femur-smir50": ("meshes", "landmarks"),
     "femur-vsd": ("meshes", "landmarks"),
     "vertebra-verse": ("raw", "raw"),
     "hippocampus-msd": ("labels", None),
     "leg-imperial": ("femur", None),
+    "tibia-imperial": ("../leg-imperial/tibia-fibula", None),
     "hip-vsd": ("meshes", None),
 }
 
@@ -86,8 +91,13 @@ class Bones:
 
     def others(self, index, count=None):
         """The bones of the other people, or `count` of them drawn at random."""
-        others = [other for other in range(len(self)) if self.person(other) != self.person(index)]
+        others = [other for other in range(len(self)) if index is None or self.person(other) != self.person(index)]
         return others if count is None else sorted(np.random.default_rng(index).permutation(others)[:count])
+
+    @cached_property
+    def model(self):
+        """Of all the bones, for patients of another set."""
+        return self.model_without(None)
 
     def model_without(self, index, count=None):
         """The test bone's person has no part in the modes, the calibration or the landmarks' places."""
@@ -112,7 +122,9 @@ class Bones:
 @cache
 def bones(name):
     surfaces, points = _FOLDERS[name]
-    scans = ScanFiles(find_scans(DATA / name / surfaces))
+    scans = ScanFiles(find_scans(os.path.normpath(DATA / name / surfaces)))
+    if name == "tibia-imperial":
+        scans = {scan: clean(surface, smallest_piece=0.9) for scan, surface in scans.items()}  # without the fibula
     files = find_landmark_files(DATA / name / points, scans.paths) if points else {}
 
     def correspond():
@@ -120,26 +132,55 @@ def bones(name):
         found = find_correspondence(scans, landmarks=picks, groupwise=False)
         return found.names, found.shapes, found.template, found.mirrored
 
-    return Bones(name, *kept(f"{name}/correspondence", correspond), scans, files)
+    names, shapes, template, mirrored = kept(f"{name}/correspondence", correspond)
+    if any(scan.endswith(("RFE", "_R")) for scan in mirrored):
+        flip, mirrored = psm.Rigid.mirror(), tuple(scan for scan in names if scan not in mirrored)
+        shapes, template = flip.rotate(shapes), template.transformed(flip)
+    return Bones(name, names, shapes, template, mirrored, scans, files)
+
+
+def both_ways(posterior, truth, where=None):
+    """`where` is the predicted part: vertices, or a test of positions.
+
+    On the way back, a true point counts by the test, or else if its closest place is among the vertices and not on
+    the rim of a cropped model.
+    """
+    mean, chosen = posterior.mean, np.zeros(len(posterior.mean.vertices), dtype=bool)
+    chosen[slice(None) if where is None else where(mean.vertices) if callable(where) else where] = True
+    points = truth.positions_at(truth.random_places(_POINTS_BACK, np.random.default_rng(0)))
+    if callable(where):
+        points = points[where(points)]
+    elif where is not None or mean.boundary.any():
+        places = mean.closest(points, 2).places
+        points = points[chosen[places.nearest_vertices] & ~mean.boundary[places.corners].any(axis=1)]
+    return Misses.of(
+        mean, posterior.normal_sd, np.flatnonzero(chosen)[:: 1 + chosen.sum() // _POINTS_BACK], truth, points
+    )
 
 
 class Score:
-    """Error and coverage as docs/method/posterior.md defines them, pooled over test bones."""
+    """Error and coverage both ways, as docs/method/posterior.md defines them, pooled over test bones."""
 
-    def __init__(self):
-        self.distances, self.sds = [], []
+    def __init__(self, cases=()):
+        self.cases = list(cases)
 
-    def add(self, posterior, truth, where=slice(None)):
-        """`where` picks the predicted vertices."""
-        self.distances.append(truth.closest(posterior.mean.vertices[where], 3).distances)
-        self.sds.append(posterior.normal_sd[where])
+    def add(self, posterior, truth, where=None):
+        self.cases.append(both_ways(posterior, truth, where))
+
+    @property
+    def errors(self):
+        return [case.error_mm for case in self.cases]
 
     @property
     def error(self):
-        return float(np.mean([distances.mean() for distances in self.distances]))
+        return float(np.mean(self.errors))
+
+    @property
+    def mean_sd(self):
+        return float(np.concatenate([case.there[1] for case in self.cases]).mean())
 
     def coverage(self, deviations=1.96):
-        return float(np.mean(np.concatenate(self.distances) < deviations * np.concatenate(self.sds)))
+        return coverage(self.cases, deviations)
 
     @property
     def calibrated(self):

@@ -54,7 +54,7 @@ class Tally:
         posterior, _ = completion.posterior, completion.posterior.normal_sd
         self.seconds.append(time.process_time() - start)
         vertices = pose.inverse(posterior.mean.vertices)
-        self.score.add(posterior, slab.surface.transformed(pose), slab.depth(vertices) < 0)
+        self.score.add(posterior, slab.surface.transformed(pose), lambda at: slab.depth(pose.inverse(at)) < 0)
         right = posterior.mirrored == pose.mirrored and is_in_place(vertices, shape, slab, model)
         self.right += right
         self.doubted += completion.ambiguous
@@ -112,11 +112,11 @@ def peers(step=2, searching_step=8):
                 errors = slab.surface.closest(vertices[missing], 3).distances
                 own = None if variances is None else variances[missing]
                 results[name].append((errors, own, seconds, is_in_place(vertices, shape, slab, model)))
-        widths = 1.96 * np.concatenate(ours.score.sds).mean()
+        widths = 1.96 * ours.score.mean_sd
         cells = [ours.right, *ours.score.cells[:2], f"{widths:.1f}", f"{np.mean(ours.seconds):.1f}"]
         rows.append([title, "ours, own search", len(ours.seconds), *cells])
         rows += [[title, name, len(cases), *_peer_cells(cases)] for name, cases in results.items()]
-        few = [distances.mean() for distances in ours.score.distances[:: searching_step // step]]
+        few = ours.score.errors[:: searching_step // step]
         rows.append([title, "ours, on the bones of rustcpd's search", len(few), "", f"{np.mean(few):.2f}", "", "", ""])
     header = [
         "given",

@@ -1,10 +1,11 @@
 """Planning on real femora with simulated lesions, leave-one-out, from raw surfaces in random poses.
 
-python Testing/Benchmarks/planning.py [trochlea] [search] [knees]
+python Testing/Benchmarks/planning.py [trochlea] [search] [populations] [knees]
 """
 
 import sys
 import time
+from collections import defaultdict
 
 import numpy as np
 from common import DATA, RESULTS, SCORE_HEADER, Score, bones, print_table
@@ -14,7 +15,7 @@ from fragments import slab_of
 from PosteriorShapeModelLib.geometry.cutting import closed
 from PosteriorShapeModelLib.jobs.plan import PlanCase, plan_files
 from PosteriorShapeModelLib.planning.healthy import plan_surface
-from support.fragments import Slab, with_bump
+from support.fragments import UP, Slab, with_bump
 
 KNEE_MM, PATCH_MM = 100, 22
 FILLING_MM, FILLING_RADIUS_MM = 3, 18
@@ -88,6 +89,34 @@ def search():
     print_table(["measure", "result"], rows.items())
 
 
+def populations():
+    """Whole bones of other sets. The people are those who took no part in choosing the settings."""
+    rows = []
+    for name, trained_on in (
+        ("femur-vsd", "femur-smir50"),
+        ("leg-imperial", "femur-smir50"),
+        ("femur-smir50", "femur-vsd"),
+    ):
+        data, model, results = bones(name), bones(trained_on).model, defaultdict(list)
+        people = [
+            own for number, own in enumerate({data.person(i): i for i in range(len(data))}.values()) if number % 3
+        ]
+        sides = [i for i in range(len(data)) if data.person(i) in map(data.person, people)]
+        for number, index in enumerate(sides if name == "femur-vsd" else people[:14]):
+            rng, scan, sign = np.random.default_rng([1, index]), data.scan(index), (1, -1)[number % 2]
+            given = {"healthy": scan}
+            if name == "femur-vsd" and index in people:
+                given["offset by 0.7 mm"] = scan.displaced(0.7 * rng.choice([-1, 1]) * scan.normals)
+                given["voxels of 2 × 2 × 4 mm"] = psm.surface_of(Slab(scan, UP, 0, 1).label_map((2, 2, 4)))
+            for title, surface in given.items():
+                results[f"{title}: called abnormal"].append(plan_surface(model, surface).abnormal)
+            centre = scan.positions_at(scan.random_places(1, rng))[0]
+            plan = plan_surface(model, with_bump(scan, centre, LESION_RADIUS_MM, sign * LESION_MM))
+            results["lesion: found"].append(plan.region[plan.posterior.mean.closest(centre).places.nearest_vertices[0]])
+        rows += [[name, trained_on, title, f"{sum(own)} of {len(own)}"] for title, own in results.items()]
+    print_table(["bones", "model", "measure", "result"], rows)
+
+
 def knees():
     """There is no truth for these: read the reports in benchmark-results/knees."""
     rows, folder = [], RESULTS / "knees"
@@ -101,6 +130,6 @@ def knees():
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (trochlea, search, knees)}
+    PARTS = {part.__name__: part for part in (trochlea, search, populations, knees)}
     for chosen in sys.argv[1:] or PARTS:
         PARTS[chosen]()

@@ -67,7 +67,7 @@ class Row:
     def cells(self):
         whole, head, body = np.transpose(self.dices)
         figures = [f"{value:.3f}" for value in (whole.mean(), whole.std(ddof=1), whole.min(), head.mean(), body.mean())]
-        rest = [self.failed, *self.score.cells] if self.score.sds else ["–"] * 5
+        rest = [self.failed, *self.score.cells] if self.score.cases else ["–"] * 5
         return [*figures, f"{np.mean(self.seconds):.2f}", *rest]
 
 

@@ -47,10 +47,7 @@ def test_pose_and_side_are_found(low, high, left, rng):
         lambda rng: closed(DISTAL.opened()),
         lambda rng: stepped_surface_of(DISTAL.label_map((1.5, 1.5, 3))),
         lambda rng: DISTAL.broken(rng, cortex_mm=5),
-        pytest.param(
-            lambda rng: DISTAL.broken(rng, voxel_mm=2, cortex_mm=5),
-            marks=pytest.mark.xfail(reason="13.3 mm against the bound of 12"),
-        ),
+        lambda rng: DISTAL.broken(rng, voxel_mm=2, cortex_mm=5),
         lambda rng: joined(DISTAL.opened(), ball(12).transformed(psm.Rigid(translation=np.array([0, 90, 60.0])))),
         lambda rng: psm.Surface(
             (s := DISTAL.opened()).vertices[s.triangles[:, ::-1]].reshape(-1, 3),
@@ -160,7 +157,7 @@ def test_what_cannot_be_this_bone_is_refused(surface, cause):
 
 
 def test_a_wrongly_stated_side_is_refused():
-    with pytest.raises(psm.InputError, match="the side is right"):
+    with pytest.raises(psm.InputError, match="fits a right bone; check the stated side"):
         complete_surface(MODEL, BONE, mirror=True)
 
 

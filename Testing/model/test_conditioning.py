@@ -130,7 +130,7 @@ def test_a_childs_bone_is_called_unlike_the_training_bones(case):
 def test_three_landmarks_cannot_tell_the_side_and_say_so(case):
     model, _, marks = case
     assert "cannot tell left from right" in model.condition(three_of(marks)).fit.notes[0]
-    assert not model.condition(three_of(marks), mirror=False).fit.notes
+    assert [own.code for own in model.condition(three_of(marks), mirror=False).fit.findings] == ["slip-unchecked"]
 
 
 def test_a_misplaced_landmark_is_marked_and_does_not_bend_the_bone(case):
@@ -157,7 +157,9 @@ def test_a_crowded_patch_gives_no_confidence_elsewhere(case, rng):
     reach = np.linalg.norm(truth.vertices - marks["lateral condyle"], axis=1)
     posterior = model.condition(three_of(marks), psm.SurfacePoints(noisy_points(truth, 3000, rng, within=reach < 15)))
     far = reach > 100
-    assert np.median(posterior.normal_sd[far] / model.condition(three_of(marks)).normal_sd[far]) > 0.6
+    # Alone, the landmarks would also allow for the other side and for a slip, which the patch does rule out.
+    alone = model.condition(three_of(marks), mirror=False, robust=False)
+    assert np.median(posterior.normal_sd[far] / alone.normal_sd[far]) > 0.6
     assert np.mean(truth.closest(posterior.mean.vertices[far]).distances < 1.96 * posterior.normal_sd[far]) > 0.85
 
 

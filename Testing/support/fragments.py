@@ -100,3 +100,28 @@ def ring_on(surface, centre, radius_mm, count=12):
     across = np.linalg.svd(surface.normals_at(surface.closest(centre).places))[2][1:]
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
     return surface.closest(centre + radius_mm * np.column_stack([np.cos(angles), np.sin(angles)]) @ across).points
+
+
+def chipped(slab, near, depth_mm, rng, voxel_mm=1.0, roughness_mm=0.5):
+    """The slab's label map without a chip: a rough face cuts `depth_mm` under the surface at a place.
+
+    Also a test of which positions were on the chip, or lie just under it.
+    """
+    place = slab.surface.closest(near)
+    around = np.linalg.norm(slab.surface.vertices - place.points, axis=1) < 10
+    outwards = slab.surface.vertex_areas[around] @ slab.surface.normals[around]
+    outwards /= np.linalg.norm(outwards)
+    peak = (slab.surface.vertices[around] @ outwards).max()
+
+    def depth(points):
+        return np.where(
+            np.linalg.norm(points - place.points, axis=1) < 22, points @ outwards - peak + depth_mm, -np.inf
+        )
+
+    grid = slab.label_map((voxel_mm,) * 3)
+    inside = np.argwhere(grid.voxels)
+    ridges = gaussian_filter(rng.standard_normal(grid.shape, np.float32), 2 / voxel_mm)
+    lost = depth(grid.to_lps(inside)) > roughness_mm * ridges[tuple(inside.T)] / ridges.std()
+    voxels = grid.voxels.copy()
+    voxels[tuple(inside[lost].T)] = 0
+    return surface_of(grid.with_voxels(voxels)), lambda points: depth(points) > -0.5
