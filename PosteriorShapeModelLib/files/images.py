@@ -136,8 +136,11 @@ def _reason(error: RuntimeError) -> str:
     return str(error).strip().splitlines()[-1].rpartition("ERROR: ")[2].strip(" .")
 
 
-def from_itk(image: Any) -> Volume:
-    """A SimpleITK image as a volume. A fourth dimension becomes the voxels' last axis."""
+def from_itk(image: Any, *, view: bool = False) -> Volume:
+    """A SimpleITK image as a volume. A fourth dimension becomes the voxels' last axis.
+
+    A `view` saves a copy of the voxels, and must not outlive the image.
+    """
     import SimpleITK as sitk
 
     dimension = image.GetDimension()
@@ -146,7 +149,7 @@ def from_itk(image: Any) -> Volume:
     matrix = np.eye(4)
     matrix[:3, :3] = (np.reshape(image.GetDirection(), (dimension, dimension)) * image.GetSpacing())[:3, :3]
     matrix[:3, 3] = image.GetOrigin()[:3]
-    voxels = sitk.GetArrayFromImage(image)
+    voxels = sitk.GetArrayViewFromImage(image) if view else sitk.GetArrayFromImage(image)
     voxels = voxels.T if voxels.ndim == dimension else voxels.transpose(2, 1, 0, 3)
     return Volume(voxels[..., 0] if voxels.shape[3:] == (1,) else voxels, matrix)
 

@@ -62,8 +62,8 @@ def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
                 f"it holds {len(segments)} structures; choose with `segment` (--segment) "
                 f'among {_listed(segments)}, join some with "+", or take "all".'
             )
-        mask = np.zeros_like(layers[..., 0], dtype=bool)
-        for each in segments:
+        mask = mask_of(segments[0]) if segments else np.zeros(0, dtype=bool)
+        for each in segments[1:]:
             mask |= mask_of(each)
         if not mask.any():
             raise NothingThere(f"{'the segmentation' if segment is None else _listed(segments)} is empty.")
@@ -72,7 +72,7 @@ def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
 
 def _placed(image: Any) -> Volume:
     """The earliest segmentations are in RAS, and their origin is that of the image that they were cut from."""
-    volume = from_itk(image)
+    volume = from_itk(image, view=True)
     if not image.HasMetaDataKey("Segmentation_Extent"):
         return volume
     extent = re.findall(r"-?\d+", image.GetMetaData("Segmentation_Extent"))

@@ -66,10 +66,19 @@ def bounding_box(mask: Mask) -> tuple[slice, ...]:
 def surface_of(mask: Volume) -> Surface:
     """The smooth, closed, outward surface that has exactly the non-zero voxels' centres inside it.
 
-    Where the mask meets the volume's border, a flat cap closes the surface.
+    Where the mask meets the volume's border, a flat cap closes the surface. A mask that would give
+    over 600,000 vertices is contoured in blocks of voxels, unless that would lose its thin parts.
     """
-    from .mask_smoothing import without_steps  # scipy, which reading a mesh should not wait for
+    from .mask_blocks import HALF_FULL, in_blocks  # scipy, which reading a mesh should not wait for
+    from .mask_smoothing import without_steps
 
+    mask = mask.with_voxels(mask.voxels.astype(bool, copy=False))
+    box = bounding_box(mask.voxels)
+    if blocks := in_blocks(mask.voxels[box], mask.spacing):
+        fullness, factors = blocks
+        step = np.diag([*factors, 1.0])
+        step[:3, 3] = (factors - 1) / 2 + [side.start for side in box]
+        return _contour(Volume(fullness, mask.index_to_lps @ step), HALF_FULL)
     stepped = stepped_surface_of(mask)
     indices = mask.to_index(stepped.vertices)
     crossed_axis = np.abs(indices - np.round(indices)).argmax(axis=1)
@@ -79,15 +88,18 @@ def surface_of(mask: Volume) -> Surface:
 
 def stepped_surface_of(mask: Volume) -> Surface:
     """Closed and outward, with each vertex halfway between a voxel inside and one outside."""
-    inside = mask.voxels.astype(bool, copy=False)
-    box = bounding_box(inside)
-    cubes = _marching_cubes(np.pad(inside[box], 1))
-    outward = cubes.volume * np.linalg.det(mask.index_to_lps) > 0
-    vertices = mask.to_lps(cubes.vertices + [side.start - 1 for side in box])
+    return _contour(mask.with_voxels(mask.voxels.astype(bool, copy=False)), 0.5)
+
+
+def _contour(volume: Volume, level: float) -> Surface:
+    box = bounding_box(volume.voxels.astype(bool, copy=False))
+    cubes = _marching_cubes(np.pad(volume.voxels[box], 1), level)
+    outward = cubes.volume * np.linalg.det(volume.index_to_lps) > 0
+    vertices = volume.to_lps(cubes.vertices + [side.start - 1 for side in box])
     return Surface(vertices, cubes.triangles if outward else cubes.triangles[:, ::-1])
 
 
-def _marching_cubes(inside: Mask) -> Surface:
+def _marching_cubes(values: NDArray[Any], level: float) -> Surface:
     from vtkmodules.util.numpy_support import numpy_to_vtk
     from vtkmodules.vtkCommonDataModel import vtkImageData
     from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
@@ -95,10 +107,11 @@ def _marching_cubes(inside: Mask) -> Surface:
     from .polydata import from_polydata
 
     image, contour = vtkImageData(), vtkFlyingEdges3D()
-    image.SetDimensions(*inside.shape)
-    image.GetPointData().SetScalars(numpy_to_vtk(inside.ravel(order="F").astype(np.uint8)))
+    image.SetDimensions(*values.shape)
+    flat = values.ravel(order="F")
+    image.GetPointData().SetScalars(numpy_to_vtk(flat.view(np.uint8) if flat.dtype == bool else flat))
     contour.SetInputData(image)
-    contour.SetValue(0, 0.5)
+    contour.SetValue(0, level)
     contour.ComputeNormalsOff()
     contour.ComputeScalarsOff()
     contour.Update()

@@ -58,6 +58,27 @@ def test_a_sheet_one_voxel_thick_keeps_its_thickness():
     assert surface_of(Volume(voxels, np.eye(4))).volume == pytest.approx(36 * 36, rel=0.06)
 
 
+@pytest.fixture
+def small_counts_as_large(monkeypatch):
+    monkeypatch.setattr("PosteriorShapeModelLib.geometry.mask_blocks._MOST_CROSSINGS", 3000)
+    monkeypatch.setattr("PosteriorShapeModelLib.geometry.mask_blocks._CROSSINGS_OF_BLOCKS", 5000)
+
+
+def test_a_large_mask_is_contoured_in_blocks_in_its_place(small_counts_as_large, rng):
+    surface = surface_of(ball(15, (0.45, 0.45, 0.6), Rigid.random(rng, 0) @ Rigid.mirror()))
+    assert len(surface.vertices) < 5500 and (surface.edge_uses == 2).all()
+    assert np.abs(np.linalg.norm(surface.vertices, axis=1) - 15).mean() < 0.08
+    assert surface.volume == pytest.approx(4 / 3 * np.pi * 15**3, rel=0.01)
+
+
+def test_a_large_mask_with_thin_walls_keeps_every_voxel(small_counts_as_large):
+    voxels = np.zeros((80, 80, 20), dtype=bool)
+    voxels[2:78, 2:78, 2:8] = voxels[2:78, 2:78, 14] = True
+    voxels[2:78:9, 2:78, 14:19] = True
+    mask = Volume(voxels, np.eye(4))
+    np.testing.assert_array_equal(rasterise(surface_of(mask), mask).voxels, voxels)
+
+
 def test_a_real_femur_in_thick_slices_is_recovered_to_a_tenth_of_a_voxel(data):
     femur = read_surface(data / "femur-smir50/meshes/07.ply")
     recovered = surface_of(rasterise(femur, grid_around(femur, (1, 1, 3))))
