@@ -15,6 +15,8 @@ from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
 from .landmark_pairing import with_shared_names
 
+MOST_MISSED = 0.1
+
 Scans = Mapping[str, Surface] | Sequence[Surface]
 """By name, or in a list, where they are named "1", "2" and so on. A mapping may read each one when asked."""
 
@@ -58,6 +60,10 @@ class Correspondence:
     the means from each shape to its scan and back, and `landmark_distances` lie between a scan's
     picks and the model's landmarks on its shape. After a groupwise optimisation, `pairwise` holds
     the shapes before it, and `description_lengths` the lengths before and after.
+
+    `scan_points` (n×K×3) lie on the scans themselves, in the shapes' frames. `missed` is the share of
+    the scans that lies far from the shapes, or of the shapes far from the scans. Intricate shapes
+    have `gaps`: the mean squared distance from the scans near each vertex.
     """
 
     names: tuple[str, ...]
@@ -67,6 +73,10 @@ class Correspondence:
     landmarks: Mapping[str, Landmark] = field(default_factory=dict)
     landmark_distances: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     distances: Floats | None = None
+    missed: float = 0.0
+    scan_points: Floats | None = None
+    gaps: Floats | None = None
+    posed_by_reference: bool = False
     regions: Mapping[str, Integers] = field(default_factory=dict)
     left_out: Mapping[str, LeftOut] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -77,6 +87,10 @@ class Correspondence:
     def triangles(self) -> Integers:
         return self.template.triangles
 
+    @property
+    def holds_scans(self) -> bool:
+        return self.missed <= MOST_MISSED
+
     def on_other_side(self) -> Correspondence:
         mirror = Rigid.mirror()
         return replace(
@@ -84,6 +98,7 @@ class Correspondence:
             shapes=mirror.rotate(self.shapes),
             template=self.template.transformed(mirror),
             mirrored=tuple(name for name in self.names if name not in self.mirrored),
+            scan_points=None if self.scan_points is None else mirror.rotate(self.scan_points),
             pairwise=None if self.pairwise is None else mirror.rotate(self.pairwise),
         )
 

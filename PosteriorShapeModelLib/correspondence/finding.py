@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,13 +10,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from ..errors import InputError
+from ..geometry.connectivity import joined
 from ..geometry.surface import Surface
 from ..progress import Progress, silent
 from . import resuming
-from .corresponded import Correspondence, LeftOut, ScanLandmarks, Scans, named
+from .corresponded import MOST_MISSED, Correspondence, LeftOut, ScanLandmarks, Scans, named
 from .groupwise import optimised
 from .landmark_transfer import carry_landmarks
 from .matching import moved_onto
+from .meshing import VERTEX_COUNTS
 from .reference import FIRST_PASS_SCANS, unbiased_template
 from .scan_fit import ScanFit, fit_scan, landmarks_of, sided
 from .scans import Scan, by_typicality, check_same_unit, prepare, prepare_all, repeats
@@ -25,11 +26,15 @@ from .screening import bad_fits, common_part, unusual_shapes
 from .template import Template, make_template
 from .workers import Workers
 
-DEFAULT_VERTICES = 5000
 FEWEST_VERTICES = 200
 _MOST_VERTICES = 200_000
 _FEWEST_FOR_GROUPWISE = 5
 _UNSURE_SIDE_RATIO = 1.1
+NOT_HELD = "The model does not hold its own scans, so it is not calibrated"
+_MISSED_NOTE = (
+    NOT_HELD + ": the fits and the scans lie far apart on {:.0%} of the surface. "
+    "Build it with more than {:,} vertices, or from scans that have the same parts."
+)
 
 
 def find_correspondence(
@@ -37,7 +42,7 @@ def find_correspondence(
     *,
     landmarks: ScanLandmarks | None = None,
     reference: Surface | None = None,
-    vertices: int = DEFAULT_VERTICES,
+    vertices: int | None = None,
     groupwise: bool = False,
     posed: bool = False,
     cache: resuming.Cache | None = None,
@@ -47,6 +52,7 @@ def find_correspondence(
 ) -> Correspondence:
     """Fit one mesh to surfaces of any meshing, pose and side, on all cores (or on `workers`).
 
+    Without `vertices`, the mesh has 5,000, or up to 40,000 if it needs them to hold a typical scan.
     A `reference` gives the result its side, pose and topology, and its very mesh if it has `vertices`
     vertices. `posed` says that the scans are all of one side and turned alike, with their cut ends open.
     `cache` lets a later call skip the scans fitted in this one. `sources` maps scans'
@@ -80,6 +86,8 @@ def find_correspondence(
             pairwise = np.array([fit.vertices for fit in fits.values()])
             fits, lengths = optimised(template, kept, fits, pool, progress)
 
+    missed = float(np.mean([fit.missed for fit in fits.values()]))
+    notes += [_MISSED_NOTE.format(missed, len(template.surface.vertices))] * (missed > MOST_MISSED)
     shapes = {name: fit.vertices for name, fit in fits.items()}
     carried = carry_landmarks(
         template.surface, shapes, {scan.name: landmarks_of(scan, fits[scan.name].mirrored) for scan in kept}
@@ -94,14 +102,18 @@ def find_correspondence(
         distances=np.array([fit.distances[:2] for fit in fits.values()]),
         left_out={name: LeftOut(reason) for name, reason in absent.items()} | left_out,
         notes=(*on_pairing, *notes, *carried.notes, *unusual_shapes(template.surface, shapes)),
+        missed=missed,
+        scan_points=np.array([fit.points for fit in fits.values()]),
+        gaps=np.mean([fit.gaps for fit in fits.values()], axis=0) if template.intricate else None,
+        posed_by_reference=reference is not None,
         pairwise=pairwise,
         description_lengths=lengths,
     )
     return found if reference else found.on_usual_side()
 
 
-def check_vertex_count(vertices: int) -> None:
-    if not FEWEST_VERTICES <= vertices <= _MOST_VERTICES:
+def check_vertex_count(vertices: int | None) -> None:
+    if vertices is not None and not FEWEST_VERTICES <= vertices <= _MOST_VERTICES:
         raise InputError(f"the number of vertices must be from {FEWEST_VERTICES} to {_MOST_VERTICES:,}.")
 
 
@@ -119,7 +131,12 @@ def _enough(scans: Sequence[Scan], left_out: Mapping[str, LeftOut]) -> list[Scan
 
 
 def _template(
-    scans: Sequence[Scan], start: Scan | None, vertices: int, cache: resuming.Cache, pool: Workers, progress: Progress
+    scans: Sequence[Scan],
+    start: Scan | None,
+    vertices: int | None,
+    cache: resuming.Cache,
+    pool: Workers,
+    progress: Progress,
 ) -> tuple[Template, bool]:
     key = resuming.template_key(vertices, start)
     if stored := resuming.stored_template(cache, key, scans):
@@ -128,7 +145,8 @@ def _template(
     # The least typical scans are the likeliest to be removed, which would make a kept template useless.
     chosen = ranked[: max(FIRST_PASS_SCANS, 2 * len(ranked) // 3)]
     chosen = chosen[:: len(chosen) // FIRST_PASS_SCANS or 1][:FIRST_PASS_SCANS]
-    own_mesh = mesh if start and len((mesh := start.load()).vertices) == vertices else None
+    meshes = (start.load(), joined([start.load(), *start.small_pieces()])) if start else ()
+    own_mesh = next((mesh for mesh in meshes if len(mesh.vertices) == (vertices or VERTEX_COUNTS[0])), None)
     template, has_sides = unbiased_template(start or ranked[0], own_mesh, chosen, vertices, pool, progress)
     resuming.store_template(cache, key, template, has_sides, chosen)
     return template, has_sides
@@ -153,9 +171,9 @@ def _cropped(
     kept = common_part(template.surface, fits)
     if len(kept) == len(template.surface.vertices):
         return template, fits, []
-    fits = {name: replace(fit, vertices=fit.vertices[kept], covered=fit.covered[kept]) for name, fit in fits.items()}
+    fits = {name: fit.restricted_to(kept) for name, fit in fits.items()}
     note = "The scans end at different places, so the model covers the part that nearly all of them have."
-    return pool.one(make_template, template.surface.subset(kept)), fits, [note]
+    return pool.one(make_template, template.surface.subset(kept), None, template.intricate), fits, [note]
 
 
 def _notes_on(scans: Sequence[Scan], fits: Mapping[str, ScanFit], template: Surface, has_sides: bool) -> list[str]:
@@ -164,6 +182,9 @@ def _notes_on(scans: Sequence[Scan], fits: Mapping[str, ScanFit], template: Surf
         "Flat ends were taken for cuts, not anatomy, in": [scan.name for scan in scans if scan.capped],
         "Missing surface was filled in from the template in": [
             f"{name} ({share:.0%})" for name, share in missing.items() if share > 0.02
+        ],
+        "Separate pieces that most scans lack were dropped from": [
+            f"{name} ({fit.dropped:.0%})" for name, fit in fits.items() if fit.dropped > 0.02
         ],
         "Left and right fit almost equally well, so check the side of": [
             name for name, fit in fits.items() if has_sides and fit.side_ratio < _UNSURE_SIDE_RATIO

@@ -50,14 +50,7 @@ def optimised(
     normals = np.array([pose.rotate(shape(name).normals[probes]) for name, pose in posed.items()])
     slides = pool.one(best_slides, before, normals, template.basis[probes])
     calls = (
-        partial(
-            slide,
-            shape(scan.name),
-            fits[scan.name],
-            scan,
-            template.basis,
-            extent(mean) * posed[scan.name].inverse.rotate(own),
-        )
+        partial(slide, template, fits[scan.name], scan, extent(mean) * posed[scan.name].inverse.rotate(own))
         for scan, own in zip(scans, slides, strict=True)
     )
     slid: dict[str, ScanFit] = {}

@@ -33,7 +33,7 @@ _TURN = 0.05  # of the extent
 _SAMPLES = 10_000
 _GRIP = 0.02  # the weight of a pair's offset along the surface; across it, one
 _LANDMARK_WEIGHT = 0.01  # as a share of the whole surface's
-_PROJECTION_SMOOTHING = (8, 4, 2, 1)
+PROJECTION_SMOOTHING = (8, 4, 2, 1)
 
 
 def samples_of(scan: Surface) -> Samples:
@@ -112,7 +112,7 @@ def _balance(rows: Floats, stiffness: Floats, pull: Floats, slack: float) -> Flo
     return cho_solve(factor, (pull.T @ rows).ravel(), check_finite=False).reshape(3, rank).T
 
 
-def project(smooth: Surface, scan: Surface, rounds: Sequence[int] = _PROJECTION_SMOOTHING) -> tuple[Floats, Mask]:
+def project(smooth: Surface, scan: Surface, rounds: Sequence[int] = PROJECTION_SMOOTHING) -> tuple[Floats, Mask]:
     """The vertices moved onto the scan without folds, and which of them found a place on it.
 
     The others, over a hole or past a cut, follow their neighbours.

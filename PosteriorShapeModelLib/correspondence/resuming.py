@@ -17,6 +17,8 @@ from .template import Template
 
 Arrays = dict[str, np.ndarray]
 
+_LAYOUT = "2"  # of what is kept; entries of another layout are not found
+
 
 class Cache(Protocol):
     """Arrays under short keys. A plain `dict` serves within one process."""
@@ -26,8 +28,8 @@ class Cache(Protocol):
     def __setitem__(self, key: str, value: Arrays, /) -> None: ...
 
 
-def template_key(vertices: int, reference: Scan | None) -> str:
-    return "template-" + digest_of(__version__, str(vertices), reference.digest if reference else "")
+def template_key(vertices: int | None, reference: Scan | None) -> str:
+    return "template-" + digest_of(__version__, _LAYOUT, str(vertices), reference.digest if reference else "")
 
 
 def store_template(cache: Cache, key: str, template: Template, has_sides: bool, made_of: Collection[Scan]) -> None:
@@ -37,6 +39,7 @@ def store_template(cache: Cache, key: str, template: Template, has_sides: bool, 
         "triangles": template.surface.triangles,
         "basis": template.basis,
         "probes": template.probes,
+        "intricate": np.array(template.intricate),
         "names": np.array(list(template.landmarks), dtype=str),
         "corners": places.corners,
         "weights": places.weights,
@@ -53,11 +56,12 @@ def stored_template(cache: Cache, key: str, scans: Collection[Scan]) -> tuple[Te
     places = Places(stored["corners"], stored["weights"])
     landmarks = {str(name): places[index] for index, name in enumerate(stored["names"])}
     surface = Surface(stored["vertices"], stored["triangles"])
-    return Template(surface, stored["basis"], stored["probes"], landmarks), bool(stored["has_sides"])
+    template = Template(surface, stored["basis"], stored["probes"], bool(stored["intricate"]), landmarks)
+    return template, bool(stored["has_sides"])
 
 
 def fit_key(template: Template, scan: Scan) -> str:
-    return "fit-" + digest_of(__version__, template.surface.vertices, *template.landmarks, _content(scan))
+    return "fit-" + digest_of(__version__, _LAYOUT, template.surface.vertices, *template.landmarks, _content(scan))
 
 
 def fit_to_arrays(fit: ScanFit) -> Arrays:

@@ -19,6 +19,7 @@ from ..geometry.connectivity import topology
 from ..geometry.surface import Surface
 from ..progress import Progress
 from .landmark_transfer import check_on_surface
+from .pieces import main_and_small, pieces_of
 from .workers import Workers
 
 _LEAST_ACROSS_MM = 0.7  # no human bone is this long in metres, and an ant's head is longer
@@ -47,6 +48,11 @@ class Scan:
     def load(self) -> Surface:
         with np.load(self.file) as stored:
             return Surface(stored["vertices"], stored["triangles"])
+
+    def small_pieces(self) -> list[Surface]:
+        """What `load` leaves out."""
+        with np.load(self.file) as stored:
+            return pieces_of(Surface(stored["small_vertices"], stored["small_triangles"]))
 
 
 def digest_of(*parts: np.ndarray | str) -> str:
@@ -109,13 +115,19 @@ def prepare(
     name: str, source: str, surface: Surface, landmarks: Landmarks | None, file: Path, posed: bool = False
 ) -> Scan:
     with blaming(source):
-        whole = clean(surface)
+        whole, small = main_and_small(clean(surface, smallest_piece=0))
         check_size(whole)
     if landmarks:
         check_on_surface(landmarks, surface, source)
     opened = whole if posed else without_caps(whole)
     try:
-        np.savez(file, vertices=opened.vertices, triangles=opened.triangles)
+        np.savez(
+            file,
+            vertices=opened.vertices,
+            triangles=opened.triangles,
+            small_vertices=small.vertices,
+            small_triangles=small.triangles,
+        )
     except OSError as error:  # a full disk names no file, and this need not be the output's disk
         raise OSError(error.errno, error.strerror, str(file)) from error
     spreads = np.linalg.eigvalsh(np.cov(opened.vertices.T, aweights=opened.vertex_areas))
@@ -155,7 +167,8 @@ def by_typicality(scans: Sequence[Scan]) -> list[Scan]:
     """The best reference first: of usual proportions, whole, without spurious handles, and with landmarks."""
     proportions = np.array([scan.proportions for scan in scans])
     topologies = np.array([scan.topology for scan in scans])
-    flaws = np.abs(topologies - np.quantile(topologies, 0.25, axis=0, method="lower")).sum(axis=1)
+    usual = np.quantile(topologies, 0.25, axis=0, method="lower")
+    flaws = (np.abs(topologies - usual) / np.maximum(usual, 1)).sum(axis=1)
     costs = np.abs(proportions - np.median(proportions, axis=0)).mean(axis=1) + 0.2 * flaws
     costs -= [0.05 * (len(scan.landmarks) >= 3) for scan in scans]
     return [scans[index] for index in np.lexsort(([scan.digest for scan in scans], costs.round(9)))]

@@ -13,6 +13,7 @@ from ..geometry.cleaning import clean
 from ..geometry.connectivity import patches
 from ..geometry.surface import Surface
 from .matching import extent, moved_onto
+from .pieces import on_small_pieces
 from .scan_fit import ScanFit
 
 # Misfits and gaps are over the extent; ratios are to the median scan's.
@@ -54,7 +55,8 @@ def common_part(template: Surface, fits: Mapping[str, ScanFit]) -> Integers:
     A part goes if many scans lack it, and takes with it what more than a few lack around it.
     """
     lacking = 1 - np.mean([fit.covered for fit in fits.values()], axis=0)
-    doubtful = lacking > 0.1
+    small = on_small_pieces(template)
+    doubtful = (lacking > 0.1) & ~small
     patch_of = patches(template, doubtful)
     large = np.bincount(patch_of, template.vertex_areas * (lacking > 0.3)) > 0.03 * template.area
     at_rim = np.bincount(patch_of, template.boundary) > 0
@@ -62,8 +64,8 @@ def common_part(template: Surface, fits: Mapping[str, ScanFit]) -> Integers:
     if kept.all() or template.vertex_areas[kept].sum() < 0.2 * template.area:
         return np.arange(len(kept))
     # Cleaning drops the crumbs that the cut leaves; the positions tell which vertices remain.
-    rest = clean(template.subset(kept))
-    return np.unique(template.closest(rest.vertices).places.nearest_vertices)
+    rest = clean(template.subset(kept & ~small))
+    return np.union1d(template.closest(rest.vertices).places.nearest_vertices, np.flatnonzero(small))
 
 
 def unusual_shapes(template: Surface, shapes: Mapping[str, Floats]) -> list[str]:

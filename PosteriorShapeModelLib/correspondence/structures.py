@@ -16,8 +16,10 @@ from ..geometry.rigid import Rigid, fit_rigid
 from ..geometry.surface import Surface
 from ..progress import Progress, silent
 from .corresponded import Correspondence, LeftOut, OnDemand, ScanLandmarks, Scans, named
-from .finding import DEFAULT_VERTICES, FEWEST_VERTICES, check_vertex_count, find_correspondence
+from .finding import FEWEST_VERTICES, NOT_HELD, check_vertex_count, find_correspondence
 from .landmark_transfer import carry_landmarks
+from .meshing import VERTEX_COUNTS, is_thin_walled
+from .pieces import main_and_small
 from .resuming import Arrays, Cache
 from .scan_fit import sided
 from .scans import digest_of
@@ -35,7 +37,7 @@ def find_joint_correspondence(
     structures: Mapping[str, Scans],
     *,
     landmarks: ScanLandmarks | None = None,
-    vertices: int = DEFAULT_VERTICES,
+    vertices: int | None = None,
     groupwise: bool = False,
     cache: Cache | None = None,
     sources: Mapping[str, str] | None = None,
@@ -44,6 +46,7 @@ def find_joint_correspondence(
 ) -> Correspondence:
     """As `find_correspondence`, with a region for each structure; they share the `vertices` by area.
 
+    Without `vertices` they share 5,000, but a thin-walled one takes as many as it needs.
     Each structure has its surface in every scan. All together decide a scan's pose and side, which
     one alone, such as a patella, may not; then each is registered by itself.
     """
@@ -64,25 +67,30 @@ def find_joint_correspondence(
 
     def posed(structure: str, name: str) -> Surface:
         with blaming((sources or {}).get(name, name)):
-            own = without_caps(clean(parts[structure][name]), neighbours=wholes[name].vertices)
+            main, small = main_and_small(clean(parts[structure][name], smallest_piece=0))
+        own = joined([without_caps(main, neighbours=wholes[name].vertices), small])
         return own.transformed(poses[name] @ sides[name])
 
     # The shares come from the cache if they can, or an added scan would change every template.
     shelf = _Shelf(cache, f"{vertices} {list(parts)}")
     key = digest_of(together.template.vertices)
-    shares = shelf.get(key) or {"areas": np.array([posed(structure, together.names[0]).area for structure in parts])}
-    shelf[key] = shares
-    counts = np.diff(np.round(vertices * np.cumsum([0, *shares["areas"]]) / shares["areas"].sum()))
+    if not (shares := shelf.get(key)):
+        own = [posed(structure, together.names[0]) for structure in parts]
+        shares = {"areas": np.array([s.area for s in own]), "thin": np.array([is_thin_walled(s) for s in own])}
+        shelf[key] = shares
+    counts = np.diff(
+        np.round((vertices or VERTEX_COUNTS[0]) * np.cumsum([0, *shares["areas"]]) / shares["areas"].sum())
+    )
     found = {
         structure: find(
             OnDemand(together.names, partial(posed, structure)),
-            vertices=max(int(count), FEWEST_VERTICES),
+            vertices=None if thin and not vertices else max(int(count), FEWEST_VERTICES),
             groupwise=groupwise,
             posed=True,
             cache=_Shelf(cache, structure),
             progress=partial(_of_structure, progress, structure),
         )
-        for structure, count in zip(parts, counts, strict=True)
+        for structure, count, thin in zip(parts, counts, shares["thin"], strict=True)
     }
     guides = {name: {n: sides[name](p) for n, p in picks[name].positions.items()} for name in poses if name in picks}
     return _combined(replace(together, notes=(*on_pairing, *together.notes)), found, poses, guides)
@@ -112,6 +120,13 @@ def _combined(
     carried = carry_landmarks(template, dict(zip(names, shapes, strict=True)), picks)
     sizes = [len(part.template.vertices) for part in parts]
     before = [part.pairwise for part in parts if part.pairwise is not None]
+    points = [
+        part.scan_points[:, : part.scan_points.shape[1] * size // sum(sizes)]
+        for part, size in zip(parts, sizes, strict=True)
+        if part.scan_points is not None
+    ]
+    gaps = [np.zeros(size) if part.gaps is None else part.gaps for part, size in zip(parts, sizes, strict=True)]
+    on_wholes = [note for note in together.notes if not note.startswith(NOT_HELD)]  # its mesh only found the pose
     lengths = np.sum([part.description_lengths or (0, 0) for part in parts], axis=0)
     distances = [part.distances[list(map(part.names.index, names))] for part in parts if part.distances is not None]
     return Correspondence(
@@ -122,9 +137,12 @@ def _combined(
         landmarks=carried.landmarks,
         landmark_distances=carried.distances,
         distances=np.average(distances, axis=0, weights=sizes),
+        missed=max(part.missed for part in parts),
+        scan_points=in_scan_frames(points),
+        gaps=np.concatenate(gaps) if any(part.gaps is not None for part in parts) else None,
         regions=dict(zip(found, np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]), strict=True)),
         left_out=left_out,
-        notes=tuple(dict.fromkeys([*together.notes, *(note for part in parts for note in part.notes), *carried.notes])),
+        notes=tuple(dict.fromkeys([*on_wholes, *(note for part in parts for note in part.notes), *carried.notes])),
         pairwise=in_scan_frames(before) if len(before) == len(parts) else None,
         description_lengths=(float(lengths[0]), float(lengths[1])) if len(before) == len(parts) else None,
     )

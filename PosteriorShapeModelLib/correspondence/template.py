@@ -14,6 +14,7 @@ from ..geometry.places import Places
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from .matching import extent
+from .pieces import on_small_pieces
 
 _RANK = 260
 _KNOTS = 700
@@ -28,19 +29,22 @@ class Template:
     """`basis` (N×rank, widest first) times three standard normal columns is a likely displacement.
 
     It is in units of the extent, and holds in any pose. `probes` are vertices, and any first part
-    of them is evenly spread.
+    of them is evenly spread. An `intricate` one has thin walls or small holes, which a plain projection
+    onto a scan would wear away.
     """
 
     surface: Surface
     basis: Floats
     probes: Integers
+    intricate: bool
     landmarks: Mapping[str, Places] = field(default_factory=dict)
 
 
-def make_template(surface: Surface, landmarks: Mapping[str, Places] | None = None) -> Template:
+def make_template(surface: Surface, landmarks: Mapping[str, Places] | None = None, intricate: bool = False) -> Template:
     """The leading eigenfunctions of a Gaussian process with several scales, by Nyström's method."""
     points = (surface.vertices - surface.centroid) / extent(surface)
-    probes = spread_subset(points, _PROBES)
+    large = np.flatnonzero(~on_small_pieces(surface))  # small pieces are carried along, and fitted by themselves
+    probes = large[spread_subset(points[large], _PROBES)]
     knots = points[probes[:_KNOTS]]
 
     def covariance(some: Floats) -> Floats:
@@ -51,4 +55,4 @@ def make_template(surface: Surface, landmarks: Mapping[str, Places] | None = Non
     values, vectors = eigh(covariance(knots), driver="evd")
     weights = vectors[:, ::-1][:, :_RANK] / np.sqrt(values[::-1][:_RANK])
     basis = np.vstack([covariance(part) @ weights for part in np.array_split(points, len(points) // 2000 + 1)])
-    return Template(surface, basis.astype(np.float32), probes, dict(landmarks or {}))
+    return Template(surface, basis.astype(np.float32), probes, intricate, dict(landmarks or {}))

@@ -72,8 +72,13 @@ def is_symmetric(model: Population) -> bool:
     if not model.description.side and model not in _SYMMETRIC:
         places = model.mean.random_places(MOST_POINTS, np.random.default_rng(0))
         points, normals = model.mean.positions_at(places), model.mean.normals_at(places)
-        cost = propose_poses(model, points, normals, [True], Anchors.join([]))[0].cost
-        _SYMMETRIC[model] = cost < _COST_OF_A_SYMMETRIC_MEAN
+
+        def cost(mirror: bool) -> float:
+            return propose_poses(model, points, normals, [mirror], Anchors.join([]))[0].cost
+
+        # The search takes some points of a thin wall for the other face's, so such a mean fits even itself poorly.
+        mirrored, most = cost(True), _COST_OF_A_SYMMETRIC_MEAN
+        _SYMMETRIC[model] = mirrored < most or (mirrored < 2 * most and mirrored < cost(False) + most / 2)
     return _SYMMETRIC.get(model, False)
 
 

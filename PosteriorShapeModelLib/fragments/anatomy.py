@@ -42,7 +42,9 @@ class Anatomy:
         heights = np.copysign(found.distances, dot_rows(scan.points - found.points, facing))
         beyond = shape.boundary[found.places.nearest_vertices] & (found.distances > scan.spacing)
         judged, limit = scan.exposed & ~beyond, leniency * OnBone.widest_fit * extent
-        fitting = judged & (dot_rows(facing, scan.normals) > OnBone.least_agreement) & (found.distances < limit)
+        # A hidden wall is no anatomy, unless the model has such walls itself, as a skull has its inner table.
+        may_fit = ~beyond if posterior.prior.description.records.get("build", {}).get("intricate") else judged
+        fitting = may_fit & (dot_rows(facing, scan.normals) > OnBone.least_agreement) & (found.distances < limit)
 
         cut = (scan.flats >= 0) & (_share_by(scan.flats + 1, fitting & (found.distances < limit / 2)) < 0.8)
         foreign = _share_by(scan.pieces, fitting | ~judged) < OnBone.least_fitting / 2

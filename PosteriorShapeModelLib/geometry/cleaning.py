@@ -7,10 +7,12 @@ from .arrays import Floats, Integers, Mask, dot_rows, norm_rows
 from .connectivity import groups, sides, sum_by, twin_sides, with_triangles
 from .surface import Surface
 
+SMALLEST_MAIN_PIECE = 0.15  # of the largest piece's area
+_POINTS_OF_A_PIECE = 200
 _CAP_SHARES = (0.001, 0.15)  # of the area
 
 
-def clean(surface: Surface, *, smallest_piece: float = 0.15) -> Surface:
+def clean(surface: Surface, *, smallest_piece: float = SMALLEST_MAIN_PIECE) -> Surface:
     """Join loose triangles, turn them outwards, and drop islands and cavities.
 
     An island is a piece with less than `smallest_piece` of the largest one's area.
@@ -54,7 +56,7 @@ def _oriented(surface: Surface) -> Surface:
     """Make neighbours agree, by finding the sheets among both faces of every triangle."""
     count, start = len(surface.triangles), surface.triangles.ravel()
     twins = twin_sides(surface.triangles)
-    side = np.flatnonzero(twins >= 0)
+    side = np.flatnonzero(twins > np.arange(len(twins)))
     disagree = start[side] == start[twins[side]]
     here, there = side // 3, twins[side] // 3
     sheets = groups(
@@ -67,22 +69,31 @@ def _oriented(surface: Surface) -> Surface:
     turn = volumes[sheets[:count]] < volumes[sheets[count:]]
     triangles = np.where(turn[:, None], surface.triangles[:, ::-1], surface.triangles)
     # A one-sided piece has no consistent orientation: cut it where neighbours still disagree.
-    torn = here[disagree != (turn[here] != turn[there])]
-    return with_triangles(surface, np.delete(triangles, torn, axis=0))
+    torn = disagree != (turn[here] != turn[there])
+    return with_triangles(surface, np.delete(triangles, np.append(here[torn], there[torn]), axis=0))
 
 
 def _main_pieces(surface: Surface, smallest: float) -> Surface:
     piece_of = groups(len(surface.vertices), *sides(surface.triangles)[:2])
     areas = np.bincount(piece_of, surface.vertex_areas)
     kept = areas >= smallest * areas.max()
-    if kept.sum() > 1:
-        largest = surface.subset(piece_of == areas.argmax())
-        for piece in np.setdiff1d(np.flatnonzero(kept), areas.argmax()):
-            points = surface.vertices[piece_of == piece]
-            points = points[:: len(points) // 200 + 1]
-            beyond_rim = largest.boundary[largest.closest(points).places.nearest_vertices]
-            kept[piece] = np.mean((largest.signed_distances(points) < 0) & ~beyond_rim) < 0.8
-    return surface.subset(kept[piece_of])
+    main = kept & (areas >= SMALLEST_MAIN_PIECE * areas.max())
+    kept[main] &= ~_are_inside(surface, piece_of, main & (areas < areas.max()), areas == areas.max())[main]
+    kept &= ~_are_inside(surface, piece_of, kept & ~main, kept & main)
+    return surface if kept.all() else surface.subset(kept[piece_of])
+
+
+def _are_inside(surface: Surface, piece_of: Integers, asked: Mask, outer: Mask) -> Mask:
+    """For each piece: whether it is among the `asked`, and a cavity of the `outer` ones."""
+    if not asked.any():
+        return asked
+    chance = _POINTS_OF_A_PIECE / np.bincount(piece_of)[piece_of]
+    some = np.flatnonzero(asked[piece_of] & (np.random.default_rng(0).random(len(piece_of)) < chance))
+    points, hull = surface.vertices[some], surface.subset(outer[piece_of])
+    inside = hull.signed_distances(points) < 0
+    if surface.boundary.any():
+        inside &= ~hull.boundary[hull.closest(points).places.nearest_vertices]
+    return np.bincount(piece_of[some], inside - 0.8, len(asked)) > 0
 
 
 def _unpinched(surface: Surface) -> Surface:

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..correspondence.checking import check_correspondence
 from ..correspondence.corresponded import Correspondence
-from ..correspondence.finding import DEFAULT_VERTICES, find_correspondence
+from ..correspondence.finding import find_correspondence
 from ..correspondence.resuming import Arrays
 from ..correspondence.structures import find_joint_correspondence, whole_scans
 from ..errors import InputError, NothingThere, Problems
@@ -86,7 +86,7 @@ def build_files(
         "progress": progress,
     }
     registration: dict[str, Any] = {
-        "vertices": DEFAULT_VERTICES if vertices is None else vertices,
+        "vertices": vertices,
         "groupwise": groupwise,
         "cache": FolderCache(Path(f"{output}.cache")),
     }

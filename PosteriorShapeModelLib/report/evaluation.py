@@ -23,6 +23,8 @@ def evaluation_page(model: ShapeModel, evaluation: Evaluation) -> str:
         "Modes": model.rank,
         "Modes for 95 % of the variance": int((shares < 0.95).sum()) + 1,
     }
+    if evaluation.scan_distances_mm:
+        facts["Training shapes to their scans, and back"] = "{:.2g} and {:.2g} mm".format(*evaluation.scan_distances_mm)
     if evaluation.generalisation:
         facts["Generalisation, all modes"] = f"{evaluation.generalisation.values[-1]:.2f} mm"
     modes = (

@@ -11,12 +11,15 @@ import numpy as np
 from ..correspondence.corresponded import Correspondence, Scans
 from ..correspondence.finding import find_correspondence
 from ..errors import InputError
+from ..geometry.arrays import Floats, norm_rows
 from ..geometry.rigid import fit_rigid
 from ..model.shape_model import Prior
 from ..progress import Progress, silent
+from .raw_scans import kept_of_scans
 from .training import train_model
 from .training_record import centroid_size
 
+_SHARED_FRAME = 0.5  # the mean distance between the shapes and their plain average, over the size
 _OTHER_SIDE = {"left": "right", "right": "left"}
 _SIDE_IN_NAME = re.compile(r"(?<![a-z0-9])(l|r)(?![a-z0-9])|(?<![a-z])(left|right)(?![a-z])")
 
@@ -40,7 +43,7 @@ def build_model(
 def model_from(
     found: Correspondence, *, side: str | None = None, remove_size: bool = False, progress: Progress = silent
 ) -> Prior:
-    """The calibrated model, in the template's pose.
+    """The model, calibrated if it holds its scans. It lies where they do if they share a frame, else as the template.
 
     `side` is "left" or "right". Where the scans' names tell their sides, the model is made of that
     side; otherwise it states the side of the shapes as they are.
@@ -49,19 +52,36 @@ def model_from(
     named_side = side_by_names(found)
     if side and named_side == _OTHER_SIDE[side]:
         found = found.on_other_side()
-    shapes, held_out = found.shapes, found.pairwise
+    shapes, held_out, points = found.shapes, found.pairwise, found.scan_points
     if remove_size:
         sizes = np.array([found.template.with_vertices(shape).size for shape in shapes])
-        shapes = shapes * (sizes.mean() / sizes)[:, None, None]
-        held_out = None if held_out is None else held_out * (sizes.mean() / sizes)[:, None, None]
-    model = train_model(shapes, found.triangles, landmarks=found.landmarks, held_out=held_out, progress=progress)
-    model = model.transformed(fit_rigid(model.mean.vertices, found.template.vertices))
+        scales = (sizes.mean() / sizes)[:, None, None]
+        shapes, (held_out, points) = shapes * scales, (None if a is None else a * scales for a in (held_out, points))
+    model = train_model(
+        shapes, found.triangles, landmarks=found.landmarks, held_out=held_out, gaps=found.gaps, progress=progress
+    )
+    model = model.transformed(fit_rigid(model.mean.vertices, _usual_place(found)))
     return model.with_description(
         side=side or named_side,
+        calibration=model.description.calibration if found.holds_scans else None,
         regions=dict(found.regions),
         records={**model.description.records, "build": {**_record(found), "size_removed": remove_size}},
-        arrays={**model.description.arrays, **({} if held_out is None else {"held_out": held_out.astype(np.float32)})},
+        arrays={
+            **model.description.arrays,
+            **({} if held_out is None else {"held_out": held_out.astype(np.float32)}),
+            **({} if points is None else kept_of_scans(model, shapes, points)),
+        },
     )
+
+
+def _usual_place(found: Correspondence) -> Floats:
+    """Vertices to lay the mean on: the shapes' plain average if they share a frame, or else the template's."""
+    shapes = [shape for name, shape in zip(found.names, found.shapes, strict=True) if name not in found.mirrored]
+    if found.posed_by_reference or len(shapes) < 2:
+        return found.template.vertices
+    average = np.divide(sum(shapes), len(shapes))
+    apart = np.mean([norm_rows(shape - average).mean() for shape in shapes])
+    return average if apart < _SHARED_FRAME * found.template.size else found.template.vertices
 
 
 def _record(found: Correspondence) -> dict[str, object]:
@@ -77,6 +97,8 @@ def _record(found: Correspondence) -> dict[str, object]:
         "left_out": {name: out.reason for name, out in found.left_out.items()},
         "landmarks_guided": bool(found.landmarks) and found.distances is not None,
         "description_lengths": found.description_lengths and list(found.description_lengths),
+        "missed": found.missed,
+        "intricate": found.gaps is not None,
         "notes": list(found.notes),
     }
 

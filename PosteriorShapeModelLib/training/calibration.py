@@ -23,6 +23,9 @@ RELATIVE_LENGTHS = np.array([2.0, 0.7, 0.28, 0.12, 0.05])
 PROFILE_POWERS = np.array([0.0, 0.0, 0.5, 1.0, 1.0])
 """How much each length's amplitude follows the places where shapes are hard to predict."""
 
+GAPS = "scan_gaps"
+"""In a model's arrays: the mean squared distance between the training shapes and their scans, near each vertex."""
+
 _MOST_TRIALS = 32
 _FEWEST_TRIALS = 12
 _SPREAD_SITES = 170
@@ -135,22 +138,27 @@ def _with_residual(
     variances, coefficient_sd = fit_residual(trials, sites, people, progress)
     white_sd = float(np.sqrt(variances[-1] + _chord_variance(mean)))
     scale_sd, *amplitudes = np.sqrt(variances[:-1])
-    residual = ResidualProcess(
-        sites.lengths, profiles * amplitudes, white_sd, coefficient_sd, float(scale_sd), mean.centroid
-    )
+    at_vertices, gaps = profiles * amplitudes, model.description.arrays.get(GAPS)
+    if gaps is not None and len(gaps) == len(at_vertices):  # a patient's surface departs from the mesh as the scans do
+        at_vertices[:, -1] = np.sqrt(at_vertices[:, -1] ** 2 + _smoothed(mean, gaps))
+    residual = ResidualProcess(sites.lengths, at_vertices, white_sd, coefficient_sd, float(scale_sd), mean.centroid)
     return replace(model, residual=residual, description=replace(model.description, calibration=how))
 
 
 def _profile(mean: Surface, misses: Floats, people: int) -> Floats:
     """How hard each vertex is to predict, relative to the whole; with few shapes, nearly even."""
-    squared = np.mean(dot_rows(misses, mean.normals) ** 2, axis=0)
-    edge = np.sqrt(2.3 * mean.area / len(mean.triangles))
-    neighbours = averaging(mean)
-    for _ in range(int(np.clip((RELATIVE_LENGTHS[-1] * mean.size / edge) ** 2, 1, 200))):
-        squared = (squared + neighbours @ squared) / 2
+    squared = _smoothed(mean, np.mean(dot_rows(misses, mean.normals) ** 2, axis=0))
     relative = squared / max(np.average(squared, weights=mean.vertex_areas), 1e-300)
     trust = (people - 1) / (people + 5)
     return np.sqrt(trust * np.where(mean.vertex_areas > 0, relative, 1) + 1 - trust)
+
+
+def _smoothed(mean: Surface, values: Floats) -> Floats:
+    """Over about the shortest length."""
+    edge, neighbours = np.sqrt(2.3 * mean.area / len(mean.triangles)), averaging(mean)
+    for _ in range(int(np.clip((RELATIVE_LENGTHS[-1] * mean.size / edge) ** 2, 1, 200))):
+        values = (values + neighbours @ values) / 2
+    return values
 
 
 def _chord_variance(mean: Surface) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from ..correspondence.corresponded import MOST_MISSED
 from ..errors import InputError
 from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, Integers, dot_rows
@@ -16,7 +17,7 @@ from ..geometry.rigid import fit_rigid
 from ..geometry.surface import Surface
 from ..model.shape_model import Prior, ShapeModel
 from ..progress import Progress, silent
-from .training_record import scan_records, training_names
+from .training_record import missed_share, scan_records, training_names
 from .trials import Task, TaskScore, try_completions
 
 MOST_SHAPES_TESTED = 40
@@ -61,6 +62,7 @@ class Evaluation:
     specificity: mm from a random instance to the nearest training surface.
     scores: for each of `names`, its coefficients in standard deviations.
     notes: what was left out and why, and what to bear in mind.
+    scan_distances_mm: from the training shapes to their raw scans and back, as the build measured them.
     """
 
     compactness: Curve
@@ -71,6 +73,7 @@ class Evaluation:
     names: list[str] = field(default_factory=list)
     scores: list[list[float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    scan_distances_mm: list[float] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """JSON values, without the errors at each vertex."""
@@ -118,6 +121,7 @@ def evaluate(model: ShapeModel, tasks: Sequence[Task] | None = None, *, progress
         names,
         model.scores.tolist(),
         _notes(model, groups, len(tested)),
+        _scan_distances(model),
     )
 
 
@@ -133,7 +137,9 @@ def _as_unseen(model: Prior, shapes: Floats) -> Floats:
 
 def _notes(model: Prior, groups: Integers, tested: int) -> list[str]:
     count, people = len(groups), int(groups.max()) + 1
+    missed = missed_share(model)
     candidates = {
+        f"The training shapes and their scans lie far apart on {missed:.0%} of the surface.": missed > MOST_MISSED,
         "The model is not calibrated, so its intervals are probably too narrow.": not model.calibrated,
         f"Leaving shapes out needs at least {_FEWEST_GROUPS} unrelated ones.": people < _FEWEST_GROUPS,
         f"The {count} shapes fall into {people} groups of similar ones, as one person's two sides would; "
@@ -207,6 +213,11 @@ def _specificity(model: Prior, shapes: Floats, progress: Progress) -> Curve:
         nearest[near] = np.minimum(nearest[near], distances.reshape(-1, len(vertices)).mean(axis=1))
         progress("Specificity", done, len(listed))
     return Curve.of_means(modes, nearest.reshape(_SAMPLES, -1))
+
+
+def _scan_distances(model: Prior) -> list[float] | None:
+    measured = [scan["surface_distances_mm"] for scan in scan_records(model) if "surface_distances_mm" in scan]
+    return np.mean(measured, axis=0).tolist() if measured else None
 
 
 def _landmark_distances(model: Prior) -> list[LandmarkDistances]:

@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ..correspondence.corresponded import Scans, named
+from ..correspondence.corresponded import MOST_MISSED, Scans, named
 from ..correspondence.matching import extent
+from ..correspondence.meshing import is_thin_walled
 from ..correspondence.reference import fit_and_tell_sides
 from ..correspondence.scans import check_same_unit, prepare_all, repeats
 from ..correspondence.screening import bad_fits
@@ -21,7 +22,8 @@ from ..geometry.rigid import fit_rigid
 from ..geometry.surface import Surface
 from ..model.shape_model import Prior
 from ..progress import Progress, silent
-from .calibration import calibrate, calibrate_by_leaving_out
+from .calibration import GAPS, calibrate, calibrate_by_leaving_out
+from .training_record import missed_share
 
 _LEAST_COVERED = 0.9
 _SAME_BONE = 0.15  # of the median distance to the training shapes
@@ -36,6 +38,8 @@ def calibrate_on_scores(model: Prior, *, progress: Progress = silent) -> Prior:
         "comes from particles that were optimised together": "sizes_equal"
         in model.description.records.get("import", {}),
     }
+    if missed_share(model) > MOST_MISSED:
+        raise InputError("the model does not hold its own scans; build it again with more vertices.")
     for lack, applies in lacks.items():
         if applies:
             raise InputError(f"the model {lack}, so calibrate it on a few scans that took no part in it.")
@@ -54,7 +58,7 @@ def calibrate_on_scans(
     with TemporaryDirectory(prefix="psm-") as folder, Workers() as pool:
         checked = prepare_all(surfaces, {}, sources or {}, Path(folder), pool, progress)
         check_same_unit({"the model": extent(mean), **{scan.source: np.exp(scan.proportions[0]) for scan in checked}})
-        template = pool.one(make_template, outward)
+        template = pool.one(make_template, outward, None, GAPS in model.description.arrays or is_thin_walled(outward))
         fits, _ = fit_and_tell_sides(template, checked, pool, lambda done: progress("Registering", done, len(checked)))
     faults = bad_fits(outward, fits) | {
         name: f"it is the same surface as {twin}" for name, twin in repeats(checked).items()
@@ -66,6 +70,13 @@ def calibrate_on_scans(
             if (share := mean.vertex_areas @ fits[scan.name].covered / mean.area) < _LEAST_COVERED:
                 raise InputError(f"it has only {share:.0%} of the model's surface, so it cannot calibrate this model.")
             _check_unseen(model, fits[scan.name].vertices)
+    if (missed := np.mean([fit.missed for fit in fits.values()])) > MOST_MISSED:
+        raise InputError(
+            f"the model's mesh stays far from these scans on {missed:.0%} of the surface, so it cannot hold them."
+        )
+    if template.intricate:
+        gaps = np.mean([fit.gaps for fit in fits.values()], axis=0)
+        model = model.with_description(arrays={**model.description.arrays, GAPS: gaps})
     return calibrate(model, np.array([fit.vertices for fit in fits.values()]), progress=progress)
 
 

@@ -13,7 +13,7 @@ from ..geometry.rigid import align_shapes, fit_rigid
 from ..geometry.surface import Surface
 from ..model.shape_model import Prior
 from ..progress import Progress, silent
-from .calibration import calibrate_by_leaving_out
+from .calibration import GAPS, calibrate_by_leaving_out
 from .pca import leave_one_out_noise_sd, pca
 
 
@@ -24,11 +24,13 @@ def train_model(
     landmarks: Mapping[str, Landmark] | None = None,
     calibrate: bool = True,
     held_out: Floats | None = None,
+    gaps: Floats | None = None,
     progress: Progress = silent,
 ) -> Prior:
     """Align n×N×3 shapes rigidly into the first one's pose, take their PCA and calibrate it.
 
     `held_out` holds the same shapes as they were before a groupwise optimisation, to calibrate on.
+    `gaps` is the mean squared distance between the shapes and their raw scans, near each vertex.
     """
     stack = np.asarray(shapes, dtype=np.float64)
     if stack.ndim != 3 or stack.shape[2] != 3 or len(stack) < 2:
@@ -40,7 +42,7 @@ def train_model(
     model = pca(align_shapes(stack, weights=areas if areas.any() else None), triangles, np.float32)
     if not model.rank or np.sqrt(model.variances[0] / len(areas)) < 1e-6 * model.mean.size:
         raise InputError("the shapes are all the same, so there is no variation to model.")
-    model = model.with_description(landmarks=dict(landmarks or {}))
+    model = model.with_description(landmarks=dict(landmarks or {}), arrays={} if gaps is None else {GAPS: gaps})
     if calibrate:
         return calibrate_by_leaving_out(model, held_out, progress=progress)
     return replace(model, noise_sd=leave_one_out_noise_sd(model))

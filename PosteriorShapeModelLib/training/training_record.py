@@ -15,6 +15,11 @@ def scan_records(model: Prior) -> list[dict[str, Any]]:
     return list(scans) if len(scans) == count else [{} for _ in range(count)]
 
 
+def missed_share(model: Prior) -> float:
+    """Of the surface, where the training shapes and their raw scans lie far apart; zero if that is not known."""
+    return float(model.description.records.get("build", {}).get("missed", 0.0))
+
+
 def training_names(model: Prior) -> list[str]:
     """Distinct names for the training shapes: their files' stems, or else their numbers."""
     names = [str(scan.get("name") or number) for number, scan in enumerate(scan_records(model), 1)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..correspondence.corresponded import MOST_MISSED
 from ..errors import InputError
 from ..evidence.landmarks import Landmarks
 from ..evidence.protocols import Evidence
@@ -20,12 +21,15 @@ from ..model.shape_model import Prior
 from ..progress import Progress
 from ..thresholds import SDS_50, SDS_95, Precision
 from .calibration import calibrate_by_leaving_out
+from .raw_scans import points_by, scan_points
 from .scoring import Misses, coverage
+from .training_record import missed_share
 
 CALIBRATED_95, CALIBRATED_50 = (0.91, 0.985), (0.40, 0.65)
 _FOLDS = 5
 _MOST_POINTS = 10_000
 _POINTS_BACK = 1000
+_FEWEST_OF_A_SCAN = 20  # with fewer in a small region, the mesh stands in for the scan
 _POINT_SD = 1 / 300  # of the size: half a millimetre on a femur
 
 
@@ -88,6 +92,7 @@ class TaskScore:
     errors_mm: the mean error of each test shape, by name.
     failures: the reason, by name, for each shape that could not be completed.
     vertex_errors_mm: N, the mean distance to the true surfaces; NaN on the given part.
+    holds_scans: whether the training shapes lie on their raw scans; if not, no trial on them can show calibration.
     """
 
     title: str
@@ -98,11 +103,14 @@ class TaskScore:
     errors_mm: dict[str, float]
     failures: dict[str, str]
     vertex_errors_mm: Floats = field(repr=False)
+    holds_scans: bool = True
 
     @property
     def verdict(self) -> str:
         if not self.errors_mm:
             return "failed"
+        if not self.holds_scans:
+            return "misses its own scans"
         if self.coverage_95 < CALIBRATED_95[0] or self.coverage_50 < CALIBRATED_50[0]:
             return "too confident"
         too_wide = self.coverage_95 > CALIBRATED_95[1] or self.coverage_50 > CALIBRATED_50[1]
@@ -141,7 +149,7 @@ def try_completions(
     folds = groups % _FOLDS
     results: list[dict[str, Misses]] = [{} for _ in tasks]
     failures: list[dict[str, str]] = [{} for _ in tasks]
-    residuals = {}
+    residuals, raw = {}, scan_points(model)
     for done, index in enumerate(tested):
         progress("Completing left-out shapes", done, len(tested))
         truth, fold = model.mean.with_vertices(unseen[index]), int(folds[index])
@@ -151,21 +159,27 @@ def try_completions(
                 model.residual and calibrate_by_leaving_out(model_of_some(model, kept), unseen[kept]).residual
             )
         others = replace(model_of_some(model, groups != groups[index]), residual=residuals[fold])
+        points = None if raw is None else raw[index]
         for task, part, result, failed in zip(tasks, known, results, failures, strict=True):
             try:
-                result[names[index]] = _trial(others, truth, task, part, np.random.default_rng(index))
+                result[names[index]] = _trial(others, truth, points, task, part, np.random.default_rng(index))
             except InputError as error:
                 failed[names[index]] = str(error)
     progress("Completing left-out shapes", len(tested), len(tested))
-    return [_pooled(*each) for each in zip(tasks, known, results, failures, strict=True)]
+    scores = (_pooled(*each) for each in zip(tasks, known, results, failures, strict=True))
+    return [replace(score, holds_scans=missed_share(model) <= MOST_MISSED) for score in scores]
 
 
 def _predicted(task: Task, known: Mask) -> Integers:
     return np.flatnonzero(~known) if task.has_region else np.arange(len(known))
 
 
-def _trial(model: Prior, shape: Surface, task: Task, known: Mask, rng: np.random.Generator) -> Misses:
-    truth, size = shape.transformed(Rigid.random(rng)), model.mean.size
+def _trial(
+    model: Prior, shape: Surface, raw: Floats | None, task: Task, known: Mask, rng: np.random.Generator
+) -> Misses:
+    """`raw` are points of the scan that the shape was fitted to."""
+    pose = Rigid.random(rng)
+    truth, size = shape.transformed(pose), model.mean.size
     evidence: list[Evidence] = []
     if task.landmarks:
         picks = {}
@@ -184,8 +198,9 @@ def _trial(model: Prior, shape: Surface, task: Task, known: Mask, rng: np.random
         start = None if len(task.landmarks) >= 3 else fit_rigid(model.mean.vertices[known], truth.vertices[known])
         posterior = model.condition(*evidence, pose=start, mirror=False)
     predicted = _predicted(task, known)
-    points = truth.vertices[rng.permutation(predicted)[:_POINTS_BACK]]
-    return Misses.of(posterior.mean, posterior.normal_sd, predicted, truth, points)
+    on_scan = np.zeros((0, 3)) if raw is None else pose(points_by(shape, predicted, raw))
+    on_mesh = truth.vertices[rng.permutation(predicted)[: _POINTS_BACK * (len(on_scan) < _FEWEST_OF_A_SCAN)]]
+    return Misses.of(posterior.mean, posterior.normal_sd, predicted, truth, np.vstack([on_scan, on_mesh]))
 
 
 def _pooled(task: Task, known: Mask, results: dict[str, Misses], failures: dict[str, str]) -> TaskScore:

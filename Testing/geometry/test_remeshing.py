@@ -7,6 +7,7 @@ from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.geometry.cleaning import clean, holes_filled, without_caps
 from PosteriorShapeModelLib.geometry.connectivity import joined, topology
 from PosteriorShapeModelLib.geometry.remeshing import remesh
+from PosteriorShapeModelLib.geometry.simplifying import simplify
 from PosteriorShapeModelLib.geometry.surface import Surface
 from support.raw_scans import as_soup, distal_part, femora, torus
 from support.small_models import lopsided_egg
@@ -30,9 +31,20 @@ def test_a_remeshed_torus_has_the_count_its_handle_and_good_triangles(count, sca
     assert mesh.volume / scale**3 == pytest.approx(2 * np.pi**2 * 30 * 10**2, rel=0.15)
 
 
-def test_remeshing_keeps_an_open_end():
+@settings(max_examples=5)
+@given(count=st.integers(300, 2500), scale=st.sampled_from([0.1, 1.0, 10.0]))
+def test_a_simplified_thin_ring_has_the_count_its_handle_and_its_volume(count, scale):
+    ring = torus(around=120, across=16, radius=30 * scale, tube=2 * scale)
+    mesh = simplify(ring, count)
+    assert len(mesh.vertices) == count
+    assert (mesh.edge_uses == 2).all() and topology(mesh) == (1, 1, 0)
+    assert mesh.volume == pytest.approx(ring.volume, rel=0.1)
+
+
+@pytest.mark.parametrize("method", [remesh, simplify])
+def test_remeshing_keeps_an_open_end(method):
     part = clean(distal_part(femora()[1][0], 150, capped=False))
-    mesh = remesh(part, 900)
+    mesh = method(part, 900)
     assert topology(mesh) == (1, 0, 1) and len(mesh.vertices) == 900
     assert mesh.area == pytest.approx(part.area, rel=0.03)
 

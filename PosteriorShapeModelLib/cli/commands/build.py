@@ -20,7 +20,12 @@ def add_to(subparsers: Any) -> None:
         "--in-correspondence", action="store_true", help="check that the scans share one mesh, and keep it"
     )
     parser.add_argument("--variables", metavar="CSV", help="a table of height, sex and the like, one row a patient")
-    parser.add_argument("--vertices", type=int, metavar="N", help="the model's number of vertices (default: 5000)")
+    parser.add_argument(
+        "--vertices",
+        type=int,
+        metavar="N",
+        help="the model's number of vertices (default: 5000, or more if the scans need them)",
+    )
     parser.add_argument(
         "--side",
         type=str.lower,

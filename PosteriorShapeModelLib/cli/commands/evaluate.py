@@ -34,6 +34,12 @@ def run(arguments: argparse.Namespace) -> None:
     evaluation = evaluate_file(arguments.model, arguments.output, tasks, only=arguments.only, progress=show_progress)
     for note in evaluation.notes:
         print(f"Note: {note}")
+    if evaluation.scan_distances_mm:
+        print(
+            "From the training shapes to their scans: {:.2g} mm, and back: {:.2g} mm".format(
+                *evaluation.scan_distances_mm
+            )
+        )
     for name, curve in (("Generalisation", evaluation.generalisation), ("Specificity", evaluation.specificity)):
         if curve:
             print(f"{name} with {curve.modes[-1]} modes: {curve.values[-1]:.2f} ± {curve.errors[-1]:.2f} mm")
