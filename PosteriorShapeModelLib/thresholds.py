@@ -142,8 +142,21 @@ class Likeness:
 
     failed: Final = 0.5
     usual: Final = 0.72
+    farthest_move: Final = 0.35  # of the margin, on average: a boundary so far from the intensities' fit is another one
     clear_lead: Final = 1.1  # the ratio of two sides' correlations that counts as the odds worth a note
     missed_click_sds: Final = 3.0
+
+
+class Presence:
+    """Set on training hippocampi that were replaced, wholly or by half, with dark noise."""
+
+    inside: Final = -0.1  # of the atlas's margin: the depth from which the image counts as the structure's
+    around: Final = 0.45  # of the margin: far enough out to be clear of a hole that is wider than the fit
+    contrast_around: Final = 0.7  # of the whole band's, for the surroundings to set the scale
+    darker: Final = 0.5  # of half the band's contrast; a tenth of a sound hippocampus is darker by 0.2
+    contrast_lost: Final = 0.75  # of a bright structure's lead over its surroundings
+    smallest: Final = 0.18  # of the area; sound ones reach 0.11, and a half has 0.35 or more
+    failed: Final = 0.7  # of the area that the image shows: with more gone, nothing holds the fit but its neighbours
 
 
 class Abnormality:

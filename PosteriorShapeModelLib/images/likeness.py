@@ -13,7 +13,7 @@ from ..findings import Finding, FindingKind
 from ..fitting.assessment import NOT_CALIBRATED
 from ..geometry.deformation import Deformation
 from ..geometry.volume import Volume
-from ..thresholds import Likeness
+from ..thresholds import Likeness, Presence
 from .atlas import Atlas
 from .boundary_fit import Placed, seen_boundary
 from .similarity import correlation
@@ -33,6 +33,17 @@ _UNUSUAL_IMAGE = FindingKind(
     "warning",
     f"The image is unlike those that the atlas learned from {_COMPARED}. Check the outline, because "
     "the uncertainty may be too narrow.",
+)
+_NOT_THERE = replace(
+    FIT_FAILED,
+    wording="The fit failed: the structure does not seem to be there. Under {share:.0%} of its surface the image is "
+    "far darker than the atlas. Check that it is of the same structure and modality.",
+)
+_PART_ABSENT = FindingKind(
+    "part-absent",
+    "warning",
+    "Under {share:.0%} of the surface the image is far darker than the atlas, as if that part were missing. "
+    "It is not labelled; the surface shows where it would lie, and its uncertainty does not hold there.",
 )
 _OTHER_METHOD = replace(
     NOT_CALIBRATED, wording="The uncertainty is calibrated only for the default method, and is too narrow for this one."
@@ -56,10 +67,15 @@ def likeness(fit: Placed, image: Volume) -> dict[str, float]:
 
 def distrust(atlas: Atlas, record: dict[str, Any]) -> Finding | None:
     """Why the uncertainty cannot be taken at its word, if it cannot."""
+    if record["absent"] > Presence.failed * record["visible"]:
+        return _NOT_THERE(share=record["absent"])
     unseen = atlas.record["unseen"].values()
     agreement, doubt = (float(np.median([each[key] for each in unseen])) for key in ("agreement", "doubt_mm"))
     doubt = max(doubt, _LEAST_USUAL_DOUBT_VOXELS * max(atlas.voxel_mm, record["voxel_mm"]))
     score = record["agreement"] / max(agreement, 0.01) * min(doubt / record["doubt_mm"], 1)
+    score *= record["moved_mm"] < Likeness.farthest_move * atlas.margin_mm
+    if record["absent"] and score >= Likeness.failed:
+        return _PART_ABSENT(share=record["absent"])
     if score >= Likeness.usual:
         return None if record["method"] == "learned" else _OTHER_METHOD()
     unclear = ", and its boundary is unclear" * (record["doubt_mm"] > 1.2 * doubt)

@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ..evidence.protocols import Evidence
+from ..geometry.arrays import Mask
 from ..geometry.cleaning import holes_filled
 from ..geometry.deformation import Deformation
 from ..geometry.sampling import box_around, cropped, values_at
@@ -26,6 +28,7 @@ class Segmentation:
 
     posterior: of the surface, in the image's frame, and a model like any other.
     deformation: from the atlas to the image.
+    absent: the vertices of a part that the image should show, but does not hold.
     """
 
     atlas: Atlas
@@ -34,6 +37,7 @@ class Segmentation:
     again: Callable[..., Segmentation]
     posterior: Posterior
     deformation: Deformation
+    absent: Mask
 
     def __repr__(self) -> str:
         return f"Segmentation({'FAILED, ' * self.failed}agreement {self.record['agreement']:.2f})"
@@ -43,6 +47,7 @@ class Segmentation:
         """agreement: the correlation with the atlas's mean image around the surface.
 
         doubt_mm: the median SD of where the image puts the boundary.
+        absent: the share of the surface under which the structure seems to be missing.
         visible: the share of the surface that lies in the image; the rest is predicted.
         costs: for each resolution level, the cost after each step.
         """
@@ -66,11 +71,14 @@ class Segmentation:
         """On the image's own grid. Voxels inside the surface read the atlas's labels through the inverse field."""
         box, labels = box_around(self.image, self.surface.vertices, 0), self.atlas.labels
         inside = rasterise(holes_filled(self.surface, longest_rim=np.inf), cropped(self.image, box))
+        where = np.argwhere(inside.voxels)
+        if self.absent.any():
+            where = where[~self.absent[cKDTree(self.surface.vertices).query(inside.to_lps(where))[1]]]
         values: Any = self.atlas.label_values[0]
-        if len(self.atlas.label_values) > 1:
-            values = values_at(labels, self.deformation.inverse(inside.to_lps(np.argwhere(inside.voxels))), order=0)
+        if len(self.atlas.label_values) > 1 and len(where):
+            values = values_at(labels, self.deformation.inverse(inside.to_lps(where)), order=0)
         voxels = np.zeros(self.image.shape, labels.voxels.dtype, order="F")
-        voxels[box][inside.voxels > 0] = values
+        voxels[box][tuple(where.T)] = values
         return self.image.with_voxels(voxels)
 
     def corrected(self, *evidence: Evidence, progress: Progress = silent) -> Segmentation:

@@ -14,7 +14,7 @@ from ..evidence.protocols import Evidence
 from ..evidence.surface_points import SurfacePoints
 from ..fitting.choice import Choice
 from ..fitting.pipeline import conclude
-from ..geometry.arrays import norm_rows
+from ..geometry.arrays import Mask, dot_rows, norm_rows
 from ..geometry.deformation import Deformation
 from ..geometry.rigid import Rigid
 from ..geometry.sampling import contains
@@ -29,6 +29,7 @@ from .image_fit import ImageFit, check_image, part_near
 from .image_registration import FEWEST_VISIBLE, LEVELS, Warp
 from .image_start import WarpStart, landmark_starts
 from .likeness import FIT_FAILED, distrust, image_findings, likeness
+from .presence import absent_part
 from .segmentation import Segmentation
 
 METHODS = ("learned", "information", "distance")
@@ -111,14 +112,17 @@ def _can_resume(atlas: Atlas, earlier: Posterior, task: int, clicks: tuple[Evide
 
 def _finished(
     fit: ImageFit, start: WarpStart, earlier: Surface | None, record: dict[str, Any], progress: Progress
-) -> tuple[Posterior, Deformation]:
+) -> tuple[Posterior, Deformation, Mask]:
     atlas, clicks = fit.atlas, start.evidence
     placed, part = fit.placed(start.warp), part_near(atlas, fit.image, start.warp.pose)
     if contains(part, placed.pose(placed.surface.vertices)).mean() < FEWEST_VISIBLE:
         raise InputError("the image holds too little of the structure; check its voxel size and any landmarks.")
+    by_intensities = placed.pose(placed.surface.vertices)
     if record["method"] == "learned":
         surface = earlier and atlas.surface_at(placed.pose.inverse(earlier.vertices))
         placed = onto_boundary(placed, placed.target(part), clicks, surface, progress)
+    moves = dot_rows(placed.pose.inverse(by_intensities) - placed.surface.vertices, placed.surface.normals)
+    record["moved_mm"] = float(np.abs(moves).mean())
     seen = boundary_pins(placed, placed.target(part), atlas.record["sd_factor"])
     # The image stays in the posterior as points, so that conditioning it again does not forget the image.
     of_image = SurfacePoints(placed.pose(seen.targets), 1.0, weights=1 / seen.variances, source="the image")
@@ -129,6 +133,8 @@ def _finished(
     deformation, mean = atlas.deformation_at(placed.positions, placed.pose), solution.shape.surface
     shown, residuals = contains(part, mean.vertices), {k: own for k, own in solution.residuals.items() if k != IMAGE}
     record["visible"] = float(np.average(shown, weights=mean.vertex_areas))
+    absent = absent_part(placed, part)
+    record["absent"] = float(np.average(absent, weights=mean.vertex_areas))
     record["voxel_mm"] = float(np.cbrt(part.spacing.prod()))
     doubt = list(filter(None, [distrust(atlas, record)]))
     findings = [*doubt, *image_findings(atlas, record["visible"], deformation, residuals.values()), *start.findings]
@@ -137,4 +143,4 @@ def _finished(
     record["failed"] = bool(FIT_FAILED.among(doubt))
     record["warp"] = {"pose": start.warp.pose.matrix.tolist(), "coefficients": start.warp.coefficients.tolist()}
     fitted = replace(fitted, evidence=(of_image, *clicks), fit=replace(fitted.fit, residuals=residuals, record=record))
-    return Posterior.of(fitted), deformation
+    return Posterior.of(fitted), deformation, absent

@@ -150,6 +150,32 @@ def compare_as_published(atlas):
     write_bytes(RESULTS / "segmenting-convergence.png", png_of(figure))
 
 
+def missing(atlas):
+    """The structure, or its head or body, is replaced by dark noise, as after a resection."""
+    counts = {"whole": [], "half": []}
+    for name in TESTED:
+        image, label, rng = IMAGES[name], LABELS[name].voxels, np.random.default_rng(NAMES.index(name))
+        for title, gone in (("whole", label > 0), ("half", label == rng.integers(1, 3))):
+            noise = np.abs(rng.normal(np.quantile(image.voxels, 0.03), 0.2 * image.voxels.std(), image.shape))
+            result = segment(atlas, image.with_voxels(np.where(gone, noise, image.voxels)))
+            labelled = result.label.voxels > 0
+            counts[title].append(
+                [
+                    result.failed,
+                    bool(result.notes),
+                    labelled[gone].mean(),
+                    labelled[(label > 0) & ~gone].sum() / max(((label > 0) & ~gone).sum(), 1),
+                ]
+            )
+    rows = [
+        [title, *np.sum(own, axis=0)[:2].astype(int), *np.mean(own, axis=0)[2:].round(2)]
+        for title, own in counts.items()
+    ]
+    print_table(
+        ["replaced", "said to have failed", "with a note", "share of it labelled", "share of the rest labelled"], rows
+    )
+
+
 def main():
     atlas, rows = Atlas(kept("hippocampus-msd/atlas", built)), {}
     for name in TESTED:
@@ -158,6 +184,7 @@ def main():
         with_ants(atlas, rows.setdefault("ANTs SyN", Row()))
     header = ["method", "Dice", "SD", "worst", "head", "body", "CPU s", "failed", *SCORE_HEADER]
     print_table(header, [[title, *row.cells] for title, row in rows.items()])
+    missing(atlas)
     compare_as_published(atlas)
 
 

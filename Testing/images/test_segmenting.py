@@ -166,3 +166,14 @@ def test_planning_from_a_segmentation_judges_by_the_population(atlas, case, plai
     np.testing.assert_allclose(reopened.mean.vertices, result.surface.vertices, atol=1e-4)
     from_atlas, from_result = (psm.plan_surface(model, result.surface) for model in (atlas.surface_model, reopened))
     assert from_result.finding.z_score == pytest.approx(from_atlas.finding.z_score, rel=0.01)
+
+
+@pytest.mark.parametrize("values", [(3, 7), (7,)], ids=["all", "half"])
+def test_what_was_removed_is_not_labelled(atlas, case, rng, values):
+    gone, voxels = np.isin(case.label.voxels, values), case.image.voxels
+    dark = rng.normal(np.quantile(voxels, 0.01), 0.2 * voxels.std(), voxels.shape)
+    result = segment(
+        atlas, case.image.with_voxels(np.where(gone, dark, voxels)), Landmarks(case.landmarks), mirror=False
+    )
+    assert (result.failed or len(values) == 1) and not result.posterior.calibrated
+    assert (result.label.voxels[gone] > 0).mean() < 0.15
