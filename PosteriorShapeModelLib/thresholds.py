@@ -44,7 +44,6 @@ class Precision:
     point: Final = 1 / 300  # a tracked pointer, or a segmentation
     belief_in_point: Final = 3.0  # the measurements that this guess counts as
     least_spacing: Final = 1 / 100  # closer points share their errors, so one stands for all
-    loose_landmark: Final = 0.04  # to begin with, when the other evidence contradicts the landmarks
 
 
 class Strays:

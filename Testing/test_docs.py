@@ -42,3 +42,12 @@ def test_the_reference_has_every_public_name():
 def test_the_docs_use_only_public_names():
     used = {name for page in PAGES for name in re.findall(r"\bpsm\.(\w+)", page.read_text(encoding="utf-8"))}
     assert used <= set(psm.__all__)
+
+
+def test_every_finding_is_listed():
+    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "PosteriorShapeModelLib").rglob("*.py"))
+    declared, page = re.findall(r'FindingKind\(\s*"([\w-]+)",\s*"(\w+)"', sources), (ROOT / "docs" / "findings.md")
+    assert len(declared) > 15
+    assert [
+        own for own in declared if not re.search("`{}`.*\\| {} \\|".format(*own), page.read_text(encoding="utf-8"))
+    ] == []

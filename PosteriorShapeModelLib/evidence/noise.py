@@ -97,11 +97,6 @@ class Noise:
         self.free, self.widened = np.where(self.free > 0, self.free, 1.0), True
         self.doubt = self._doubt_variances = np.zeros(len(self.free))
 
-    def loosen(self) -> None:
-        """Begin from points that may all be some way off, and leave it to the other evidence to say how far."""
-        self.widen()
-        self.most_strays, self.estimated_variance = 0, (Precision.loose_landmark * self._size) ** 2
-
     def recall(self, surprise: Floats, distances: Floats, estimated_sd: float | None) -> None:
         """Points that an earlier fit doubted stay so at first, which saves finding them again."""
         if self.most_strays:

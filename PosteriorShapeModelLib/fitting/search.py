@@ -10,30 +10,20 @@ from ..errors import InputError, blaming
 from ..gaussian.current_shape import CurrentShape
 from ..thresholds import Odds
 from .assessment import misfit_of
-from .choice import Choice, WrongSide, choose
+from .choice import Choice, choose
 from .fit import Fitted
 from .problem import Problem, point_terms
 from .solver import EXACT, Solution, Start, solve
-from .starts import from_anchors, leaves_pose_loose
+from .starts import from_anchors
 
 POINTS_THAT_WOULD_TELL_THE_SIDE = 30
-_COUNTS_TO_START_AFRESH_AT = (6, 10, 15, 22, 32, 45, 60)
 _POINTS_THAT_HOLD_A_POSE = 20
 
 
 def search(problem: Problem, earlier: Fitted | None = None) -> Choice[Solution]:
-    warm = earlier and _continued(problem, earlier)
-    if not (earlier and warm):
-        return _finished(problem, rough_search(problem))
-    if _is_due_a_fresh_start(warm, earlier):
-        try:
-            if (cold := search(problem)).best.score > warm.score:
-                return cold
-        except WrongSide:
-            raise
-        except InputError:
-            pass
-    return Choice(warm, (), earlier.fit.side_log_odds)
+    if earlier and (warm := _continued(problem, earlier)):
+        return Choice(warm, (), earlier.fit.side_log_odds)
+    return _finished(problem, rough_search(problem))
 
 
 def rough_search(problem: Problem, effort: float = 1.0) -> Choice[Solution]:
@@ -86,7 +76,26 @@ def _solutions(problem: Problem, sides: Sequence[bool], effort: float) -> list[S
         from .surface_starts import from_surface  # landmarks alone need not wait for scipy
 
         return from_surface(problem, sides, effort)
-    return from_anchors(problem, sides)
+    if problem.settings.gives_pose or _sliding_count(problem) < _POINTS_THAT_HOLD_A_POSE:
+        return from_anchors(problem, sides)
+    # If the anchors and the points disagree, one anchor may have slipped and turned the start. The points know better.
+    try:
+        solutions = from_anchors(problem, sides)
+    except InputError:
+        if not (solutions := _by_the_points(problem, sides)):
+            raise
+        return solutions
+    is_in_doubt = max(solutions, key=lambda solution: solution.score).is_in_doubt
+    return [*solutions, *(_by_the_points(problem, sides) if is_in_doubt else ())]
+
+
+def _by_the_points(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
+    from .surface_starts import from_surface
+
+    with suppress(InputError):
+        if found := from_surface(problem, sides):
+            return [refitted(Choice(max(found, key=lambda solution: solution.score)), problem).best]
+    return []
 
 
 def _of_several_frames(problem: Problem, sides: Sequence[bool], effort: float) -> list[Solution]:
@@ -126,17 +135,3 @@ def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
 
 def _sliding_count(problem: Problem) -> int:
     return sum(len(term.points) for term in point_terms(problem.terms) if term.slides)
-
-
-def _is_due_a_fresh_start(warm: Solution, earlier: Fitted) -> bool:
-    """An early mistake must not live on just because each fit starts from the last."""
-    problem = warm.problem
-    if problem.settings.gives_pose or problem.is_of_a_surface or len(problem.frames) > 1:
-        return False
-    if warm.is_in_doubt:
-        return True
-    # Now and then, while more points may yet show that the first ones were matched from a wrong pose.
-    latest = point_terms(problem.terms)[-1]
-    before = len(own.points) if (own := earlier.fit.residuals.get(latest.key)) else 0
-    has_passed = any(before < count <= len(latest.given) for count in _COUNTS_TO_START_AFRESH_AT)
-    return has_passed and leaves_pose_loose(problem, warm.shape.pose)

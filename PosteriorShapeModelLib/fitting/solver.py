@@ -47,15 +47,11 @@ class Start:
     """terms: to go on from, in place of the problem's own of the same key.
 
     before: an earlier fit's matches and doubts, by key.
-    slack_mm: how far off the first matches may be, at least. It halves at each step.
-    loose: all anchors may be some way off.
     """
 
     shape: CurrentShape
     terms: Sequence[Term] = ()
     before: Mapping[str, Residuals] = field(default_factory=dict)
-    slack_mm: float = 0.0
-    loose: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +129,7 @@ def solve(problem: Problem, start: Start, tolerance: Tolerance = ROUGH) -> Solut
 
 
 def _begun(problem: Problem, start: Start) -> tuple[list[Term], float]:
-    going_on, slack_mm = {term.key: term for term in start.terms}, start.slack_mm
+    going_on, slack_mm = {term.key: term for term in start.terms}, 0.0
     terms = [going_on.get(term.key, term).copy() for term in problem.terms]
     for term in point_terms(terms):
         judges = sum(len(other.points) for other in point_terms(terms) if other.slides and other.frame == term.frame)
@@ -141,8 +137,6 @@ def _begun(problem: Problem, start: Start) -> tuple[list[Term], float]:
         spare = max(len(term.points) - needed, 0) if problem.settings.robust else None
         with blaming(term.source):
             slack_mm = max(slack_mm, term.begin(start.shape, start.before.get(term.key), spare))
-        if start.loose and not term.slides:
-            term.noise.loosen()
         distance = np.median(term.distances(start.shape.poses[term.frame])) if start.before else 0.0
         if distance > _FARTHEST_WARM_START * problem.model.mean.size:
             raise InputError("the evidence has moved far from the earlier fit.")

@@ -17,22 +17,20 @@ from .problem import Problem, point_terms
 from .solver import Solution, Start, conditioned, solve
 
 _LOOSE_TURN = 0.13  # radians
-_LOOSE_SLACK = 0.025  # of the size
 _THINNEST_TRIANGLE = 0.01
 
 
 def from_anchors(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
     """Checked solutions, at least one. The anchors are solved first, and other points are matched to that."""
     starts = [Start(problem.mean_at(pose)) for pose in _poses(problem, sides)]
-    firsts: list[Solution | None] = [None] * len(starts)
+    firsts = []
     if not problem.slides or len(problem.anchors) >= 3:
-        firsts = list(_of_anchors_alone(_anchored(problem), starts))
-        starts = [Start(first.shape, first.terms) for first in firsts if first]
+        firsts = _of_anchors_alone(problem.with_terms(term for term in problem.terms if not term.slides), starts)
+        starts = [Start(first.shape, first.terms) for first in firsts]
     solutions, errors = [], []
-    for start, first in zip(starts, firsts, strict=True):
+    for number, start in enumerate(starts):
         try:
-            tried = _with_sliding(problem, start) if problem.slides else [first]
-            solutions += [solution.checked() for solution in tried if solution]
+            solutions.append((_with_sliding(problem, start) if problem.slides else firsts[number]).checked())
         except InputError as error:
             errors.append(error)
     if problem.settings.robust and not any(map(_fits_cleanly, solutions)):
@@ -42,10 +40,6 @@ def from_anchors(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
     if not solutions:
         raise errors[0]
     return solutions
-
-
-def _anchored(problem: Problem) -> Problem:
-    return problem.with_terms(term for term in problem.terms if not term.slides)
 
 
 def _poses(problem: Problem, sides: Sequence[bool]) -> list[Rigid]:
@@ -84,30 +78,15 @@ def _of_anchors_alone(problem: Problem, starts: Sequence[Start]) -> list[Solutio
     return [solution for solution in solutions if not best - solution.score > Odds.beyond_doubt]
 
 
-def _with_sliding(problem: Problem, start: Start) -> list[Solution]:
-    """The best fit from around one start.
-
-    Points match the wrong part if they start far off, so a pose that the anchors leave loose is tried
-    from several sides. If points and anchors disagree, the anchors may be at fault.
-    """
+def _with_sliding(problem: Problem, start: Start) -> Solution:
+    """Points match the wrong part if they start far off, so a pose that anchors leave loose is tried all round."""
     solutions, shape = [solve(problem, start)], start.shape
-
-    def also(other: Start) -> None:
+    for turn in () if problem.settings.gives_pose else _loose_turns(shape):
         with suppress(InputError):
-            solutions.append(solve(problem, other).checked())
-
-    if not problem.settings.gives_pose:
-        for turn in _loose_turns(shape):
-            also(Start(replace(shape, poses={problem.frames[0]: shape.pose @ turn})))
-        if max(solutions, key=lambda solution: solution.score).is_in_doubt:
-            also(Start(shape, slack_mm=_LOOSE_SLACK * problem.model.mean.size, loose=True))
-    return [max(solutions, key=lambda solution: solution.score)]
-
-
-def leaves_pose_loose(problem: Problem, pose: Rigid) -> bool:
-    """Whether the anchors alone do."""
-    anchored, shape = _anchored(problem), problem.mean_at(pose)
-    return bool(_loose_turns(replace(shape, update=conditioned(anchored, anchored.terms, shape)[0])))
+            solutions.append(
+                solve(problem, Start(replace(shape, poses={problem.frames[0]: shape.pose @ turn}))).checked()
+            )
+    return max(solutions, key=lambda solution: solution.score)
 
 
 def _loose_turns(shape: CurrentShape) -> list[Rigid]:
