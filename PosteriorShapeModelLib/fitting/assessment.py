@@ -14,7 +14,7 @@ from ..gaussian.current_shape import CurrentShape
 from ..gaussian.linear import Observations, Probes, Update
 from ..geometry.arrays import norm_rows
 from ..geometry.thinning import spread_subset
-from ..thresholds import Bending, Odds, Refusal, Widening
+from ..thresholds import Bending, Odds, Refusal, Unlikeness, Widening
 from .choice import Choice
 from .problem import Problem
 from .solver import Solution
@@ -71,15 +71,15 @@ def misfit_of(problem: Problem) -> Misfit:
     return Misfit(f"the {subject} not fit the model in any pose; check that {' and that '.join(checks)}.")
 
 
-def assess(choice: Choice[Solution]) -> Iterator[Finding]:
+def assess(choice: Choice[Solution], inflation: float) -> Iterator[Finding]:
     best, problem = choice.best, choice.best.problem
     has_far_rival = any(is_far(rival, best) for rival, _ in choice.rivals)
     bending = _checked_bending(choice, has_far_rival) if problem.is_of_a_surface else 0.0
-    is_bent = bending > Bending.worth_a_note
+    is_bent = bending > Bending.worth_a_note or (bool(bending) and inflation > Unlikeness.worth_a_note)
     if has_far_rival:
         yield POSE_UNCERTAIN()
     if is_bent:
-        yield _BENT(chi_square=bending)
+        yield _BENT(chi_square=bending, inflation=inflation)
     if not problem.prior.calibrated:
         yield NOT_CALIBRATED()
     elif best.shape.solved.is_unusual and not is_bent:

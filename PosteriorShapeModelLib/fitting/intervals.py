@@ -13,13 +13,13 @@ from .problem import point_terms
 from .solver import Solution
 
 
-def widened(choice: Choice[Solution], unseen: Mask | None = None) -> Widened:
+def widened(choice: Choice[Solution], inflation: float, unseen: Mask | None = None) -> Widened:
     """For a patient unlike the training shapes, slips that nothing shows, a hard task and rival fits.
 
     unseen: the vertices that the evidence does not show; by default, those away from a surface's points.
     """
     best = choice.best
-    linear = Widened(inflation_of(best), _row_errors(best)) if best.problem.settings.robust else Widened()
+    linear = Widened(inflation, _row_errors(best))
     if unseen is None and not (best.problem.is_of_a_surface or choice.rivals):
         return linear
     return Widened(linear.inflation, linear.row_errors, _extra_sd(choice, linear, unseen))
@@ -31,7 +31,7 @@ def inflation_of(solution: Solution) -> float:
     A surface's estimated noise is left out of this, since roughness tells of another scanner and other people.
     """
     model, update = solution.problem.model, solution.shape.solved
-    if not model.residual:
+    if not (model.residual and solution.problem.settings.robust):
         return 1.0
     if dense := [term for term in point_terms(solution.terms) if term.is_dense]:
         noise = model.white_sd**2 + dense[0].noise.stated_sd ** 2

@@ -10,7 +10,7 @@ from ..geometry.arrays import Mask
 from .assessment import NOT_CALIBRATED, POSE_UNCERTAIN, assess
 from .choice import Choice
 from .fit import Fit, Fitted
-from .intervals import widened
+from .intervals import inflation_of, widened
 from .problem import Problem
 from .search import search
 from .solver import Solution
@@ -31,7 +31,8 @@ def conclude(
 ) -> Fitted:
     """Widen and assess. `findings` are the job's own, and `unseen` is as `widened` takes it."""
     best, problem = choice.best, choice.best.problem
-    own = list(assess(choice))
+    inflation = inflation_of(best)
+    own = list(assess(choice, inflation))
     said = {finding.code for finding in own}
     found = sorted([*own, *(f for f in findings if f.code not in said)], key=lambda f: f.severity != "failure")
     fit = Fit(
@@ -43,4 +44,6 @@ def conclude(
         or any(rival.mirrored != best.mirrored for rival, _ in choice.rivals),
         calibrated=calibrated,
     )
-    return Fitted(problem.prior, best.shape, problem.evidence, problem.settings, fit, widened=widened(choice, unseen))
+    return Fitted(
+        problem.prior, best.shape, problem.evidence, problem.settings, fit, widened=widened(choice, inflation, unseen)
+    )

@@ -151,7 +151,7 @@ def slip_of_four(patient):
 
 
 def gross_value(patient):
-    marks, code = patient.marks, patient.rng.choice([9999, -999, 999, 1e30, 0])
+    marks, code = patient.marks, patient.rng.choice([9999, 9998, -999, -1000, 1e30, 0])
     name = patient.rng.choice(list(marks))
     spoilt = np.where(
         patient.rng.permutation([True, *patient.rng.integers(2, size=2)]), code, patient.pose(marks[name])
@@ -287,7 +287,7 @@ def main():
         for title, (kind, name, index, trained_on, seed), outcome in zip(titles, cases, outcomes, strict=True):
             sets = f", {name} by {trained_on}" if title in ("ordinary", "foreign", "foreign-points", "split") else ""
             rows[options.kinds.index(title), kind.__name__.replace("_", " ") + sets].append(outcome)
-            if outcome.wrong or not outcome.misses or title == "head_cap":
+            if outcome.wrong or not outcome.misses:
                 held = outcome.misses and f"{Score([outcome.misses]).coverage():.2f}, {outcome.misses.error_mm:.1f} mm"
                 print(kind.__name__, name, index, trained_on, seed[2], held or "refused", *outcome.codes, file=log)
     header = [
