@@ -154,6 +154,9 @@ class PosteriorShapeModelTest(ScriptedLoadableModuleTest):
     def test_building_and_evaluating(self) -> None:
         self._tasks("h5py", "matplotlib").building_and_evaluating()
 
+    def test_comparing(self) -> None:
+        self._tasks("h5py", "matplotlib").comparing()
+
     def test_segmenting(self) -> None:
         self._tasks("h5py").segmenting()
 

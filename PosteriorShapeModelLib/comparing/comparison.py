@@ -131,15 +131,15 @@ def compare(
     prior = with_values(population_of(model), columns or {}, people=people)
     cohort = Cohort.of(prior)
     titles = [cohort.title_of(name) for name in (by, *([adjust] if isinstance(adjust, str) else adjust))]
+    # Without a column of that name in the way, the built-in sides go by their usual name.
+    titles = [SIDE if title == ASYMMETRY and cohort.title_of(SIDE) not in cohort.columns else title for title in titles]
     if repeated := [title for title in titles if titles.count(title) > 1]:
         raise InputError(f"'{repeated[0]}' is given twice.")
     if remove_size := remove_size or SIZE in titles:
         cohort = cohort.at_one_size()
     of_sides, symmetric = titles[0].casefold() in (SIDE, ASYMMETRY), False
-    if of_sides and titles[0] not in cohort.columns:
-        if len(set(cohort.sides) - {None}) > 1:
-            titles[0] = SIDE if cohort.title_of(SIDE) not in cohort.columns else ASYMMETRY
-        elif titles[0] == ASYMMETRY and cohort.title_of(SIDE) in cohort.columns:
+    if of_sides and titles[0] not in cohort.columns and len(set(cohort.sides) - {None}) < 2:
+        if titles[0] == ASYMMETRY:
             titles[0] = cohort.title_of(SIDE)
         elif prior.description.side:
             raise InputError("all the scans are of one side, so there is no asymmetry to measure.")

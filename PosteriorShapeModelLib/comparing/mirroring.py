@@ -80,7 +80,7 @@ def mirror_places(surface: Surface) -> Places:
     mismatch, mirror = min(tries, key=lambda attempt: attempt[0])
     if mismatch > Statistics.most_mirror_mismatch * extent:
         raise InputError(
-            f"the scans do not tell of two sides, and the bone is not symmetric: its mean lies {mismatch:.2g} mm from "
+            f"the scans do not tell of two sides, and the bone is not symmetric; its mean lies {mismatch:.2g} mm from "
             "its mirror image. Name the scans by side, as 07_L and 07_R, or give a column 'side'."
         )
     image, turned, average = mirror(surface.vertices), mirror.rotate(surface.normals), averaging(surface)

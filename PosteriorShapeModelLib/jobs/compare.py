@@ -18,10 +18,10 @@ from ..files.models import load_model
 from ..files.names import FilePath
 from ..files.surfaces import write_surface
 from ..files.tables import write_table
+from ..model.shape_model import ShapeModel
 from ..progress import Progress, silent
-from ..training.training_record import training_names
 from .output_folder import OutputFolder
-from .variables_table import ScanVariables
+from .variables_table import with_table
 
 SHAPE_FILES = ("first.vtp", "second.vtp")
 COMPARISON_FILES = (
@@ -46,9 +46,9 @@ def compare_file(
     settings = [by, adjust, groups, remove_size, permutations]
     output = OutputFolder.checked(folder, COMPARISON_FILES, only, [path, variables], settings)
     with blaming(path):
-        model = population_of(load_model(path))
+        model: ShapeModel = population_of(load_model(path))
     if variables:
-        model = ScanVariables.read(variables, training_names(model), all_used=False).recorded_in(model)
+        model = with_table(model, variables)
     with blaming(variables or path):
         comparison = compare(
             model, by, adjust, groups=groups, remove_size=remove_size, permutations=permutations, progress=progress

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from ..comparing.comparison import population_of
 from ..errors import InputError, blaming
 from ..files.names import FilePath
 from ..files.tables import Table, read_table
-from ..model.shape_model import Prior
+from ..model.shape_model import Prior, ShapeModel
 from ..training.training_record import training_names
 from ..training.variables import FEWEST_PEOPLE, Cell, check_plausible, names_people, with_values, with_variables
 
@@ -43,16 +44,11 @@ class ScanVariables:
         return cls(path, tuple(table.columns), rows)
 
     def linked_to(self, model: Prior) -> Prior:
-        columns, ids = self._columns([scan["name"] for scan in model.description.records["build"]["scans"]])
+        columns, ids = self.columns_for([scan["name"] for scan in model.description.records["build"]["scans"]])
         with blaming(self.path):
             return with_variables(model, columns, people=ids)
 
-    def recorded_in(self, model: Prior) -> Prior:
-        """For comparing. The table must have been read for the model's `training_names`."""
-        columns, ids = self._columns(training_names(model))
-        return with_values(model, columns, rows=ids)
-
-    def _columns(self, scans: list[str]) -> tuple[dict[str, list[Cell]], list[Cell]]:
+    def columns_for(self, scans: list[str]) -> tuple[dict[str, list[Cell]], list[Cell]]:
         """With the id of each scan's row, since scans that share one are one person's."""
         rows = [self.rows[scan] or {} for scan in scans]
         return {title: [row.get(title) for row in rows] for title in self.titles}, [row.get(_ID) for row in rows]
@@ -66,6 +62,13 @@ class ScanVariables:
         if missing := [scan for scan, row in self.rows.items() if row is None]:
             notes.append(f"{self.path} has no row for {', '.join(missing)}.")
         return notes
+
+
+def with_table(model: ShapeModel, path: FilePath) -> ShapeModel:
+    """The model with the table's values for its training shapes, for comparing."""
+    names = training_names(prior := population_of(model))
+    columns, ids = ScanVariables.read(path, names, all_used=False).columns_for(names)
+    return model.with_description(records=with_values(prior, columns, rows=ids).description.records)
 
 
 _ID = ""  # no column has an empty title

@@ -2,7 +2,7 @@
 
 from .section import Section, Task
 from .sections import display, export, measuring, modes, residuals, result
-from .tasks import building, digitising, evaluating, fragment, naming, planning, points, segmenting
+from .tasks import building, comparing, digitising, evaluating, fragment, naming, planning, points, segmenting
 
 TASKS: tuple[type[Task], ...] = (
     points.PointsTask,
@@ -13,6 +13,7 @@ TASKS: tuple[type[Task], ...] = (
     building.BuildingTask,
     naming.NamingTask,
     evaluating.EvaluatingTask,
+    comparing.ComparingTask,
 )
 
 SECTIONS: tuple[type[Section], ...] = (

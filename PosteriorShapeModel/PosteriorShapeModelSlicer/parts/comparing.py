@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
@@ -17,10 +18,11 @@ from PosteriorShapeModelLib.files.names import FilePath
 from PosteriorShapeModelLib.files.surfaces import read_surface
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
+from PosteriorShapeModelLib.jobs.variables_table import with_table
 
 from ..i18n import tr as _
-from ..job import Job, Steps, command, job_folder
-from ..nodes.display import ACCENT, BONE, POINT, colour_by, legend_of, round_limit, style_surface
+from ..job import Job, Steps, command, done, job_folder
+from ..nodes.display import ACCENT, BONE, POINT, colour_by, round_limit, style_surface
 from ..nodes.frame import Node
 from ..nodes.stored import bytes_of, put_bytes
 from ..nodes.views import look_at
@@ -33,45 +35,62 @@ MAPS = {
     "LocalDifference": "Local difference (mm)",
     "FluctuatingAsymmetry": "Fluctuating asymmetry (mm)",
 }
-SHAPES = "shapes"
-_SHAPE_ROLES = {"first": ACCENT, "second": POINT}
+SHAPES = {"first": ACCENT, "second": POINT}
 
 
 class Comparing(Part):
-    """by, adjust, groups, remove_size: the options of `psm compare`. table: the path of its --variables, or None.
+    """by, adjust, groups, remove_size: the options of `psm compare`.
 
-    showing: one of `MAPS`, `SHAPES`, or None for nothing. summary: what summary.json holds; None before a run.
+    showing: what `display` was last given. summary: what summary.json holds; None before a run.
     """
 
     by = Setting()
     adjust = Setting([])
     groups = Setting([])
     remove_size = Setting(False)
-    table = Setting()
-    showing = Setting("SignificantDifference", choices=(*MAPS, SHAPES, None))
+    showing = Setting()
     summary = Setting()
 
+    def variables(self) -> list[str]:
+        """The titles of the columns that the open model holds."""
+        records = self.logic.model.description.records if self.logic.model else {}
+        return list(records.get("variables", {}).get("values", ()))
+
+    def add_table(self, path: FilePath) -> None:
+        """Its values are kept with the model, and so in the scene."""
+        done(self.adding_table(path))
+
+    def adding_table(self, path: FilePath) -> Steps[None]:
+        yield from self.logic.models.amending(partial(with_table, self.logic.need_model(), Path(path).absolute()))
+
     def start(self, folder: FilePath | None = None) -> Job:
-        """The job's result is `summary`. `folder`, if given, gets all the command's files."""
+        """The job's result is `summary`. `folder`, if given, gets the command's files, but for the scene."""
         if not self.by:
-            raise InputError("choose the variable to compare by.")
+            raise InputError(_("choose the variable to compare by."))
         options = [f"--by={self.by}", *(f"--adjust={name}" for name in self.adjust)]
         options += [f"--groups={','.join(map(str, self.groups))}"] * bool(self.groups)
-        options += [f"--variables={self.table}"] * bool(self.table) + ["--remove-size"] * self.remove_size
-        options += [] if folder else ["--only=report.html,summary.json,map.vtp,first.vtp,second.vtp"]
+        options += ["--remove-size"] * self.remove_size
+        files = ["report.html", "summary.json", "map.vtp", "first.vtp", "second.vtp"]
+        options.append(f"--only={','.join(files + ['tests.csv', 'scans.csv', 'map.csv'] * bool(folder))}")
 
         def comparing() -> Steps[dict[str, Any]]:
             with job_folder() as own:
                 output = Path(folder).absolute() if folder else own / "comparison"
-                yield partial(self.logic.models.prior.save, own / "model.h5")
-                yield from command("compare", own / "model.h5", *options, "-o", output)
+                prior = self.logic.models.prior
+                yield partial(prior.save, own / "model.h5")
+                try:
+                    yield from command("compare", own / "model.h5", *options, "-o", output)
+                except InputError as error:
+                    raise InputError(str(error).removeprefix(f"{own / 'model.h5'}: ")) from error
+                if self.logic.models.prior is not prior:
+                    raise InputError(_("the model was changed meanwhile; try again."))
                 return self._take(output)
 
         return Job(_("Comparing the training shapes"), comparing())
 
     def _take(self, folder: Path) -> dict[str, Any]:
         summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
-        shapes = [read_surface(folder / f"{role}.vtp") for role in _SHAPE_ROLES]
+        shapes = [read_surface(folder / f"{role}.vtp") for role in SHAPES]
         mean, arrays = read_surface(folder / "map.vtp"), _point_arrays(folder / "map.vtp")
         self.present(summary, mean, arrays, shapes, (folder / "report.html").read_bytes())
         return self.summary
@@ -87,15 +106,15 @@ class Comparing(Part):
         """In place of the last comparison."""
         with self.logic.paused():
             self.remove_outputs()
-            self.forget()
             self.summary = {key: value for key, value in summary.items() if key not in ("model", "variables")}
-            self.showing = "SignificantDifference" if summary["map"]["significant_mm2"] else "Difference"
             put_bytes(self.output("report", "vtkMRMLTextNode", "Comparison report"), report)
             rows = [[*test.values()] for test in summary["tests"]]
             put_table(self.output("tests", "vtkMRMLTableNode", "Comparison tests"), [*summary["tests"][0]], rows)
             put_surface(self._model_node("map", f"Shape by {summary['by']}", BONE), mean, arrays)
-            for (role, colour), label, shape in zip(_SHAPE_ROLES.items(), summary["shapes"], shapes, strict=True):
+            for (role, colour), label, shape in zip(SHAPES.items(), summary["shapes"], shapes, strict=True):
                 put_surface(self._model_node(role, f"Shape: {label}", colour), shape)
+        self.logic.stage.add(*map(self.existing_output, SHAPES))
+        self.display("SignificantDifference" if summary["map"]["significant_mm2"] else "Difference")
         look_at(self.logic.scene, mean)
 
     def _model_node(self, role: str, name: str, colour: tuple[float, float, float]) -> Node:
@@ -113,28 +132,26 @@ class Comparing(Part):
 
     def save_report(self, path: FilePath) -> None:
         if (node := self.existing_output("report")) is None:
-            raise InputError("compare first.")
+            raise InputError(_("compare first."))
         write_bytes(self.logic.export.checked(path), bytes_of(node))
 
-    def show(self) -> None:
-        # Only on a change, so that what the user does in the Data module stays.
-        self.remember("display", (self.showing, self.map), self._display)
-
-    def _display(self) -> None:
-        for node in filter(None, map(self.existing_output, _SHAPE_ROLES)):
-            node.GetDisplayNode().SetVisibility(self.showing == SHAPES)
-        if (node := self.map) is None:
-            return
-        if mapped := self.showing in self.maps():
-            limit = round_limit(vtk_to_numpy(node.GetPolyData().GetPointData().GetArray(self.showing)))
-            colour_by(node, self.showing, MAPS[self.showing], limit, signed=self.showing != "FluctuatingAsymmetry")
-        node.GetDisplayNode().SetVisibility(mapped)
-        if legend := legend_of(node):
-            legend.SetVisibility(mapped)
+    def display(self, name: str) -> None:
+        """Bring one of `maps()` or `SHAPES` to the front."""
+        offered = [*self.maps(), *filter(self.existing_output, SHAPES)]
+        if name not in offered:
+            raise InputError(_("'{name}' cannot be shown; there are: {offered}.").format(name=name, offered=offered))
+        if name in MAPS and (node := self.map):
+            values = vtk_to_numpy(node.GetPolyData().GetPointData().GetArray(name))
+            # A small significant lump must not pale beside a large difference elsewhere.
+            few = name == "SignificantDifference" and values.any()
+            limit = round_limit(np.median(np.abs(values[values != 0]), keepdims=True) if few else values)
+            colour_by(node, name, MAPS[name], limit, signed=name != "FluctuatingAsymmetry")
+        self.showing = name
+        self.logic.stage.bring_forward(self.existing_output(name if name in SHAPES else "map"))
 
     def model_changed(self) -> None:
         self.remove_outputs()
-        self.summary = self.by = None
+        self.summary = self.by = self.showing = None
         self.adjust, self.groups = [], []
 
 

@@ -134,6 +134,23 @@ class TaskChecks:
         self._press("evaluating")
         self.test.assertIn("generalisation", self.logic.evaluating.charts())
 
+    def comparing(self) -> None:
+        part = self.logic.comparing
+        self.logic.models.use(_small_example()[0])
+        sizes = [
+            self.logic.need_model().mean.with_vertices(shape).size for shape in _small_example()[0].training_shapes
+        ]
+        with job_folder() as folder:
+            rows = [
+                f"{number},{'large' if size > np.median(sizes) else 'small'}" for number, size in enumerate(sizes, 1)
+            ]
+            (folder / "table.csv").write_text("\n".join(["id,build", *rows]), encoding="utf-8")
+            self._run("comparing", Job("", part.adding_table(folder / "table.csv")))
+        part.by = "build"
+        self._press("comparing")
+        self.test.assertLess(part.summary["p"], 0.05)
+        self.test.assertEqual([each.node for each in self.logic.stage.in_front()], [part.map])
+
     def segmenting(self) -> None:
         """A refit renews the segment that is as it was made, also under a new name, and keeps all edits."""
         part, (image, label) = self.logic.segmenting, synthetic_scan(9)
