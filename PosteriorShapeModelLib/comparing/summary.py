@@ -99,8 +99,9 @@ def _sentences(summary: dict[str, Any]) -> list[str]:
         f"{whole} {verdict} {by}{adjusted}: p = {p_text(summary['p'])}, R² = {summary['r_squared']:.3f}.",
     ]
     if found["significant_mm2"]:
+        area = np.format_float_positional(found["significant_mm2"], 3, fractional=False, trim="-")
         sentences.append(
-            f"{found['significant_mm2']:.0f} mm² of the surface ({found['significant_share']:.1%}) differ, with a "
+            f"{area} mm² of the surface ({found['significant_share']:.1%}) differ, with a "
             f"family-wise error of {LEVEL:.0%}; the least corrected p is {p_text(found['p'])}."
         )
     else:
