@@ -128,3 +128,24 @@ def test_other_tools_models_can_be_conditioned(data, name, rng, tmp_path):
     misses = [np.linalg.norm(each.mean.vertices - shape.vertices) for each in (posterior, model)]
     assert misses[0] < 0.5 * misses[1]
     assert "not calibrated" in posterior.fit.notes[0]
+
+
+@pytest.mark.parametrize("name", ["widened", "segmentation"])
+def test_what_format_1_kept_in_the_prior_moves_to_the_posterior(name):
+    folder = FIXTURES / "format-1"
+    posterior = psm.load_model(folder / f"{name}.h5")
+    wanted = json.loads((folder / "expected-migrations.json").read_text(encoding="utf-8"))[name]
+    assert_allclose(posterior.mean.vertices[::50], wanted["vertices"], atol=1e-3)
+    assert_allclose(posterior.normal_sd[::50], wanted["normal_sd"], rtol=1e-3)
+    assert list(posterior.fit.notes) == wanted["notes"]
+    again = posterior.condition(psm.SurfacePoints(posterior.evidence[-1].points[:1], 0.5))
+    if name == "widened":  # from a ring of the shaft of this instance
+        model = psm.load_model(folder / "model.h5")
+        assert_allclose(posterior.prior.normal_sd, model.normal_sd, rtol=1e-4)
+        assert (
+            np.mean(model.instance([0.5, -0.5, 0.3]).closest(again.mean.vertices).distances < 2 * again.normal_sd) > 0.9
+        )
+    else:
+        assert again.normal_sd.mean() == pytest.approx(posterior.normal_sd.mean(), rel=0.2)
+        with pytest.raises(psm.InputError, match="segmentation from an earlier release"):
+            psm.plan_surface(posterior, posterior.mean)
