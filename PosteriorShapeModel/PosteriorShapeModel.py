@@ -151,6 +151,9 @@ class PosteriorShapeModelTest(ScriptedLoadableModuleTest):
     def test_naming(self) -> None:
         self._tasks().naming()
 
+    def test_measuring(self) -> None:
+        self._tasks().measuring()
+
     def test_building_and_evaluating(self) -> None:
         self._tasks("h5py", "matplotlib").building_and_evaluating()
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.fragments.completion import Completion
     from PosteriorShapeModelLib.images.atlas import Atlas
     from PosteriorShapeModelLib.jobs.outcome import Outcome
+    from PosteriorShapeModelLib.measuring.questions import Answers, Questions
     from PosteriorShapeModelLib.planning.healthy import Plan
     from PosteriorShapeModelLib.training.synthetic import SyntheticFemur
 
@@ -125,6 +126,23 @@ def with_plan(outcome: Outcome, plan: Plan, summary: Mapping[str, Any], image: V
         summary={**outcome.summary, **summary},
         sections=lambda: [*plan_sections(plan, image), *outcome.sections()],
     )
+
+
+def answered(questions: Questions, posterior: Posterior, given: Completion | Plan | Sequence[Floats]) -> Answers:
+    """`given` is the fit of the patient's surface, or the `heights` of earlier answers on it."""
+    from PosteriorShapeModelLib.measuring.laying import completed_shape, planned_shapes, shape_of
+
+    if isinstance(given, Sequence):
+        return questions.put_to(posterior, [replace(shape_of(posterior), heights=each) for each in given])
+    from PosteriorShapeModelLib.planning.healthy import Plan
+
+    return questions.put_to(posterior, planned_shapes(given) if isinstance(given, Plan) else [completed_shape(given)])
+
+
+def from_catalogue(name: str, progress: Progress = silent, **options: Any) -> Packed:
+    from PosteriorShapeModelLib.jobs.get_model import get_model
+
+    return Packed.of(get_model(name, progress=progress, **options))
 
 
 def with_additions(outcome: Outcome, additions: Sequence[Callable[[Outcome], Outcome]]) -> Outcome:
@@ -237,6 +255,15 @@ def with_enclosed_region(model: ShapeModel, name: str, shown: Surface, line: Flo
     from PosteriorShapeModelLib.geometry.enclosed import enclosed_by
 
     return model.with_region(name, enclosed_by(shown, line))
+
+
+def with_changed_names(make: Callable[[], ShapeModel], names: Sequence[str]) -> ShapeModel:
+    """The measurements that rest on these landmarks or regions get their ranges anew, or go with them."""
+    from PosteriorShapeModelLib.measuring.definitions import with_measurements
+
+    model = make()
+    used = {name for own in model.description.measurements.values() for name in own["uses"]}
+    return with_measurements(model, {}) if used.intersection(names) else model
 
 
 def distances_to(other: Surface, points: Floats) -> Floats:

@@ -38,8 +38,8 @@ def write_scene(
     `settings` are values for the logic's fields, by names such as "result.envelope".
     """
     with _written_to(path) as logic:
-        logic.models.use(posterior, point_arrays=point_arrays)
         with logic.paused():
+            logic.models.use(posterior, point_arrays=point_arrays)
             for field, value in (settings or {}).items():
                 setattr(*logic.located(field), value)
         logic.need_posterior()

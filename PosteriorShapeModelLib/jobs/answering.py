@@ -15,7 +15,8 @@ def with_answers(outcome: Outcome, answers: Answers) -> Outcome:
         own = outcome.sections()
         return [*own[:1], *answer_sections(outcome.posterior, answers), *own[1:]]
 
-    return replace(outcome, summary={**outcome.summary, **answers.summary}, sections=sections)
+    settings = {**outcome.scene_settings, **({"measuring.heights": answers.heights} if answers.heights else {})}
+    return replace(outcome, summary={**outcome.summary, **answers.summary}, sections=sections, scene_settings=settings)
 
 
 def scene_settings(questions: Questions) -> dict[str, object]:

@@ -115,7 +115,7 @@ def complete_into(
     outcome, more_writers = _completed(model, case, progress)
     asked = {"inputs": {"model": os.fspath(model_path), **case.files}, "settings": case.settings}
     outcome = replace(outcome, summary={**asked, **outcome.summary}, scene_settings=scene_settings(case.questions))
-    outcome = with_answers(outcome, case.questions.put_to(outcome.posterior, outcome.measured_shape))
+    outcome = with_answers(outcome, case.questions.put_to(outcome.posterior, outcome.measured_shapes))
     output.write({**outcome.writers, **more_writers})
     return outcome
 
@@ -146,7 +146,7 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
             raise InputError("the classic posterior cannot predict one structure from another.")
         posterior = complete_from_structure(model, case.on, surface, *evidence, **options)
         laid = structure_shape(posterior, case.on, surface)
-        return Outcome(title, posterior, surfaces={case.on: surface}, measured_shape=laid), {}
+        return Outcome(title, posterior, surfaces={case.on: surface}, measured_shapes=[laid]), {}
     if not evidence and isinstance(model, Posterior) and not (case.side or case.classic):
         return Outcome(title, model), {}
     if not evidence:

@@ -67,6 +67,6 @@ def fragment_outcome(completion: Completion, name: str) -> tuple[Outcome, dict[s
         ),
         {"surface": surface},
         sections,
-        measured_shape=completed_shape(completion),
+        measured_shapes=[completed_shape(completion)],
     )
     return outcome, dict(zip(FRAGMENT_FILES, (write_repaired, write_missing), strict=True))

@@ -30,7 +30,7 @@ class Outcome:
     summary: entries for summary.json, besides those of any posterior.
     scene_settings: fields of the Slicer module's logic, as "part.field", for scene.mrb.
     sections: makes the report's own sections, which stand before those of any posterior.
-    measured_shape: the mean as laid on the patient's surface, if one is given.
+    measured_shapes: the mean as laid on the patient's surface, if one is given.
     """
 
     title: str
@@ -40,7 +40,7 @@ class Outcome:
     summary: Mapping[str, Any] = field(default_factory=dict)
     sections: Callable[[], Sequence[str]] = tuple
     scene_settings: Mapping[str, Any] = field(default_factory=dict)
-    measured_shape: MeasuredShape | None = None
+    measured_shapes: Sequence[MeasuredShape] = ()
 
     @property
     def writers(self) -> dict[str, Writer]:

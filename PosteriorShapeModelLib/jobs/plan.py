@@ -21,6 +21,7 @@ from ..fragments.comparison import Heights, point_arrays
 from ..geometry.arrays import Floats, norm_rows
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
+from ..measuring.laying import planned_shapes
 from ..measuring.questions import Answers, Questions
 from ..model.shape_model import Posterior, ShapeModel
 from ..planning.abnormality import UnusualPlace
@@ -93,7 +94,7 @@ def planned_into(
         region_source=case.files.get("region", ""),
         progress=progress,
     )
-    answers = Questions().put_to_plan(plan)
+    answers = Questions().put_to(plan.posterior, planned_shapes(plan))
     outcome = with_answers(plan_outcome(plan, stem_of(case.surface), image), answers)
     asked = {"inputs": {"model": os.fspath(model), **case.files}, "settings": settings}
     outcome = replace(outcome, summary={**asked, **outcome.summary})

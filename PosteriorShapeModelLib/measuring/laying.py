@@ -14,6 +14,7 @@ from .shapes import MeasuredShape
 
 if TYPE_CHECKING:
     from ..fragments.completion import Completion
+    from ..planning.healthy import Plan
 
 _FLOORED = 0.85  # of a patch
 
@@ -22,33 +23,43 @@ def shape_of(model: ShapeModel) -> MeasuredShape:
     return MeasuredShape(model.mean, model.description)
 
 
-def laid_shape(posterior: Posterior, patient: Surface, hidden: Mask) -> MeasuredShape:
+def laid_shapes(posterior: Posterior, patient: Surface, *hidden: Mask) -> list[MeasuredShape]:
+    """The mean on the patient's surface, but for the hidden vertices; one shape for each mask."""
+    from ..fragments.comparison import heights_over
     from ..fragments.completion import reach_of
 
-    return MeasuredShape(posterior.mean, posterior.description, patient, reach_of(posterior.prior), hidden)
+    shape = shape_of(posterior)
+    if not (shape.about.landmarks or shape.about.regions):
+        return [shape] * len(hidden)
+    shape = replace(shape, patient=patient)
+    found = heights_over(shape.fine, patient, reach_of(posterior.prior))
+    return [
+        replace(shape, heights=np.where(found.measured & shape.on_fine(~each), found.mm, np.nan)) for each in hidden
+    ]
+
+
+def planned_shapes(plan: Plan) -> list[MeasuredShape]:
+    """The patient's bone as it is, and as it would be with the healthy shape in the region."""
+    return laid_shapes(plan.posterior, plan.patient, ~plan.heights.measured, plan.predicted)
 
 
 def structure_shape(posterior: Posterior, structure: str, patient: Surface) -> MeasuredShape:
     """For a surface of one of the model's structures, which its neighbours must not be laid on."""
     own = np.isin(np.arange(len(posterior.mean.vertices)), posterior.vertices_of(structure))
-    return laid_shape(posterior, patient, ~own)
+    return laid_shapes(posterior, patient, ~own)[0]
 
 
 def completed_shape(completion: Completion) -> MeasuredShape:
-    return fragment_shape(completion.posterior, completion.scan.surface, completion.predicted)
+    """A completion takes bone that is far thinner than the model's for a defect, and predicts over it.
 
-
-def fragment_shape(posterior: Posterior, patient: Surface, predicted: Mask) -> MeasuredShape:
-    """For a surface with breaks and cut faces, and the vertices that its completion `predicted`.
-
-    A completion takes bone that is far thinner than the model's for a defect. Where the patient's surface runs on
-    closely beneath a whole predicted patch, that surface is what gets measured.
+    Where the patient's surface runs on closely beneath a whole predicted patch, that surface is what gets measured.
     """
-    from ..fragments.comparison import heights_over
     from ..geometry.connectivity import patches
 
-    shape = laid_shape(posterior, patient, predicted)
-    if not (predicted.any() and (shape.about.landmarks or shape.about.regions)):
+    predicted = completion.predicted
+    (shape,) = laid_shapes(completion.posterior, completion.scan.surface, np.zeros_like(predicted))
+    if shape.heights is None:
         return shape
-    floored, labels = heights_over(shape.surface, patient, shape.reach_mm).measured, patches(shape.surface, predicted)
-    return replace(shape, hidden=predicted & ((np.bincount(labels, floored) / np.bincount(labels))[labels] < _FLOORED))
+    labels = patches(shape.surface, predicted)
+    hidden = predicted & ((np.bincount(labels, shape.given) / np.bincount(labels))[labels] < _FLOORED)
+    return replace(shape, heights=np.where(shape.on_fine(~hidden), shape.heights, np.nan))

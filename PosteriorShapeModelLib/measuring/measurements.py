@@ -153,8 +153,8 @@ def predicted_landmarks(shape: MeasuredShape, element: Callable[[str], Element])
     for name, own in usable(shape.about).items():
         mark, point = shape.about.landmarks.get(own.get("landmark", "")), element(name)
         given = mark and shape.given[mark.place.corners].all()
-        if given and shape.patient and isinstance(point, Point) and np.isfinite(point.at).all():
-            landmarks[own["landmark"]] = shape.patient.closest(point.at).points[0]
+        if given and isinstance(point, Point) and np.isfinite(point.at).all():
+            landmarks[own["landmark"]] = shape.onto_patient(point.at)[0]
     return landmarks
 
 

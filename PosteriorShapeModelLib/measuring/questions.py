@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..digitising.next_point import Suggestion, suggest_next_point
 from ..evidence.patient_variables import given_variables
 from ..gaussian.variables import Estimate
 from ..geometry.arrays import Floats
 from ..model.shape_model import Posterior, ShapeModel
-from .laying import laid_shape, shape_of
+from .laying import shape_of
 from .measurements import Measurement, measure, measure_shapes
 from .shapes import MeasuredShape
 
-if TYPE_CHECKING:
-    from ..planning.healthy import Plan
+_NOTICED = 0.1  # mm or degrees: what a plan changes by this much is listed first
 
 Row = tuple[str, float, float | None, float | None, str]
 
@@ -43,29 +42,28 @@ class Questions:
             return None
         return suggest_next_point(model, reachable=self.reachable, target=self.target, tolerance_mm=self.tolerance_mm)
 
-    def put_to(self, model: ShapeModel, shape: MeasuredShape | None = None) -> Answers:
-        """With all the measurements that the model carries. `shape` is its mean as laid on a patient's surface."""
-        return self._answers(model, [shape or shape_of(model)])
+    def put_to(self, model: ShapeModel, shapes: Sequence[MeasuredShape] = ()) -> Answers:
+        """With all the measurements that the model carries.
 
-    def put_to_plan(self, plan: Plan) -> Answers:
-        """The patient's bone as it is, and as it would be with the healthy shape in the region."""
-        hidden = ~plan.heights.measured, plan.predicted
-        return self._answers(plan.posterior, [laid_shape(plan.posterior, plan.patient, each) for each in hidden])
-
-    def _answers(self, model: ShapeModel, shapes: Sequence[MeasuredShape]) -> Answers:
+        shapes: its mean as laid on a patient's surface; of a plan, before and after.
+        """
+        shapes = shapes or [shape_of(model)]
         carried = measure_shapes(model, shapes)
         now, *after = (
             [*(value for request in self.measurements for value in measure(model, request, shape)), *own.measurements]
             for shape, own in zip(shapes, carried, strict=True)
         )
+        planned = {each.name: each for each in after[0]} if after else {}
+        changed = {each.name for each in now if abs(planned.get(each.name, each).value - each.value) > _NOTICED}
         return Answers(
-            now,
+            sorted(now, key=lambda each: each.name not in changed),
             estimates_of(model),
             self.suggestion_for(model),
-            after={each.name: each for each in after[0]} if after else {},
+            after=planned,
             landmarks=carried[0].landmarks,
             points=carried[0].points,
             unmeasurable=carried[0].unmeasurable,
+            heights=[shape.heights for shape in shapes if shape.heights is not None],
         )
 
 
@@ -79,7 +77,10 @@ def estimates_of(model: ShapeModel) -> list[Estimate]:
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """after: of a plan, the measurements by name with the healthy shape in place. For the rest see `Measured`."""
+    """after: of a plan, the measurements by name with the healthy shape in place.
+
+    heights: those of the shapes that were measured, with which a scene can measure them again. See `Measured` too.
+    """
 
     measurements: Sequence[Measurement] = ()
     estimates: Sequence[Estimate] = ()
@@ -88,6 +89,7 @@ class Answers:
     landmarks: Mapping[str, Floats] = field(default_factory=dict)
     points: Mapping[str, Floats] = field(default_factory=dict)
     unmeasurable: Sequence[str] = ()
+    heights: Sequence[Floats] = ()
 
     @property
     def summary(self) -> dict[str, Any]:

@@ -35,59 +35,61 @@ class Parts:
 
 @dataclass(frozen=True, eq=False)
 class MeasuredShape:
-    """A shape with the model's mesh. It is laid on the `patient`'s surface wherever it finds it, unless `hidden`."""
+    """A shape with the model's mesh.
+
+    heights: of the patient's surface over the vertices of `fine`, along their normals; NaN where it is not given.
+    patient: that surface, while it is at hand.
+    """
 
     surface: Surface
     about: Description
+    heights: Floats | None = None
     patient: Surface | None = None
-    reach_mm: float = 0.0
-    hidden: Mask | None = None
 
     @cached_property
-    def _fine(self) -> Surface:
+    def fine(self) -> Surface:
         from ..geometry.cutting import subdivided  # imports scipy, which landmarks alone never need
 
         return subdivided(self.surface) if len(self.surface.vertices) < _FINE_ENOUGH else self.surface
 
-    def _on_fine(self, mask: Mask) -> Mask:
-        return mask if self._fine is self.surface else np.append(mask, mask[self.surface.edges].all(axis=1))
+    def on_fine(self, mask: Mask) -> Mask:
+        return mask if self.fine is self.surface else np.append(mask, mask[self.surface.edges].all(axis=1))
 
     @cached_property
-    def _laid(self) -> tuple[Surface, Mask]:
-        fine = self._fine
-        if self.patient is None:
-            return fine, np.zeros(len(fine.vertices), dtype=bool)
-        from ..fragments.comparison import heights_over
+    def laid(self) -> Surface:
+        """On the patient's surface where that is given, and passing smoothly into the shape's own."""
+        if self.heights is None:
+            return self.fine
         from ..geometry.connectivity import averaging
 
-        found, average = heights_over(fine, self.patient, self.reach_mm), averaging(fine)
-        given = found.measured if self.hidden is None else found.measured & self._on_fine(~self.hidden)
-        heights = found.mm * given
+        heights, average = np.nan_to_num(self.heights), averaging(self.fine)
         for _ in range(_FILLING_ROUNDS):
-            heights = np.where(given, heights, average @ heights)
-        return fine.displaced(heights[:, None] * fine.normals), given
+            heights = np.where(np.isnan(self.heights), average @ heights, heights)
+        return self.fine.displaced(heights[:, None] * self.fine.normals)
 
-    @property
+    @cached_property
     def given(self) -> Mask:
         """The model's vertices that lie on the patient's surface."""
         count = len(self.surface.vertices)
-        return np.zeros(count, dtype=bool) if self.patient is None else self._laid[1][:count]
+        return np.zeros(count, dtype=bool) if self.heights is None else np.isfinite(self.heights[:count])
 
     @cached_property
     def landmarks(self) -> dict[str, Floats]:
         places = Places.join([landmark.place for landmark in self.about.landmarks.values()])
-        surface = self.surface if self.patient is None else self._laid[0]
-        positions = surface.positions_at(places)
-        if self.patient is not None and (given := self.given[places.corners].all(axis=1)).any():
-            positions[given] = self.patient.closest(positions[given]).points
+        positions = (self.surface if self.heights is None else self.laid).positions_at(places)
+        if (given := self.given[places.corners].all(axis=1)).any():
+            positions[given] = self.onto_patient(positions[given])
         return dict(zip(self.about.landmarks, positions, strict=True))
+
+    def onto_patient(self, points: Floats) -> Floats:
+        return (self.patient or self.laid).closest(points).points
 
     def parts(self, regions: Collection[str]) -> Parts:
         patches = {}
         for name in regions:
             inside = np.zeros(len(self.surface.vertices), dtype=bool)
             inside[self.about.regions[name]] = True
-            patches[name] = _patch(self._laid[0], self._on_fine(inside))
+            patches[name] = _patch(self.laid, self.on_fine(inside))
         return Parts({name: Point(position[None]) for name, position in self.landmarks.items()}, patches)
 
 

@@ -235,7 +235,7 @@ def own():
             for name in fold:
                 shape = whole(name)
                 off = [shape.landmarks[each] + rng.normal(0, about.landmarks[each].scatter_mm, 3) for each in SIX]
-                yield model, name, dict(zip(SIX, shape.patient.closest(off).points, strict=True))
+                yield model, name, dict(zip(SIX, shape.onto_patient(off), strict=True))
 
     intervals(cases())
 

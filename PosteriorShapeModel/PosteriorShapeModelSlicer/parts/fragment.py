@@ -44,7 +44,7 @@ class Fragment(Part):
     def completing(self) -> Steps[Completion]:
         self._completion = completion = (yield from self.fitting(completed))[0]
         self.logic.result.centre_views()
-        self.logic.notify()
+        self.logic.update()
         return completion
 
     def fitting(self, calculation: Callable[..., tuple[Any, ...]], **options: Any) -> Steps[tuple[Any, ...]]:

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from PosteriorShapeModelLib.errors import InputError, blaming
+from PosteriorShapeModelLib.files.installed import installed_path, model_file
 from PosteriorShapeModelLib.files.models import unpack_model
 from PosteriorShapeModelLib.files.names import FilePath
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
-from ..calculations import Packed, example_case, named_model, packed
+from ..calculations import Packed, example_case, from_catalogue, named_model, packed
 from ..i18n import tr as _
-from ..job import Steps, done
+from ..job import Job, Steps, done
 from ..nodes.display import GIVEN, POINT, style_as_veil, style_points
 from ..nodes.frame import Node
 from ..nodes.stored import bytes_of, checksum_of, put_bytes
@@ -48,12 +49,25 @@ class Models(Part):
         return model.prior if isinstance(model, Posterior) else model
 
     def open(self, path: FilePath) -> ShapeModel:
-        """A model file. A saved posterior brings its evidence with it."""
+        """A model file, or the name of an installed one. A saved posterior brings its evidence with it."""
         return done(self.opening(path))
 
     def opening(self, path: FilePath) -> Steps[ShapeModel]:
-        self.take((yield partial(packed, partial(named_model, path))), source=os.path.abspath(path))
+        self.take((yield partial(packed, partial(named_model, path))), source=os.path.abspath(model_file(path)))
         return self.logic.need_model()
+
+    def get(self, name: str, *, source: FilePath | None = None, accept_licence: bool = False) -> Job:
+        """Open a model of the catalogue, which is first downloaded and built if need be. The job's result is the model.
+
+        source: a folder with the source's own files, in place of the download.
+        """
+
+        def getting() -> Steps[ShapeModel]:
+            model = yield partial(from_catalogue, name, source=source, accept_licence=accept_licence)
+            self.take(model, source=str(installed_path(name)))
+            return self.logic.need_model()
+
+        return Job(_("Getting the model"), getting())
 
     def use(self, model: ShapeModel, *, point_arrays: Mapping[str, Floats] | None = None) -> None:
         """A model from the library. A posterior's `point_arrays` are shown until its evidence changes."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -11,8 +11,9 @@ from PosteriorShapeModelLib.errors import InputError, blaming
 from PosteriorShapeModelLib.gaussian.description import Landmark
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
+from PosteriorShapeModelLib.model.shape_model import ShapeModel
 
-from ..calculations import with_enclosed_region
+from ..calculations import with_changed_names, with_enclosed_region
 from ..i18n import tr as _
 from ..job import Steps, done
 from ..nodes.display import ACCENT, style_points
@@ -54,7 +55,7 @@ class Naming(Part):
             raise InputError(f"'{name}' lies {found.distances.max():.3g} mm from the shape; place it on the shape.")
         added = {name: Landmark(found.places[index]) for index, name in enumerate(positions)}
         landmarks = {**model.description.landmarks, **added}
-        yield from self.logic.models.amending(partial(model.with_description, landmarks=landmarks))
+        yield from self._amending(partial(model.with_description, landmarks=landmarks), *positions)
 
     def add_region(self, name: str, curve: Node) -> None:
         """The smaller side of a closed curve."""
@@ -63,7 +64,7 @@ class Naming(Part):
     def _adding_region(self, name: str, curve: Node) -> Steps[None]:
         line, name, model = curve_of(curve), _checked(name), self.logic.need_model()
         with blaming(curve.GetName()):
-            yield from self.logic.models.amending(partial(with_enclosed_region, model, name, self._mean(), line))
+            yield from self._amending(partial(with_enclosed_region, model, name, self._mean(), line), name)
 
     def remove(self, name: str) -> None:
         """The landmark or region of this name."""
@@ -74,7 +75,10 @@ class Naming(Part):
         landmarks, regions = dict(model.description.landmarks), model.regions
         if landmarks.pop(name, None) is None and regions.pop(name, None) is None:
             raise InputError(_("the model has no landmark or region '{name}'.").format(name=name))
-        yield from self.logic.models.amending(partial(model.with_description, landmarks=landmarks, regions=regions))
+        yield from self._amending(partial(model.with_description, landmarks=landmarks, regions=regions), name)
+
+    def _amending(self, make: Callable[[], ShapeModel], *changed: str) -> Steps[None]:
+        yield from self.logic.models.amending(partial(with_changed_names, make, changed))
 
     def _mean(self) -> Surface:
         model = self.logic.need_model()

@@ -125,6 +125,16 @@ class TaskChecks:
         self._press("naming")
         np.testing.assert_allclose(self.logic.need_model().landmarks["spot"], place, atol=1e-3)
 
+    def measuring(self) -> None:
+        """A formula that the model carries is worked out unasked, and drawn."""
+        patient, measuring = self._open_small_example(), self.logic.measuring
+        measuring.define({"reach": "distance(centre(head), medial condyle)"})
+        self.logic.fragment.surface, measuring.drawn = self._model_node(patient.surface), ["reach"]
+        self._press("fragment")
+        (reach,), line = measuring.answers.measurements, self.scene.GetFirstNodeByClass("vtkMRMLMarkupsLineNode")
+        self.test.assertGreater(reach.given_share, 0.8)
+        self.test.assertAlmostEqual(line.GetLineLengthWorld(), reach.value, places=3)
+
     def building_and_evaluating(self) -> None:
         model = _small_example()[0]
         nodes = [self._model_node(model.mean.with_vertices(shape)) for shape in model.training_shapes[:4]]

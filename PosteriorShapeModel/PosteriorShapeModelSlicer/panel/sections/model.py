@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from textwrap import fill
+
 from PosteriorShapeModelLib.model.shape_model import ShapeModel
 
 from ...i18n import tr as _
@@ -10,12 +12,19 @@ from ...logic import Logic
 from ..dialogs import MODEL_FILES, ask_open, ask_save, confirm, need_packages, sentence
 from ..form import Action
 from ..section import Plain
+from .catalogue import CatalogueRows
 
 
 class ModelRows(Plain):
     def build(self) -> None:
         self._about = self.text(_("Model"))
         self.buttons(
+            Action(
+                _("Real bones"),
+                _("Models to download: femur, pelvis and more."),
+                lambda: self._catalogue.toggle(),
+                "download",
+            ),
             Action(
                 _("Open…"),
                 _("A model file, a saved posterior, or a model of statismo or scalismo."),
@@ -33,11 +42,16 @@ class ModelRows(Plain):
                 lambda: self.logic.model,
             ),
         )
+        self._catalogue = CatalogueRows(self, lambda: before_replacing(self.logic))
         self._problem = self.text(severity="failure")
+        self._measures = False
 
     def refresh(self) -> None:
         model = self.logic.model
-        self.say(self._about, _named(model) if model else _("Open a model, or load the example."))
+        if (measures := bool(model and model.description.measurements)) and not self._measures:
+            self.panel.sections["measuring"].box.collapsed = False
+        self._measures = measures
+        self.say(self._about, _named(model) if model else _("Choose a real bone, open a model, or load the example."))
         self._about.toolTip = described(model).replace("<", "‹") if model else ""
         self.say(self._problem, sentence(self.logic.problem or "") if model is None else "")
 
@@ -80,4 +94,4 @@ def described(model: ShapeModel) -> str:
     if (scores := getattr(prior, "scores", None)) is not None:
         facts += ", " + _("{count} training shapes").format(count=len(scores))
     calibration = _("Calibration: {how}").format(how=about.calibration) if about.calibration else _("Not calibrated.")
-    return f"{facts}.\n{calibration}"
+    return "\n".join([f"{facts}.", calibration, *(fill(sentence(str(text))) for text in about.credit.values())])
