@@ -150,6 +150,10 @@ def both_ways(posterior, truth, where=None):
     points = truth.positions_at(truth.random_places(_POINTS_BACK, np.random.default_rng(0)))
     if callable(where):
         points = points[where(points)]
+        if len(points) < _POINTS_BACK / 20:  # a small part, which the result may lack altogether
+            points = truth.positions_at(truth.random_places(50 * _POINTS_BACK, np.random.default_rng(0)))
+            points = points[where(points)]
+            chosen[mean.closest(points).places.nearest_vertices] = True
     elif where is not None or mean.boundary.any():
         places = mean.closest(points, 2).places
         points = points[chosen[places.nearest_vertices] & ~mean.boundary[places.corners].any(axis=1)]
