@@ -60,6 +60,8 @@ class Evidence(ABC):
         return cls(**record)
 
     def _fill(self, **values: object) -> None:
+        if not (isinstance(frame := values.get("frame", PATIENT), str) and frame):
+            raise InputError(f"a frame must have a name, not {frame!r}.")
         vars(self).update(values)
 
 

@@ -82,8 +82,8 @@ def classic_fit(choice: Choice[Solution]) -> Fitted:
 
 def _contradictions(solution: Solution) -> Iterator[Finding]:
     for kind, own in solution.residuals.items():
-        if own.stray.any():
-            which = np.array(own.names)[own.stray].tolist() if own.names else f"{own.stray.sum()} of the {kind}"
+        if (stray := own.stray & own.used).any():
+            which = np.array(own.names)[stray].tolist() if own.names else f"{stray.sum()} of the {kind}"
             yield _CONTRADICTED(which=which)
 
 

@@ -16,12 +16,14 @@ from .search import search
 from .solver import Solution
 
 
-def fitted_to(problem: Problem, earlier: Fitted | None = None) -> Fitted:
-    """`earlier` is a fit to about the same evidence, to start from."""
+def fitted_to(problem: Problem, earlier: Fitted | None = None, *, afresh: bool = False) -> Fitted:
+    """`earlier` is a fit to about the same evidence: the start unless `afresh`, and its doubts remain."""
     if earlier is None:
         return conclude(search(problem))
     calibrated = earlier.fit.calibrated
-    result = conclude(search(problem, earlier), [NOT_CALIBRATED()] * (not calibrated), calibrated=calibrated)
+    failures = [finding for finding in earlier.fit.findings if finding.severity == "failure"]
+    doubts = [] if calibrated else failures or [NOT_CALIBRATED()]
+    result = conclude(search(problem, None if afresh else earlier), doubts, calibrated=calibrated)
     # What an image did not show is known only to the fit that had the image.
     return replace(result, widened=earlier.widened) if earlier.centre else result
 

@@ -19,6 +19,8 @@ from ..geometry.rigid import Rigid, motion_basis
 from ..geometry.surface import Surface
 from .departures import with_departures
 
+POINTS_THAT_HOLD_A_POSE = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Settings:
@@ -80,7 +82,7 @@ class Problem:
         cls, prior: Population, evidence: Iterable[Evidence], settings: Settings, centre: Surface | None = None
     ) -> Problem:
         problem = cls(prior, prior.around(centre), (), settings, ()).given(*evidence)
-        if not (problem.is_of_a_surface and settings.robust and prior.residual and centre is None):
+        if not (problem.shows_a_stretch and settings.robust and prior.residual and centre is None):
             return problem
         for term in problem.terms:
             term.model = with_departures(prior)
@@ -114,8 +116,7 @@ class Problem:
 
     @cached_property
     def frames(self) -> tuple[str, ...]:
-        """The patient's comes first."""
-        return tuple(sorted(dict.fromkeys(term.frame for term in point_terms(self.terms)), key=lambda f: f != PATIENT))
+        return in_order(term.frame for term in self.terms)
 
     @property
     def free_frames(self) -> tuple[str, ...]:
@@ -130,10 +131,21 @@ class Problem:
         return any(term.slides for term in self.terms)
 
     @property
+    def sliding_count(self) -> int:
+        return sum(len(term.points) for term in point_terms(self.terms) if term.slides)
+
+    @property
     def is_of_a_surface(self) -> bool:
-        """Whether a stretch of surface is given, or unnamed points must find their pose as one would."""
+        """Whether a surface is given, or the unnamed points of some frame must find their pose as one would."""
+        if len(self.frames) > 1:
+            return any(self.in_frame(frame).is_of_a_surface for frame in self.frames)
         is_adrift = self.slides and len(self.anchors) < 3 and not self.settings.gives_pose
         return is_adrift or any(term.is_dense for term in self.terms)
+
+    @property
+    def shows_a_stretch(self) -> bool:
+        """Enough of the surface to see the patient's proportions, whatever gives it its pose."""
+        return self.is_of_a_surface or self.sliding_count >= POINTS_THAT_HOLD_A_POSE
 
     @property
     def source(self) -> str:
@@ -144,6 +156,11 @@ class Problem:
     def mean_at(self, pose: Rigid) -> CurrentShape:
         """For a problem of one frame."""
         return CurrentShape(self.model, {next(iter(self.frames), PATIENT): pose})
+
+
+def in_order(frames: Iterable[str | None]) -> tuple[str, ...]:
+    """Each once, and the patient's first."""
+    return tuple(sorted(dict.fromkeys(filter(None, frames)), key=lambda frame: frame != PATIENT))
 
 
 def point_terms(terms: Sequence[Term]) -> list[PointTerm]:

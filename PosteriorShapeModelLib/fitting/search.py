@@ -12,12 +12,12 @@ from ..thresholds import Odds
 from .assessment import misfit_of
 from .choice import Choice, choose
 from .fit import Fitted
-from .problem import Problem, point_terms
+from .problem import POINTS_THAT_HOLD_A_POSE, Problem, point_terms
 from .solver import EXACT, Solution, Start, solve
 from .starts import from_anchors
 
 POINTS_THAT_WOULD_TELL_THE_SIDE = 30
-_POINTS_THAT_HOLD_A_POSE = 20
+_CANDIDATES_OF_A_FRAME = 8
 
 
 def search(problem: Problem, earlier: Fitted | None = None) -> Choice[Solution]:
@@ -76,7 +76,7 @@ def _solutions(problem: Problem, sides: Sequence[bool], effort: float) -> list[S
         from .surface_starts import from_surface  # landmarks alone need not wait for scipy
 
         return from_surface(problem, sides, effort)
-    if problem.settings.gives_pose or _sliding_count(problem) < _POINTS_THAT_HOLD_A_POSE:
+    if problem.settings.gives_pose or problem.sliding_count < POINTS_THAT_HOLD_A_POSE:
         return from_anchors(problem, sides)
     # If the anchors and the points disagree, one anchor may have slipped and turned the start. The points know better.
     try:
@@ -99,17 +99,22 @@ def _by_the_points(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
 
 
 def _of_several_frames(problem: Problem, sides: Sequence[bool], effort: float) -> list[Solution]:
-    """Each frame's evidence finds its own pose, and then all share one shape."""
+    """Each frame's evidence finds its own poses, and then all share one shape. The first frame's rivals stay rivals."""
     solutions, errors = [], []
     for side in sides:
         try:
             alone = [_solutions(problem.in_frame(frame), [side], effort) for frame in problem.frames]
-            if all(alone):
-                shapes = [max(own, key=lambda solution: solution.score).shape for own in alone]
-                poses = {frame: shape.pose for frame, shape in zip(problem.frames, shapes, strict=True)}
-                solutions.append(solve(problem, Start(CurrentShape(problem.model, poses, shapes[0].update))).checked())
         except InputError as error:
             errors.append(error)
+            continue
+        first, *others = (sorted(own, key=lambda solution: -solution.score) for own in alone)
+        for candidate in first[: _CANDIDATES_OF_A_FRAME * all(others)]:
+            poses = [candidate.shape.pose, *(own[0].shape.pose for own in others)]
+            start = CurrentShape(problem.model, dict(zip(problem.frames, poses, strict=True)), candidate.shape.update)
+            try:
+                solutions.append(solve(problem, Start(start)).checked())
+            except InputError as error:
+                errors.append(error)
     if errors and not solutions:
         raise errors[0]
     return solutions
@@ -120,10 +125,10 @@ def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
 
     Anchors alone are solved afresh: it is as quick, and the answer then has no history.
     """
-    count, fit, settings = _sliding_count(problem), earlier.fit, problem.settings
+    count, fit, settings = problem.sliding_count, earlier.fit, problem.settings
     if not count or not fit.residuals or fit.ambiguous or problem.frames != tuple(earlier.poses):
         return None
-    if not (len(problem.anchors) or settings.gives_pose or count >= _POINTS_THAT_HOLD_A_POSE):
+    if not (len(problem.anchors) or settings.gives_pose or count >= POINTS_THAT_HOLD_A_POSE):
         return None
     may_still_tell = settings.mirror is None or count <= POINTS_THAT_WOULD_TELL_THE_SIDE
     if fit.side_log_odds is not None and fit.side_log_odds < Odds.beyond_doubt and may_still_tell:
@@ -131,7 +136,3 @@ def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
     with suppress(InputError):
         return solve(problem, Start(earlier.shape, before=fit.residuals)).checked()
     return None
-
-
-def _sliding_count(problem: Problem) -> int:
-    return sum(len(term.points) for term in point_terms(problem.terms) if term.slides)

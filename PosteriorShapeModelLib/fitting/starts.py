@@ -30,7 +30,7 @@ def from_anchors(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
     solutions, errors = [], []
     for number, start in enumerate(starts):
         try:
-            solutions.append((_with_sliding(problem, start) if problem.slides else firsts[number]).checked())
+            solutions += _with_sliding(problem, start) if problem.slides else [firsts[number].checked()]
         except InputError as error:
             errors.append(error)
     if problem.settings.robust and not any(map(_fits_cleanly, solutions)):
@@ -78,15 +78,19 @@ def _of_anchors_alone(problem: Problem, starts: Sequence[Start]) -> list[Solutio
     return [solution for solution in solutions if not best - solution.score > Odds.beyond_doubt]
 
 
-def _with_sliding(problem: Problem, start: Start) -> Solution:
-    """Points match the wrong part if they start far off, so a pose that anchors leave loose is tried all round."""
+def _with_sliding(problem: Problem, start: Start) -> list[Solution]:
+    """Points match the wrong part if they start far off, so a pose that anchors leave loose is tried all round.
+
+    Matches that are about as good as the best stay, to be its rivals.
+    """
     solutions, shape = [solve(problem, start)], start.shape
     for turn in () if problem.settings.gives_pose else _loose_turns(shape):
         with suppress(InputError):
             solutions.append(
                 solve(problem, Start(replace(shape, poses={problem.frames[0]: shape.pose @ turn}))).checked()
             )
-    return max(solutions, key=lambda solution: solution.score)
+    best = max(solutions, key=lambda solution: solution.score).checked()
+    return [best, *(solution for solution in solutions if solution is not best)]
 
 
 def _loose_turns(shape: CurrentShape) -> list[Rigid]:

@@ -19,10 +19,9 @@ from ..geometry.arrays import norm_rows
 from ..geometry.thinning import spread_subset
 from ..thresholds import Strays
 from .pose_search import MOST_POINTS, Proposal, propose_poses
-from .problem import Problem, Settings
+from .problem import POINTS_THAT_HOLD_A_POSE, Problem, Settings
 from .solver import Solution, Start, solve
 
-_FEWEST_POINTS = 20
 _MOST_FINALISTS = 10
 _COST_OF_A_FINALIST = 18.0
 _COST_OF_A_SYMMETRIC_MEAN = 45.0
@@ -47,11 +46,11 @@ def from_surface(problem: Problem, sides: Sequence[bool], effort: float = 1.0) -
     always = np.setdiff1d(np.arange(len(term.points)), searched)
     spacing = 0.0 if term.is_dense else CLOSEST_POINTS * model.extent
     searched = searched[spread_subset(term.points[searched], MOST_POINTS, spacing)]
-    if len(searched) < _FEWEST_POINTS:
+    if len(searched) < POINTS_THAT_HOLD_A_POSE:
         with blaming(term.source):
             raise InputError(
                 f"{len(searched)} separate points without names cannot fix the pose; "
-                f"give at least {_FEWEST_POINTS}, in millimetres, or three landmarks."
+                f"give at least {POINTS_THAT_HOLD_A_POSE}, in millimetres, or three landmarks."
             )
     anchors = Anchors(problem.anchors.points[:_MOST_ANCHORS], problem.anchors.places[:_MOST_ANCHORS])
     facing = None if term.facing is None else term.facing[searched]

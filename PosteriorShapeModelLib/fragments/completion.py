@@ -173,6 +173,8 @@ def without_evidence(
     assert isinstance(model, Posterior)
     if model.window is not None:
         raise InputError("a cropped posterior cannot take a surface; crop the model before conditioning it.")
+    if not model.fit.calibrated and any(item.lies_on_surface for item in model.evidence):
+        raise InputError(f"this result is no ground for another fit. {model.fit.notes[0]}")
     return model.prior, (*model.evidence, *evidence), model.settings.mirror if mirror is None else mirror
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -166,7 +166,9 @@ class Conditional(Gaussian):
             drawn[run] -= self.update.residual_displacement(self.shape.kernel_at(run), weights)
         return drawn[:count]
 
-    def _described(self, description: Description) -> Self:
+    def with_description(self, **changes: Any) -> Self:
+        """Only the changes reach the prior: the rest of this description holds for one crop or one fit."""
+        description = replace(self.description, **changes)
         description = description.mirrored() if self.mirrored else description
         if (window := self.window) is not None:
             before, inside = self.prior.description, self.description
@@ -174,9 +176,12 @@ class Conditional(Gaussian):
             landmarks |= {
                 name: replace(m, place=m.place.renumbered(window)) for name, m in description.landmarks.items()
             }
-            regions = {name: window[region] for name, region in description.regions.items()}
+            regions = {name: region for name, region in before.regions.items() if name not in inside.regions}
+            for name, region in description.regions.items():
+                is_unchanged = name in inside.regions and np.array_equal(region, inside.regions[name])
+                regions[name] = before.regions[name] if is_unchanged else window[region]
             description = replace(description, landmarks=landmarks, regions=regions)
-        return replace(self, prior=replace(self.prior, description=description))
+        return replace(self, prior=self.prior.with_description(**{key: getattr(description, key) for key in changes}))
 
     def marginal(self, region: str | ArrayLike) -> Self:
         kept = self.vertices_of(region)
@@ -195,7 +200,9 @@ class Conditional(Gaussian):
         if self.centre:
             coefficients = coefficients + self.prior.coefficients(self.centre)
         variables = self.shape.model.need_variables()
-        return variables.estimate(name, coefficients, self.widened.inflation * root, self.given_variables)
+        slips = [] if self.widened.row_errors is None else [root @ update.root_response(self.widened.row_errors)]
+        root = np.hstack([self.widened.inflation * root, *slips])
+        return variables.estimate(name, coefficients, root, self.given_variables)
 
 
 def _values_at(per_vertex: Floats, where: Places | slice | Integers) -> Floats:

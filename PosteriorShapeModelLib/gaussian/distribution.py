@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -59,7 +58,8 @@ class Gaussian(ABC):
     def _sample_smooth(self, rng: np.random.Generator) -> Floats: ...
 
     @abstractmethod
-    def _described(self, description: Description) -> Self: ...
+    def with_description(self, **changes: Any) -> Self:
+        """A copy with other values in fields of `description`, such as `name` or `side`."""
 
     @abstractmethod
     def marginal(self, region: str | ArrayLike) -> Self:
@@ -217,10 +217,6 @@ class Gaussian(ABC):
 
     def with_region(self, name: str, region: ArrayLike) -> Self:
         return self.with_description(regions={**self.description.regions, name: self.vertices_of(region)})
-
-    def with_description(self, **changes: Any) -> Self:
-        """A copy with other values in fields of `description`, such as `name` or `side`."""
-        return self._described(replace(self.description, **changes))
 
 
 def runs_of(count: int, numbers_each: int) -> Iterator[slice]:

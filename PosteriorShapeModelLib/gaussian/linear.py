@@ -172,6 +172,10 @@ class Update:
         moved = spread @ (self._leverage.T @ whitened).astype(spread.dtype)
         return moved + factors[-2][1] @ whitened.astype(spread.dtype) if self.has_residual else moved
 
+    def root_response(self, errors: Floats) -> Floats:
+        """The same for the unknowns, as weights of the columns of `coefficient_root` and `growth_root`."""
+        return np.pad(self._leverage.T @ self._whiten(errors), ((0, self.unseen.shape[1]), (0, 0)))
+
     @cached_property
     def unseen(self) -> Floats:
         """An orthonormal basis (rank×k) of the combinations of modes that nothing observed."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -108,7 +108,7 @@ class Population(Gaussian):
     @property
     def extent(self) -> float:
         """The unit of tolerances along the surface. Unlike the size, it suits long and round objects alike."""
-        return float(np.sqrt(self.description.uncropped_area_mm2 or self.mean.area))
+        return float(np.sqrt(self.description.uncropped_area_mm2 or self.mean.area)) or 2 * self.mean.size
 
     @property
     def pose_scales(self) -> Floats:
@@ -194,8 +194,8 @@ class Population(Gaussian):
         growth = sites.positions * rng.normal(0, sites.scale_sd)
         return self.displacement(rng.normal(0, self.coefficient_sd, self.rank)) + growth + sites.sample(rng)
 
-    def _described(self, description: Description) -> Self:
-        return replace(self, description=description)
+    def with_description(self, **changes: Any) -> Self:
+        return replace(self, description=replace(self.description, **changes))
 
     def marginal(self, region: str | ArrayLike) -> Self:
         kept = self.vertices_of(region)

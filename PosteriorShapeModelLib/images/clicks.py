@@ -38,6 +38,8 @@ def checked_clicks(atlas: Atlas, image: Volume, evidence: Sequence[Evidence]) ->
     for item in evidence:
         if getattr(item, "kind", None) not in (Landmarks.kind, SurfacePoints.kind):
             raise InputError(f"an image is corrected by Landmarks or SurfacePoints, not by {type(item).__name__}.")
+        if item.frame != PATIENT:
+            raise InputError(f"clicks lie in the image's frame, not in {item.frame!r}.")
     voxel = float(np.cbrt(image.spacing.prod()))
     landmarks = [item.paired_with(atlas.prior) for item in Landmarks.among(evidence)]
     landmarks = [replace(item, sd=item.sd or _LANDMARK_SD_VOXELS * voxel) for item in landmarks]

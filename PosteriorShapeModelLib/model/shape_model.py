@@ -13,7 +13,7 @@ from ..evidence.protocols import Evidence
 from ..fitting.classic import classic_fit
 from ..fitting.fit import Fitted
 from ..fitting.pipeline import fitted_to
-from ..fitting.problem import Problem, Settings
+from ..fitting.problem import Problem, Settings, in_order
 from ..fitting.search import search
 from ..gaussian.distribution import Gaussian
 from ..gaussian.population import Population
@@ -103,23 +103,34 @@ class Posterior(Fitted, ShapeModel):
         """The earlier evidence is weighed again with the new, so two steps give what one would."""
         if classic and not self.fit.classic:
             raise InputError("the classic posterior starts from a model without evidence, not from a posterior.")
-        before, pose = self.settings, settings.pose
+        before, pose = self._settings_for((*self.evidence, *evidence)), settings.pose
         settings = Settings(
             pose or (self.pose if settings.fixed_pose else before.pose),
             settings.fixed_pose or before.fixed_pose,
             before.mirror if settings.mirror is None else settings.mirror,
             settings.robust and before.robust,
         )
-        goes_on = pose is None and settings.mirror in (None, self.mirrored)
-        return self._fitted_again((*self.evidence, *self._for_prior(evidence)), settings, self if goes_on else None)
+        problem = Problem.of(self.prior, (*self.evidence, *self._for_prior(evidence)), settings, self.centre)
+        afresh = pose is not None or settings.mirror not in (None, self.mirrored)
+        return self._like_this(fitted_to(problem, self, afresh=afresh))
 
     def with_evidence(self, *evidence: Evidence) -> Posterior:
         """The prior given this evidence instead, starting from here: for points that move, come and go."""
-        return self._fitted_again(self._for_prior(evidence), self.settings, self)
+        evidence, settings = self._for_prior(evidence), self._settings_for(evidence)
+        if self.centre and self.evidence[0].source not in (item.source for item in evidence):
+            # The image is gone, and with it what it showed of this patient.
+            return self._like_this(fitted_to(Problem.of(self.prior, evidence, settings)))
+        return self._like_this(fitted_to(Problem.of(self.prior, evidence, settings, self.centre), self))
+
+    def _settings_for(self, evidence: tuple[Evidence, ...]) -> Settings:
+        """A given pose is of the frame that came first then."""
+        frames = in_order(getattr(item, "frame", None) for item in evidence)
+        is_same = not frames or frames[0] == next(iter(self.poses)) or not self.fit.residuals
+        return self.settings if is_same else replace(self.settings, pose=None, fixed_pose=False)
 
     def _for_prior(self, evidence: tuple[Evidence, ...]) -> tuple[Evidence, ...]:
         return evidence if self.window is None else tuple(item.renumbered(self.window) for item in evidence)
 
-    def _fitted_again(self, evidence: tuple[Evidence, ...], settings: Settings, earlier: Fitted | None) -> Posterior:
-        result = Posterior.of(fitted_to(Problem.of(self.prior, evidence, settings, self.centre), earlier))
+    def _like_this(self, fitted: Fitted) -> Posterior:
+        result = Posterior.of(fitted)
         return replace(result, window=self.window, fit=replace(result.fit, classic=self.fit.classic))

@@ -105,6 +105,10 @@ def plan_surface(
     The other arguments are those of `complete_surface`.
     """
     if isinstance(model, Posterior):  # its points may lie on the disease, and would pass for healthy
+        if model.fit.classic:
+            raise InputError(
+                "a classic posterior cannot plan, as its intervals are too narrow; give its model instead."
+            )
         model = replace(model, evidence=tuple(item for item in model.evidence if not item.lies_on_surface))
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
     if region is not None and is_on_model(region):

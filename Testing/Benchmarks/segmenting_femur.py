@@ -91,7 +91,7 @@ def simulated(atlas, folder):
         for title, (dices, leaks, score) in rows.items()
     ]
     table.append(["the rest of those bones, predicted", "–", "–", "–", *unseen_part.cells])
-    table.append([f"of the {len(vouched_part.sds)} that claim to be calibrated", "–", "–", "–", *vouched_part.cells])
+    table.append([f"of the {len(vouched_part.cases)} that claim to be calibrated", "–", "–", "–", *vouched_part.cells])
     print_table(["method", "Dice", "worst", "most voxels in the socket", *SCORE_HEADER], table)
     print("psm segment took at most {:.1f} CPU s and {:.2f} GB.\n".format(*np.max(costs, axis=0)))
 

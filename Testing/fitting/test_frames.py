@@ -8,6 +8,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 import PosteriorShapeModelLib as psm
+from support.fragments import Slab, long_axis
 from support.small_models import (
     dense_joint,
     dense_posterior,
@@ -77,3 +78,27 @@ def test_points_of_another_frame_find_their_pose_and_survive_a_file(rng, tmp_pat
     assert list(reopened.fit.residuals) == ["landmarks", "points (last year)"]
     assert_allclose(reopened.poses["last year"].matrix, posterior.poses["last year"].matrix)
     assert_allclose(reopened.normal_sd, posterior.normal_sd, rtol=1e-4)
+
+
+def test_another_frame_does_not_settle_where_a_piece_of_shaft_lies():
+    (model, patient), rng = femur_example(), np.random.default_rng(0)
+    shaft = psm.SurfacePoints(
+        noisy_points(
+            Slab(patient.surface, long_axis(patient.surface, patient.landmarks["fovea"]), 0.4, 0.6).opened(), 40, rng
+        )
+    )
+    posterior = model.condition(shaft, psm.Landmarks(patient.landmarks, frame="ct"), mirror=False)
+    assert posterior.fit.ambiguous
+
+
+def test_a_fixed_pose_does_not_pass_to_another_frame():
+    model, patient = femur_example()
+    pose, marks = model.condition(psm.Landmarks(patient.landmarks)).pose, patient.landmarks
+    first = model.condition(psm.Landmarks(marks, frame="ct"), pose=pose, fixed_pose=True)
+    both = first.condition(psm.Landmarks({name: point + 50 for name, point in marks.items()}))
+    assert np.linalg.norm(both.mean.vertices - first.mean.vertices - 50, axis=1).mean() < 2
+
+
+def test_a_frame_needs_a_name():
+    with pytest.raises(psm.InputError, match="a frame must have a name"):
+        psm.Landmarks({"a": (0, 0, 0)}, frame=None)

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.gaussian.linear import Update
 from PosteriorShapeModelLib.gaussian.widening import Widened
 from PosteriorShapeModelLib.geometry.cutting import clipped
-from support.fragments import UP, Slab, chipped, joined, unseen_femur
+from support.fragments import UP, Slab, chipped, joined, long_axis, unseen_femur
 from support.small_models import femur_example, landmarks_on, noisy_points, random_model
 
 MODEL, PATIENT = femur_example()
@@ -125,3 +126,49 @@ def test_a_rough_chip_is_not_fitted_as_bone(rng):
 def test_a_healthy_bone_of_other_proportions_and_another_threshold_is_no_lesion():
     other = BONE.with_vertices(BONE.vertices * (0.92, 0.92, 1.06))
     assert not psm.plan_surface(MODEL, other.displaced(0.7 * other.normals)).abnormal
+
+
+def test_landmarks_do_not_make_a_long_bone_short():
+    axis = long_axis(PATIENT.surface, MARKS["fovea"])
+    longer = PATIENT.surface.with_vertices(
+        PATIENT.surface.vertices + 0.15 * np.outer(PATIENT.surface.vertices @ axis, axis)
+    )
+    slab = Slab(longer, axis, 0.45, 1)
+    points = psm.SurfacePoints(noisy_points(slab.opened(), 150, np.random.default_rng(0)))
+    marks = {name: MARKS[name] + 0.15 * (MARKS[name] @ axis) * axis for name in TOP}
+    posterior = MODEL.condition(points, psm.Landmarks(marks))
+    assert coverage(posterior, longer, lambda points: slab.depth(points) < 0) > 0.85
+
+
+def test_an_estimated_variable_allows_for_an_unchecked_slip():
+    model = psm.with_variables(MODEL, {"length": np.ptp(MODEL.training_shapes @ UP, axis=1)})
+    marks = {name: MARKS[name] for name in ("fovea", "greater trochanter", "intercondylar notch")}
+    posterior = model.condition(psm.Landmarks(marks), mirror=False)
+    exact, errors = posterior.update, posterior.widened.row_errors
+    slipped = [
+        Update(replace(exact.observations, values=exact.observations.values + error), model.coefficient_sd)
+        for error in errors.T
+    ]
+    trusting = replace(posterior, widened=Widened(posterior.widened.inflation))
+    moved = [replace(trusting, shape=replace(posterior.shape, update=update)) for update in slipped]
+    moves = [each.estimate("length").value - trusting.estimate("length").value for each in moved]
+    assert np.linalg.norm(moves) > 3
+    assert posterior.estimate("length").sd == pytest.approx(np.linalg.norm([trusting.estimate("length").sd, *moves]))
+
+
+def test_a_classic_posterior_does_not_plan():
+    with pytest.raises(psm.InputError, match="classic"):
+        psm.plan_surface(MODEL.condition(psm.Landmarks(MARKS), classic=True), PATIENT.surface)
+
+
+def test_renaming_a_crop_leaves_the_prior_whole():
+    renamed = MODEL.condition(psm.Landmarks(MARKS)).marginal("distal").with_description(name="knee")
+    assert renamed.description.name == "knee"
+    assert renamed.prior.description.regions.keys() == MODEL.description.regions.keys()
+
+
+def test_a_crop_without_triangles_takes_evidence():
+    crop = MODEL.marginal(np.arange(0, len(MODEL.mean.vertices), 97))
+    assert not crop.mean.area
+    posterior = crop.condition(psm.CorrespondingPart([0, 5, 10], crop.mean.vertices[[0, 5, 10]]), mirror=False)
+    assert_allclose(posterior.mean.vertices, crop.mean.vertices, atol=1)

@@ -125,6 +125,18 @@ def test_conditioning_the_result_again_remembers_the_image(plain):
 def test_a_fit_that_failed_says_so(atlas, case, rng, spoil):
     result = segment(atlas, case.image.with_voxels(spoil(case.image.voxels, rng)))
     assert result.failed and not result.posterior.calibrated and result.notes[0].startswith("The fit failed")
+    point, posterior = SurfacePoints(result.surface.vertices[:1], 0.5), result.posterior
+    again = posterior.condition(point, pose=posterior.pose)
+    assert not again.calibrated and again.fit.findings[0].code == "fit-failed"
+    assert posterior.with_description(name="renamed").prior.calibrated
+    with pytest.raises(InputError, match="The fit failed"):
+        psm.complete_points(posterior, point)
+
+
+def test_without_the_image_nothing_of_it_remains(plain, case):
+    marks, posterior = Landmarks(case.landmarks), plain.posterior
+    afresh = posterior.prior.condition(marks)
+    assert np.allclose(posterior.with_evidence(marks).mean.vertices, afresh.mean.vertices, atol=1e-5)
 
 
 def test_cancelling_ends_the_fit(atlas, case):
@@ -145,6 +157,7 @@ def test_what_cannot_be_segmented_is_refused_with_the_cause(atlas, case, plain):
         "check its voxel size": lambda: segment(atlas, Volume(case.image.voxels, np.diag([1e-3] * 3 + [1]))),
         "LPS and RAS": lambda: segment(atlas, far, SurfacePoints([(-100, -80, 0)])),
         "point 1 lies 2. mm from the fit": lambda: plain.corrected(SurfacePoints([(17, 21, -15)])),
+        "not in 'ct'": lambda: segment(atlas, case.image, Landmarks(case.landmarks, frame="ct")),
         "not by Variables": lambda: segment(atlas, case.image, Variables(age=3)),
         "only the method 'distance'": lambda: segment(atlas, case.image, threshold=3),
         "does not divide": lambda: segment(atlas, case.image, method="distance", threshold=1e9),
