@@ -47,12 +47,16 @@ def calibration_on(
         start, part = image_fit.placed(warp), registration.image
         fit = onto_boundary(start, start.target(part), (), None, silent)
         pins = boundary_pins(fit, fit.target(part), 1.0)
-        errors = subject.outline.closest(fit.pose(fit.surface.vertices)).distances
+        truth, result = subject.outline, fit.surface.transformed(fit.pose)
+        there = truth.closest(result.vertices).distances
+        back = result.closest(truth.positions_at(truth.random_places(len(there), np.random.default_rng(0))))
         widened = (replace(pins, variances=pins.variances * factor**2) for factor in _SD_FACTORS)
-        scores.append([errors / fit.given(each, ()).conditional.normal_sd for each in widened])
-        looks[subject.name] = {"error_mm": float(errors.mean()), **likeness(fit, part)}
+        sds = [fit.given(each, ()).conditional.normal_sd for each in widened]
+        scores.append([[there / sd, back.distances / back.places.interpolate(sd)] for sd in sds])
+        looks[subject.name] = {"error_mm": float(there.mean()), **likeness(fit, part)}
     progress("Testing on unseen images", len(unseen), len(unseen))
-    ratios = np.quantile(np.hstack(scores), list(_QUANTILES), axis=1).T / list(_QUANTILES.values())
+    worse_way = np.quantile(np.concatenate(scores, axis=2), list(_QUANTILES), axis=2).max(axis=2)
+    ratios = worse_way.T / list(_QUANTILES.values())
     # Errors have heavier tails than a Gaussian, so no factor suits both intervals: this one lies between.
     too_narrow = np.log(ratios) @ (0.55, 0.45)
     return {"sd_factor": float(np.exp(np.interp(0, -too_narrow, np.log(_SD_FACTORS)))), "unseen": looks}

@@ -115,14 +115,14 @@ def _finished(
 ) -> tuple[Posterior, Deformation, Mask]:
     atlas, clicks = fit.atlas, start.evidence
     placed, part = fit.placed(start.warp), part_near(atlas, fit.image, start.warp.pose)
-    if contains(part, placed.pose(placed.surface.vertices)).mean() < FEWEST_VISIBLE:
-        raise InputError("the image holds too little of the structure; check its voxel size and any landmarks.")
     by_intensities = placed.pose(placed.surface.vertices)
+    if (is_shown := contains(part, by_intensities)).mean() < FEWEST_VISIBLE:
+        raise InputError("the image holds too little of the structure; check its voxel size and any landmarks.")
     if record["method"] == "learned":
         surface = earlier and atlas.surface_at(placed.pose.inverse(earlier.vertices))
         placed = onto_boundary(placed, placed.target(part), clicks, surface, progress)
     moves = dot_rows(placed.pose.inverse(by_intensities) - placed.surface.vertices, placed.surface.normals)
-    record["moved_mm"] = float(np.abs(moves).mean())
+    record["moved_mm"] = float(np.abs(moves[is_shown]).mean())
     seen = boundary_pins(placed, placed.target(part), atlas.record["sd_factor"])
     # The image stays in the posterior as points, so that conditioning it again does not forget the image.
     of_image = SurfacePoints(placed.pose(seen.targets), 1.0, weights=1 / seen.variances, source="the image")
