@@ -11,6 +11,7 @@ from .arrays import Floats, Integers, dot_rows, norm_rows
 from .places import Places
 
 _QUERIES_AT_ONCE = 2048
+_TRIANGLES_AT_ONCE = 8192
 _MOST_STEPS = 4
 _MOST_TRIANGLES_AT_A_VERTEX = 12
 _MOST_SAMPLES_ALONG_AN_EDGE = 64
@@ -128,8 +129,7 @@ def _closest_on_triangles(points: Floats, corners: Floats) -> tuple[Floats, Floa
 
 def _samples_on(corners: Floats) -> tuple[Floats, Integers]:
     """Each triangle's centroid, and rows of points across the long ones, with their triangles."""
-    edges = np.roll(corners, -1, axis=1) - corners
-    lengths = norm_rows(edges)
+    lengths = np.column_stack([norm_rows(corners[:, (side + 1) % 3] - corners[:, side]) for side in range(3)])
     longest = lengths.max(axis=1)
     spacing = max(1.25 * float(np.median(longest)), 1e-12)
     samples, owners = [corners.mean(axis=1)], [np.arange(len(corners))]
@@ -137,10 +137,12 @@ def _samples_on(corners: Floats) -> tuple[Floats, Integers]:
     def steps_along(length: Floats) -> Integers:
         return np.clip(np.ceil(length / spacing), 1, _MOST_SAMPLES_ALONG_AN_EDGE).astype(np.int64)
 
-    long = np.flatnonzero((longest > spacing) | (lengths.min(axis=1) < 0.25 * longest))
-    if len(long):
+    all_long = np.flatnonzero((longest > spacing) | (lengths.min(axis=1) < 0.25 * longest))
+    for first in range(0, len(all_long), _TRIANGLES_AT_ONCE):
+        long = all_long[first : first + _TRIANGLES_AT_ONCE]
         base = lengths[long].argmin(axis=1)
-        start, width, apex = corners[long, base], edges[long, base], corners[long, (base + 2) % 3]
+        start, end, apex = (corners[long, (base + step) % 3] for step in range(3))
+        width = end - start
         rows = np.maximum(steps_along(longest[long]) + 1, 4)
         of_row, height = _spread(rows)
         of_sample, across = _spread(steps_along(1.5 * lengths[long, base][of_row] * (1 - height)))
