@@ -86,9 +86,9 @@ def past(scan, direction, share):
     return lambda points: points @ direction > level
 
 
-def completing(model, scan, missing=None, *evidence):
+def completing(model, scan, missing=None, **options):
     given = scan.subset(~missing(scan.vertices)) if missing else scan
-    return lambda: psm.complete_surface(model, given, *evidence).posterior
+    return lambda: psm.complete_surface(model, given, **options).posterior
 
 
 def mice():
@@ -158,6 +158,9 @@ def mandibles():
             for task, direction in (("no side (a third)", ((-1) ** number, 0, 0)), ("no chin (a third)", (0, -1, 0))):
                 missing = past(scan, direction, 1 / 3)
                 tally.add(task, completing(model, scan, missing), scan, missing)
+            tally.add(
+                "no chin, the two pieces in place", completing(model, scan, missing, in_place=True), scan, missing
+            )
     tally.print()
 
 
