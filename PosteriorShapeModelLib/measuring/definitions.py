@@ -22,7 +22,14 @@ Definitions = Mapping[str, Mapping[str, Any]]
 
 _MOST_DEFINITIONS = 150
 _DEEPEST = 40
-_FIELDS: dict[str, Any] = {"formula": str, "meaning": str, "source": str, "landmark": str, "allowance": int | float}
+_FIELDS: dict[str, Any] = {
+    "formula": str,
+    "meaning": str,
+    "source": str,
+    "landmark": str,
+    "allowance": int | float,
+    "if_predicted": dict,
+}
 _WORKED_OUT = ("uses", "unit", "range")
 
 
@@ -45,6 +52,8 @@ def with_measurements(model: _Model, definitions: Mapping[str, str | Mapping[str
                 mark in about.landmarks and isinstance(on_mean(name), Point)
             ):
                 raise InputError(f"only a point can stand for a landmark, and '{mark}' must be one of the model's.")
+            if unused := set(stored[name].get("if_predicted", ())) - set(stored[name]["uses"]):
+                raise InputError(f"it does not rest on '{unused.pop()}', which if_predicted names.")
             if not _is_finite(on_mean(name)):
                 raise InputError("it has no value on the mean shape; a line may have no length, or a plane no cut.")
         if isinstance(quantity := on_mean(name), Quantity):
@@ -112,9 +121,15 @@ def _checked(name: str, given: object) -> dict[str, Any]:
         if unknown := fields.keys() - _FIELDS.keys():
             raise InputError(f"there is no field '{unknown.pop()}'; the fields are: {', '.join(_FIELDS)}.")
         if "formula" not in fields or not all(isinstance(value, _FIELDS[key]) for key, value in fields.items()):
-            raise InputError("it needs a formula; all its fields are text in quotes, but for the allowance.")
+            raise InputError(
+                "it needs a formula; all its fields are text in quotes, but for allowance and if_predicted."
+            )
         if not 0 <= fields.get("allowance", 0) < np.inf:
             raise InputError("the allowance is a standard deviation, so it cannot be negative.")
+        if not all(
+            isinstance(each, int | float) and 1 <= each < 100 for each in fields.get("if_predicted", {}).values()
+        ):
+            raise InputError("if_predicted holds factors from 1 to 100, as in { head = 1.5 }.")
     return fields
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..planning.healthy import Plan
 
 _FLOORED = 0.85  # of a patch
+_WHOLE = 0.95  # of the shape that is given, and of the scan that is anatomy
 
 
 def shape_of(model: ShapeModel) -> MeasuredShape:
@@ -62,4 +63,9 @@ def completed_shape(completion: Completion) -> MeasuredShape:
         return shape
     labels = patches(shape.surface, predicted)
     hidden = predicted & ((np.bincount(labels, shape.given) / np.bincount(labels))[labels] < _FLOORED)
-    return replace(shape, heights=np.where(shape.on_fine(~hidden), shape.heights, np.nan))
+    shape = replace(shape, heights=np.where(shape.on_fine(~hidden), shape.heights, np.nan))
+    # Registration knows nothing of other evidence, inner walls, or structures that move against each other.
+    posterior, whole = completion.posterior, min(shape.given.mean(), 1 - completion.left_out) > _WHOLE
+    if whole and len(posterior.evidence) == 1 and not patches(shape.surface, np.ones_like(hidden)).any():
+        return replace(shape, template=posterior.prior.mean.transformed(posterior.pose))
+    return shape

@@ -47,12 +47,14 @@ class Measurement:
     drawing: tuple[Floats, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def of(cls, name: str, likeliest: Quantity, random: Quantity, allowance: float = 0.0) -> Measurement:
+    def of(
+        cls, name: str, likeliest: Quantity, random: Quantity, allowance: float = 0.0, factor: float = 1.0
+    ) -> Measurement:
         """`random` starts with the mean, from which the other shapes deviate."""
         value, deviations = float(likeliest.values[0]), random.values[1:] - random.values[0]
         if likeliest.unit == "°":
             deviations = (deviations + 180) % 360 - 180
-        deviations = deviations + np.random.default_rng(2).normal(0, allowance, len(deviations))
+        deviations = factor * deviations + np.random.default_rng(2).normal(0, allowance, len(deviations))
         # A length or angle near its bound has all its draws on one side.
         low, high = np.nanquantile(deviations, (0.025, 0.975)).tolist()
         drawing = tuple(points[0] for points in likeliest.drawing)
@@ -135,8 +137,9 @@ def measure_shapes(model: ShapeModel, shapes: Sequence[MeasuredShape]) -> list[M
             if np.isfinite(value.values + spread.values - spread.values[0]).mean() < _LEAST_MEASURABLE:
                 result.unmeasurable.append(name)
                 continue
+            factors = [factor ** (1 - given[part]) for part, factor in own.get("if_predicted", {}).items()]
             described = replace(
-                Measurement.of(name, value, spread, own.get("allowance", 0.0)),
+                Measurement.of(name, value, spread, own.get("allowance", 0.0), max(factors, default=1.0)),
                 meaning=own.get("meaning") or own["formula"],
                 source=own.get("source", ""),
                 training_range=tuple(own["range"]) if "range" in own else None,
@@ -149,7 +152,7 @@ def measure_shapes(model: ShapeModel, shapes: Sequence[MeasuredShape]) -> list[M
 
 def predicted_landmarks(shape: MeasuredShape, element: Callable[[str], Element]) -> dict[str, Floats]:
     """On the patient's own surface, a formula finds a landmark such as a tip better than its place does."""
-    landmarks = dict(shape.landmarks)
+    landmarks = dict(shape.registered_landmarks)
     for name, own in usable(shape.about).items():
         mark, point = shape.about.landmarks.get(own.get("landmark", "")), element(name)
         given = mark and shape.given[mark.place.corners].all()

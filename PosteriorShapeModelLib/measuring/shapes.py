@@ -39,12 +39,14 @@ class MeasuredShape:
 
     heights: of the patient's surface over the vertices of `fine`, along their normals; NaN where it is not given.
     patient: that surface, while it is at hand.
+    template: the population's mean on the patient's side, if that surface is whole enough to register it to.
     """
 
     surface: Surface
     about: Description
     heights: Floats | None = None
     patient: Surface | None = None
+    template: Surface | None = None
 
     @cached_property
     def fine(self) -> Surface:
@@ -80,6 +82,18 @@ class MeasuredShape:
         if (given := self.given[places.corners].all(axis=1)).any():
             positions[given] = self.onto_patient(positions[given])
         return dict(zip(self.about.landmarks, positions, strict=True))
+
+    @cached_property
+    def registered_landmarks(self) -> dict[str, Floats]:
+        """A fit may slide along the surface. Registration, as the training scans had it, finds their places better."""
+        if self.template is None or self.patient is None or not self.about.landmarks:
+            return self.landmarks
+        from ..correspondence.registration import FINE, deform, samples_of
+        from ..correspondence.template import make_template
+
+        vertices = deform(make_template(self.template), self.surface.vertices, samples_of(self.patient), FINE[1:])[0]
+        places = Places.join([landmark.place for landmark in self.about.landmarks.values()])
+        return dict(zip(self.about.landmarks, self.onto_patient(places.interpolate(vertices)), strict=True))
 
     def onto_patient(self, points: Floats) -> Floats:
         return (self.patient or self.laid).closest(points).points

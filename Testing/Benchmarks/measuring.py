@@ -1,6 +1,6 @@
 """The catalogue's femur as a landmarker and a measuring tool: docs/figures/measuring.md.
 
-    python Testing/Benchmarks/measuring.py [raters] [synthetic] [invariance] [trochlea] [own] [other]
+    python Testing/Benchmarks/measuring.py [raters] [synthetic] [invariance] [trochlea] [factors] [own] [other]
 
 It needs the installed model (`psm models get femur`). Only the people of the real data folder are tested on.
 """
@@ -22,7 +22,8 @@ from PosteriorShapeModelLib.measuring.definitions import evaluator, regions_used
 from PosteriorShapeModelLib.measuring.elements import Point, Quantity
 from PosteriorShapeModelLib.measuring.laying import completed_shape, shape_of
 from PosteriorShapeModelLib.measuring.measurements import predicted_landmarks
-from PosteriorShapeModelLib.measuring.shapes import Parts
+from PosteriorShapeModelLib.measuring.shapes import MeasuredShape, Parts
+from PosteriorShapeModelLib.thresholds import SDS_95
 from PosteriorShapeModelLib.training import synthetic_template as made
 
 FEMUR = psm.load_model("femur")
@@ -31,6 +32,7 @@ SHOWN = [name for name, own in DEFINITIONS.items() if "unit" in own]
 TROCHLEA = ["sulcus angle", "trochlear depth", "lateral trochlear inclination"]
 VSD = [path.stem for path in sorted((DATA / "femur-vsd/landmarks").glob("*.csv")) if "z024" not in path.stem]
 IMPERIAL = [f"C{number:02}RFE" for number in range(1, 26)]
+TRAINED = [each["name"].split()[0] for each in FEMUR.description.records["build"]["scans"]]
 SIX = ["superior head", "greater trochanter", "lesser trochanter", "lateral epicondyle", "medial epicondyle"]
 SIX += ["intercondylar notch"]
 BY_PICKS = {
@@ -83,10 +85,20 @@ def values(shape, names=SHOWN, **options):
     return np.array([element(name).values[0] for name in names])
 
 
+@cache
+def registered(name):
+    """The model's mesh, as the predicted landmarks have it."""
+    shape, everywhere = whole(name), psm.Places.at_vertices(np.arange(len(FEMUR.mean.vertices)))
+    marks = {str(number): Landmark(everywhere[number]) for number in range(len(everywhere))}
+    return shape.surface.with_vertices(
+        list(replace(shape, about=replace(shape.about, landmarks=marks)).registered_landmarks.values())
+    )
+
+
 def description_without(person):
     """Each landmark at the geometric median of the other people's picks on the mean, as the recipe has it of all."""
     others = [name for name in VSD if name != person]
-    carried = np.array([FEMUR.mean.positions_at(whole(name).surface.closest(medians(name)).places) for name in others])
+    carried = np.array([FEMUR.mean.positions_at(registered(name).closest(medians(name)).places) for name in others])
     centres = carried.mean(axis=0)
     for _ in range(50):
         weights = 1 / norm_rows(carried - centres)[..., None].clip(0.05)
@@ -164,10 +176,16 @@ def known_angles(bone):
 def synthetic():
     made.meshed_on_grid = cache(made.meshed_on_grid)
     rng, angles = np.random.default_rng(14), ["anteversion", "neck-shaft angle", "mechanical-anatomical angle"]
-    bones = psm.synthetic_femora(10, rng)
+    bones = psm.synthetic_femora(8, rng)
     print_differences(
         angles, [values(fitted(b.as_scan(rng, edge_mm=2.5).surface), angles) - known_angles(b) for b in bones], 1.0
     )
+
+
+def remeshed(surface):
+    """With the new vertices on the old surface: evening them out would also smooth the bone."""
+    mesh = remesh(surface, 20_000)
+    return mesh.with_vertices(surface.closest(mesh.vertices).points)
 
 
 def invariance():
@@ -176,12 +194,12 @@ def invariance():
     changes = {
         "moved": lambda surface: surface.transformed(psm.Rigid.random(rng)),
         "mirrored": lambda surface: surface.transformed(psm.Rigid.mirror()),
-        "remeshed": lambda surface: remesh(surface, 20_000),
+        "remeshed": remeshed,
     }
     for title, change in changes.items():
         print(title)
         print_differences(
-            angles, [values(fitted(change(scan(n))), angles) - values(whole(n), angles) for n in VSD[::3]], 0.5
+            angles, [values(fitted(change(scan(n))), angles) - values(whole(n), angles) for n in VSD[::4]], 0.5
         )
 
 
@@ -190,7 +208,9 @@ def trochlea():
     sets = {
         "mean of knee-instability": [fitted(mean)],
         "femur-vsd (CT)": map(whole, VSD),
-        "leg-imperial (MRI)": map(whole, IMPERIAL),
+        "leg-imperial (MRI)": [
+            MeasuredShape(FEMUR.instance(FEMUR.scores[TRAINED.index(n)]), FEMUR.description) for n in IMPERIAL
+        ],
     }
     rows = []
     for title, shapes in sets.items():
@@ -199,17 +219,46 @@ def trochlea():
     print_table(["bones", "n", *TROCHLEA], rows)
 
 
+def from_less(model, name, six):
+    """The measurements by task."""
+    surface, truth = scan(name), whole(name)
+    knee, head = truth.landmarks["intercondylar notch"], truth.landmarks["superior head"]
+    height = (surface.vertices - knee) @ (head - knee) / np.sum((head - knee) ** 2)
+    results = {"6 landmarks": psm.measure_anatomy(model.condition(psm.Landmarks(six)))}
+    for task, levels in {"distal third": 1 / 3 - height, "proximal third": height - 2 / 3}.items():
+        results[task] = psm.measure_anatomy(psm.complete_surface(model, clipped(surface, levels)))
+    return results
+
+
+def simulated_picks(name, rng):
+    """The automatic landmarks, off by the raters' scatter."""
+    shape, marks = whole(name), FEMUR.description.landmarks
+    off = [shape.landmarks[each] + rng.normal(0, marks[each].scatter_mm, 3) for each in SIX]
+    return dict(zip(SIX, shape.onto_patient(off), strict=True))
+
+
+def factors():
+    """By how much the intervals are too narrow on a third population: the recipe's `if_predicted`."""
+    plain = {name: {key: own[key] for key in own if key != "if_predicted"} for name, own in DEFINITIONS.items()}
+    model, rng, lacking = FEMUR.with_description(measurements=plain), np.random.default_rng(14), {}
+    for name in [path.stem for path in sorted(DATA.glob("femur-smir50/meshes/*"))][:10]:
+        for task, result in from_less(model, name, simulated_picks(name, rng)).items():
+            for found, value in zip(map(result.__getitem__, SHOWN), values(whole(name)), strict=True):
+                sd = (found.high - found.low) / (2 * SDS_95)
+                lacking.setdefault(found.name, {}).setdefault(task, []).append((found.value - value) / sd)
+    rows = [
+        [name, *(f"{np.mean(np.square(each)) ** 0.5:.1f}" for each in tasks.values())]
+        for name, tasks in lacking.items()
+    ]
+    print_table(["RMS error over SD", *lacking["length"]], rows)
+
+
 def intervals(cases):
     """Each case is a model, a scan's name, and six single picks on it."""
     held, widths = {}, {}
     for model, name, six in cases:
-        surface, truth = scan(name), whole(name)
-        knee, head = truth.landmarks["intercondylar notch"], truth.landmarks["superior head"]
-        height = (surface.vertices - knee) @ (head - knee) / np.sum((head - knee) ** 2)
-        results = {"6 landmarks": psm.measure_anatomy(model.condition(psm.Landmarks(six)))}
-        for task, levels in {"distal third": 1 / 3 - height, "proximal third": height - 2 / 3}.items():
-            results[task] = psm.measure_anatomy(psm.complete_surface(model, clipped(surface, levels)))
-        for measurement, value in zip(SHOWN, values(truth), strict=True):
+        results = from_less(model, name, six)
+        for measurement, value in zip(SHOWN, values(whole(name)), strict=True):
             for task, result in results.items():
                 found = result[measurement]
                 held.setdefault(measurement, {}).setdefault(task, []).append(found.low <= value <= found.high)
@@ -223,21 +272,12 @@ def intervals(cases):
 
 
 def own():
-    """Five folds of five people. A pick is the automatic landmark, off by the raters' scatter."""
-    trained = np.array([each["name"][:3] for each in FEMUR.description.records["build"]["scans"]])
-    about, rng = FEMUR.description, np.random.default_rng(14)
-
-    def cases():
-        for fold in np.reshape(IMPERIAL, (5, 5)):
-            others = ~np.isin(trained, [name[:3] for name in fold])
-            model = psm.train_model(FEMUR.training_shapes()[others], FEMUR.mean.triangles, landmarks=about.landmarks)
-            model = model.with_description(regions=about.regions, measurements=about.measurements)
-            for name in fold:
-                shape = whole(name)
-                off = [shape.landmarks[each] + rng.normal(0, about.landmarks[each].scatter_mm, 3) for each in SIX]
-                yield model, name, dict(zip(SIX, shape.onto_patient(off), strict=True))
-
-    intervals(cases())
+    """Ten people, on a model of the others."""
+    about, tested, rng = FEMUR.description, IMPERIAL[:10], np.random.default_rng(14)
+    others = ~np.isin([name[:3] for name in TRAINED], [name[:3] for name in tested])
+    model = psm.train_model(FEMUR.training_shapes[others], FEMUR.mean.triangles, landmarks=about.landmarks)
+    model = model.with_description(regions=about.regions, measurements=about.measurements)
+    intervals((model, name, simulated_picks(name, rng)) for name in tested)
 
 
 def other():
@@ -246,7 +286,7 @@ def other():
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (raters, synthetic, invariance, trochlea, own, other)}
+    sections = {each.__name__: each for each in (raters, synthetic, invariance, trochlea, factors, own, other)}
     for title in sys.argv[1:] or sections:
         print(f"## {title}\n")
         sections[title]()

@@ -14,6 +14,8 @@ from PosteriorShapeModelLib.cli.main import main
 from PosteriorShapeModelLib.measuring.definitions import evaluator, without_measurement
 from PosteriorShapeModelLib.measuring.elements import Patch, Point
 from PosteriorShapeModelLib.measuring.formulas import Call, parse
+from PosteriorShapeModelLib.measuring.laying import shape_of
+from PosteriorShapeModelLib.measuring.measurements import measure_shapes
 from PosteriorShapeModelLib.measuring.shapes import MeasuredShape, Parts
 from support.fragments import UP, Slab, ring_on, trochlea_centre, unseen_femur, with_bump
 from support.small_models import femur_example, lopsided_egg
@@ -152,6 +154,14 @@ def test_an_allowance_widens_the_interval():
     model = psm.with_measurements(measuring_femur(), {"rough": {"formula": "radius(head)", "allowance": 10}})
     rough = psm.measure_anatomy(model)["rough"]
     assert rough.high - rough.low == pytest.approx(39.2, rel=0.1)
+
+
+def test_the_widening_of_a_prediction_lapses_where_the_surface_is_given():
+    model = psm.with_measurements(measuring_femur(), {"wide": {"formula": "radius(head)", "if_predicted": {"head": 3}}})
+    given = MeasuredShape(model.mean, model.description, np.zeros(len(shape_of(model).fine.vertices)))
+    for found, factor in zip(measure_shapes(model, [shape_of(model), given]), (3, 1), strict=True):
+        wide, plain = found["wide"], found["head radius"]
+        assert wide.high - wide.low == pytest.approx(factor * (plain.high - plain.low))
 
 
 def test_a_crop_keeps_only_what_it_holds_whole():
