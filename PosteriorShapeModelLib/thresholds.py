@@ -70,7 +70,7 @@ class Departure:
     """Standard deviations between populations. Set on a third of the people of three sets of femora."""
 
     stretch: Final = 0.055  # a share; slender young adults are 10 % longer for their girth than stout old ones
-    uneven_stretches: Final = (0.045,)  # amplitudes of one, two, … half waves: one part may be long and another short
+    uneven_stretch: Final = 0.045  # at the ends, in opposite senses: one part may be long and another short
     offset: Final = 0.0028  # of the extent: 0.7 mm on a femur, about a voxel of threshold
 
 

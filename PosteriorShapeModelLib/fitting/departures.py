@@ -27,13 +27,12 @@ def with_departures(prior: Population) -> Population:
 
 
 def departure_fields(mean: Surface, offset_mm: float) -> Floats:
-    """k×N×3, each one SD: along every principal axis an even stretch and waves of uneven stretch; and the offset."""
+    """k×N×3, each one SD: along every principal axis an even and an uneven stretch; and the offset."""
     centred, fields = mean.vertices - mean.centroid, [offset_mm * mean.normals]
     for axis in np.linalg.eigh((centred.T * mean.vertex_areas) @ centred)[1].T:
         along = centred @ axis
-        length = max(float(np.ptp(along[mean.vertex_areas > 0])), 1e-9)
+        low, high = np.percentile(along[mean.vertex_areas > 0], [0, 100])
+        wave = np.pi / max(high - low, 1e-9)
         fields.append(np.outer(Departure.stretch * along, axis))
-        for number, strain in enumerate(Departure.uneven_stretches, start=1):
-            wave = np.pi * number / length
-            fields.append(np.outer(strain / wave * np.sin(wave * (along - along[mean.vertex_areas > 0].min())), axis))
+        fields.append(np.outer(Departure.uneven_stretch / wave * np.sin(wave * (along - low)), axis))
     return np.array(fields)
