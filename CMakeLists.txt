@@ -12,7 +12,7 @@ set(EXTENSION_HOMEPAGE "${repository}")
 set(EXTENSION_CONTRIBUTORS "The PosteriorShapeModel contributors")
 set(EXTENSION_DESCRIPTION "Completes a bone from a part of it, and shows what can still vary and how far to trust the result.")
 set(EXTENSION_ICONURL "${repository}/raw/${revision}/Resources/PosteriorShapeModel.png")
-set(EXTENSION_SCREENSHOTURLS "${repository}/raw/${revision}/docs/images/panel-views.png")
+set(EXTENSION_SCREENSHOTURLS "${repository}/raw/${revision}/docs/images/panel.png")
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)

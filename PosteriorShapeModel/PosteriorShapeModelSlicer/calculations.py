@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.jobs.outcome import Outcome
     from PosteriorShapeModelLib.measuring.questions import Answers, Questions
     from PosteriorShapeModelLib.planning.healthy import Plan
-    from PosteriorShapeModelLib.training.synthetic import SyntheticFemur
 
 _Model = TypeVar("_Model", bound=ShapeModel)
 
@@ -64,11 +63,11 @@ def named_model(path: FilePath) -> ShapeModel:
     return model if model.description.name else model.with_description(name=stem_of(path))
 
 
-def example_case() -> tuple[Packed, SyntheticFemur]:
+def example_case() -> tuple[Packed, Surface, Mapping[str, Floats]]:
     from PosteriorShapeModelLib.training.example import example
 
     model, patient = example()
-    return Packed.of(model), patient
+    return Packed.of(model), patient.surface, patient.landmarks
 
 
 def completed(

@@ -13,10 +13,12 @@ is given one.
 from __future__ import annotations
 
 import io
+import sys
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias, TypeVar
@@ -29,7 +31,11 @@ from .worker import Worker
 _Result = TypeVar("_Result")
 Steps: TypeAlias = Generator[Callable[..., Any] | None, Any, _Result]
 
+_Answer: TypeAlias = tuple[Any, Exception | None]
+
 POLL_SECONDS = 0.02
+_NO_ANSWER: _Answer = None, None
+_SCIPY = [f"scipy.{name}" for name in ("sparse", "special", "spatial", "ndimage", "fft", "optimize", "interpolate")]
 
 
 class Job:
@@ -41,7 +47,7 @@ class Job:
     def __init__(self, title: str, steps: Steps[Any]) -> None:
         self.title, self.running = title, True
         self.result: Any = None
-        self._steps = steps
+        self._steps, self._answer = steps, _NO_ANSWER
         self._worker: Worker | None = None
         self.poll()
 
@@ -57,12 +63,17 @@ class Job:
 
     def poll(self) -> bool:
         """Take the next step if it is due. Returns whether the job is over, or raises its error."""
-        if not self.running or self._steps.gi_running or (self._worker and not self._worker.has_answered):  # type: ignore[attr-defined]
+        if not self.running or self._steps.gi_running:  # type: ignore[attr-defined]
             return not self.running
         try:
-            if (call := _resumed(self._steps, self._answer)) is not None:
-                self._worker = Worker.hire()
-                self._worker.ask(call)
+            if self._worker is None:
+                self._step()
+            elif self._worker.has_answered:  # reading a large answer is enough for one turn
+                self._answer = _outcome_of(self._worker.answer)
+                self._worker.release()
+                self._worker = None
+            else:
+                _import_ahead()
         except StopIteration as end:
             self.running, self.result = False, end.value
         except BaseException:
@@ -70,14 +81,11 @@ class Job:
             raise
         return not self.running
 
-    def _answer(self) -> Any:
-        worker, self._worker = self._worker, None
-        if worker is None:
-            return None
-        try:
-            return worker.answer()
-        finally:
-            worker.release()
+    def _step(self) -> None:
+        answer, self._answer = self._answer, _NO_ANSWER
+        if (call := _resumed(self._steps, answer)) is not None and self.running:
+            self._worker = Worker.hire()
+            self._worker.ask(call)
 
     def wait(self, progress: Progress = silent) -> Any:
         try:
@@ -98,21 +106,32 @@ class Job:
 
 def done(steps: Steps[_Result]) -> _Result:
     """What the steps return, with every call made in this process."""
-    call = None
+    answer = _NO_ANSWER
     while True:
         try:
-            call = _resumed(steps, call or (lambda: None))
+            call = _resumed(steps, answer)
         except StopIteration as end:
             return end.value
+        answer = _outcome_of(call) if call else _NO_ANSWER
 
 
-def _resumed(steps: Steps[Any], answer: Callable[[], Any]) -> Callable[..., Any] | None:
-    """A call's error is raised where the call was yielded."""
+def _outcome_of(call: Callable[[], Any]) -> _Answer:
     try:
-        value = answer()
+        return call(), None
     except Exception as error:
-        return steps.throw(error)
-    return steps.send(value)
+        return None, error
+
+
+def _resumed(steps: Steps[Any], answer: _Answer) -> Callable[..., Any] | None:
+    """A call's error is raised where the call was yielded."""
+    value, error = answer
+    return steps.throw(error) if error else steps.send(value)
+
+
+def _import_ahead() -> None:
+    """Answers need most of scipy, which takes half a second. It comes in piece by piece while the worker works."""
+    if name := next((name for name in _SCIPY if name not in sys.modules), None):
+        import_module(name)
 
 
 @contextmanager

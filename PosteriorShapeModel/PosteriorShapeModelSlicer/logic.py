@@ -5,6 +5,7 @@ This file runs when Slicer starts, so it imports the library and the parts only 
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -23,7 +24,12 @@ if TYPE_CHECKING:
     from .job import Job, Steps
     from .part import Part
 
+_TURN_SECONDS = 0.05
 _Part = TypeVar("_Part", bound="Part")
+
+
+class _TurnOver(Exception):
+    pass
 
 
 class Logic:
@@ -42,7 +48,7 @@ class Logic:
         self._posterior: Posterior | None = None
         self._problem: str | None = None
         self.background: dict[str, Job] = {}
-        self.is_polled, self._responsive = False, 0
+        self.is_polled, self._responsive, self._turn_ends = False, 0, math.inf
         self.listeners: list[Callable[[], None]] = []
         self.display_problems: list[str] = []
         self._holds, self._due, self._afresh = 0, False, False
@@ -125,6 +131,15 @@ class Logic:
     @property
     def may_defer(self) -> bool:
         return self.is_polled and self._responsive > 0
+
+    def end_turn_if_due(self) -> None:
+        """Before a step of `show` over which Slicer takes long, such as a new node: the next update does the rest.
+
+        Never in an update that a script has caused, since that may look at the nodes next.
+        """
+        if self.is_polled and self._responsive > 1 and time.thread_time() > self._turn_ends:
+            self.defer("turn", _("Drawing"), (None for turn in range(1)))
+            raise _TurnOver
 
     def defer(self, name: str, title: str, steps: Steps[None]) -> None:
         """Start background work, unless some of this name is running."""
@@ -236,14 +251,18 @@ class Logic:
     def _show(self) -> None:
         from .part import Pending
 
+        self._turn_ends = time.thread_time() + _TURN_SECONDS
         self.display_problems = []
         for part in () if self.state.refusal else self.parts:
             try:
                 part.show()
             except Pending:
                 pass
+            except _TurnOver:
+                break
             except Exception as error:
                 self.display_problems.append(_cause(error))
+        self._turn_ends = math.inf
 
     def forget(self) -> None:
         self.model = self._posterior = self._problem = None

@@ -118,6 +118,8 @@ class Part:
         """
         self._give_up_if_edited(role)
         if (node := self.existing_output(role)) is None:
+            if kind.startswith(("vtkMRMLModel", "vtkMRMLMarkups")):
+                self.logic.end_turn_if_due()
             with mouse_undisturbed(self.logic.scene):
                 node = self.logic.scene.AddNewNodeByClass(kind, name)
             node.SetAttribute(OURS, self._output_key(role))

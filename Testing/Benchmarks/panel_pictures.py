@@ -1,74 +1,102 @@
-"""Makes the pictures of the panel from the synthetic example. The views need OSMesa (Debian: libosmesa6)."""
+"""The manual's screenshots, of synthetic bones, taken in the application.
 
-import os
+    xvfb-run -s "-screen 0 1600x1000x24" Slicer --no-splash --additional-module-paths PosteriorShapeModel \
+        --python-script Testing/Benchmarks/panel_pictures.py
+"""
+
 import sys
+import tempfile
 from pathlib import Path
 
-os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkOSOpenGLRenderWindow")
+import numpy as np
+import slicer
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[0]))
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import numpy as np
-from PIL import Image
+from panel_mouse import Hand
 
-from support.application import views
-from support.application.host import application
-from support.application.user import User
+from PosteriorShapeModelLib.geometry.cutting import closed
+from support.application.nodes import RAS, model_node, volume_node
 from support.data import ROOT
+from support.fragments import UP, Slab, trochlea_centre, unseen_femur, with_bump
+from support.phantoms import phantom, phantom_atlas
+from support.small_models import femur_example
 
-IMAGES = ROOT / "docs" / "images"
-
-
-def save_side_by_side(images, name):
-    height = max(len(image) for image in images)
-    padded = [np.pad(image, ((0, height - len(image)), (0, 6), (0, 0)), constant_values=255) for image in images]
-    Image.fromarray(np.hstack(padded)).save(IMAGES / name, optimize=True)
+hand = Hand()
 
 
-def panel_image(user):
-    user.screenshot(path := IMAGES / "panel.png")
-    with Image.open(path) as image:
-        return np.array(image.convert("RGB"))
+def picture(name):
+    yield from hand.screenshot(ROOT / "docs" / "images" / f"{name}.png")
 
 
-def main():
-    app = application()
-    three_d, plane = views.three_d_view(app, (400, 560)), views.slice_view(app, "Axial", 110, (400, 560))
-    three_d.node.SetBackgroundColor(0.13, 0.15, 0.2)
-    three_d.node.SetBackgroundColor2(0.13, 0.15, 0.2)
-    logic, user = app.open_module().logic, User(app)
-    user.click("Load example")
-    landmarks, panels, scenes = logic.evidence.landmarks, [panel_image(user)], [three_d.image()]
+def begin(task, logic):
+    slicer.mrmlScene.Clear(0)
+    hand.layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    logic.models.use(femur_example()[0])
+    yield from hand.choose("Task", task)
 
+
+def from_points(logic):
+    yield from hand.click("Load example")
+    yield from picture("panel")
+    slicer.app.setStyle("Dark Slicer")
+    logic.evidence.landmarks.UnsetNthControlPointPosition(1)
     logic.result.envelope = True
-    knee = np.mean([logic.posterior.landmarks[f"{side} condyle"] for side in ("medial", "lateral")], axis=0)
-    plane.node.JumpSliceByCentering(-knee[0], -knee[1] + 36, knee[2] + 18)
-    outlines = plane.image()
-    logic.result.envelope, logic.modes.arrows = False, True
-    logic.modes.move([3])
-    landmarks.GetDisplayNode().SetPointLabelsVisibility(False)
-    save_side_by_side([*scenes, three_d.image(), outlines], "panel-views.png")
-
-    logic.modes.reset()
-    landmarks.UnsetNthControlPointPosition(1)
-    user.click("Place landmarks")
-    user.unfold("Model", "Result", closed=True)
-    user.unfold("What can still vary")
-    user.wait_until(lambda: "%)" in user.text)
-    save_side_by_side([*panels, panel_image(user)], "panel.png")
-
-    user.click("Stop placing")
-    user.unfold("Evidence", "What can still vary", closed=True)
-    user.unfold("Digitising", "Measurements")
-    user.select("Pointer tip", app.scene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "StylusTip"))
-    user.click("Suggest the next point")
-    user.choose("Reachable", "proximal")
-    user.choose("Target", "head")
-    user.field("Tolerance").value = 0.5
-    user.click("Add measurement")
-    user.choose("Measure", "Sphere")
-    user.click("Add measurement")
-    user.screenshot(IMAGES / "digitising-panel.png")
+    yield from hand.click("Place landmarks")
+    yield from picture("panel-dark")
+    yield from hand.click("Stop placing")
+    slicer.app.setStyle("Light Slicer")
 
 
-if __name__ == "__main__":
-    main()
+def with_a_pointer(logic):
+    yield from hand.click("Load example")
+    logic.result.envelope = False
+    yield from hand.choose("Task", "Digitise with a pointer")
+    logic.pointer.tip = tip = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "StylusTip")
+    logic.next_point.reachable, logic.next_point.target, logic.next_point.tolerance_mm = "proximal", "head", 0.5
+    logic.evidence.landmarks.GetDisplayNode().SetPointLabelsVisibility(False)
+    yield from hand.click("Suggest the next point")
+    bone, matrix = logic.result.compared_with.surface(), np.eye(4)
+    for _ in range(3):
+        matrix[:3, 3] = bone.closest(logic.next_point.suggestion.position).points[0] * RAS
+        slicer.util.updateTransformMatrixFromArray(tip, matrix)
+        yield from hand.click("Touch point")
+    yield from hand.click("Show the plot")
+    yield from picture("digitising-panel")
+
+
+def from_a_surface(logic):
+    yield from begin("Complete a surface", logic)
+    logic.fragment.surface = model_node(closed(Slab(unseen_femur(), UP, 0, 0.7).opened()), "Synthetic fragment")
+    yield from hand.click("Complete")
+    yield from picture("fragment-panel")
+    yield from begin("Plan a healthy shape", logic)
+    knee = closed(Slab(with_bump(unseen_femur(), trochlea_centre(), 16, 5), UP, 0, 0.25).opened())
+    logic.fragment.surface = model_node(knee, "Synthetic knee")
+    logic.fragment.surface.node.GetDisplayNode().SetVisibility2D(True)
+    yield from hand.choose("Side", "Right")
+    yield from hand.choose("Region", "The model's 'trochlea'")
+    yield from hand.click("Plan")
+    yield from picture("planning-panel")
+
+
+def from_an_image(logic):
+    slicer.mrmlScene.Clear(0)
+    yield from hand.choose("Task", "Segment an image")
+    with tempfile.TemporaryDirectory() as folder:
+        phantom_atlas().save(path := Path(folder, "synthetic body.h5"))
+        yield from hand.click("Open atlas…", path)
+    logic.segmenting.image = volume_node(phantom(10).image, "Synthetic scan")
+    slicer.util.setSliceViewerLayers(background=logic.segmenting.image, fit=True)
+    yield from hand.click("Segment")
+    yield from picture("segmenting-panel")
+
+
+def scenario():
+    slicer.util.selectModule("PosteriorShapeModel")
+    for part in (from_points, with_a_pointer, from_a_surface, from_an_image):
+        yield from part(hand.panel.logic)
+
+
+hand.run(scenario())

@@ -1,22 +1,32 @@
-"""From the user's event to the updated node, on a model of real femora with 20,000 vertices.
+"""How long each click holds Slicer's main thread, and how soon the views follow a drag, in the application.
 
-The real panel code runs on the tests' stand-in for the application. Drawing the views is not included.
+    xvfb-run -s "-screen 0 1600x1000x24" python Testing/Benchmarks/panel_speed.py /path/to/Slicer
+
+This prepares real femora and a simulated CT; panel_clicks.py then drives the application with the X server's mouse.
 """
 
-import time
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
-from common import bones, kept, print_table
+import segmenting_femur
+from common import RESULTS, ROOT, bones
 from vtkmodules.vtkFiltersModeling import vtkLinearSubdivisionFilter
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.files.images import write_volume
 from PosteriorShapeModelLib.gaussian.description import Landmark
+from PosteriorShapeModelLib.geometry.cutting import closed
 from PosteriorShapeModelLib.geometry.polydata import from_polydata, to_polydata
-from support.application.host import application
-from support.application.nodes import point_list
-from support.application.user import User
+from PosteriorShapeModelLib.geometry.sampling import grid_around
+from PosteriorShapeModelLib.geometry.volume import rasterise
+from support.fragments import Slab, long_axis, with_bump
 
-REPEATS = 60
+INPUTS = RESULTS / "panel"
+CT_SHAPE = (512, 512, 600)
 
 
 def subdivided(surface):
@@ -33,51 +43,38 @@ def fine_model(femora):
     return psm.train_model([shape.vertices for shape in shapes], shapes[0].triangles, landmarks=landmarks)
 
 
-def measured(app, label, target, event):
-    """Processor time, so that other work on the machine does not count."""
-    times = []
-    for step in range(REPEATS + 1):
-        start = time.process_time()
-        event(np.sin(step / 5) + 1.01)
-        updated = time.process_time()
-        app.settle()
-        times.append((updated - start, time.process_time() - updated))
-    node, panel = 1000 * np.array(times[1:]).T
-    return label, f"{np.median(node):.1f}", f"{np.quantile(node, 0.95):.1f}", target, f"{np.median(panel):.1f}"
+def prepare():
+    femora = bones("femur-smir50")
+    fine_model(femora).save(INPUTS / "femur.h5")
+    bone, landmarks = femora.scan(0), femora.landmarks(0)
+    psm.write_points(INPUTS / "landmarks.mrk.json", landmarks)
+    points = bone.positions_at(bone.random_places(50, np.random.default_rng(0)))
+    psm.write_points(INPUTS / "points.mrk.json", {f"P{number}": point for number, point in enumerate(points)})
+    part = closed(Slab(bone, long_axis(bone, landmarks["L0"]), 0, 0.7).opened())
+    psm.write_surface(INPUTS / "distal.stl", part)
+    part = with_bump(part, landmarks["L3"], 18, 6)
+    write_volume(INPUTS / "diseased.nrrd", rasterise(part, grid_around(part.vertices, 0.8, 5)))
+    psm.write_surface(INPUTS / "whole.stl", bone)
+    for number in range(1, 5):
+        psm.write_surface(INPUTS / "scans" / f"{number}.ply", femora.scan(number))
+    if not segmenting_femur.ATLAS.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            segmenting_femur.build(Path(folder))
+    scan = segmenting_femur.scan(30)
+    psm.write_points(INPUTS / "ct.mrk.json", scan.landmarks)
+    before = np.subtract(CT_SHAPE, scan.image.shape) // 2
+    margins = np.column_stack([before, np.subtract(CT_SHAPE, scan.image.shape) - before])
+    matrix = scan.image.index_to_lps @ psm.Rigid(translation=-before.astype(float)).matrix
+    voxels = np.pad(scan.image.voxels.astype(np.int16), margins, constant_values=-1000)
+    write_volume(INPUTS / "ct.nii", psm.Volume(voxels, matrix))
 
 
 def main():
-    femora = bones("femur-smir50")
-    model = kept("femur-smir50/fine-model", lambda: fine_model(femora))
-    app = application()
-    logic, user = app.open_module().logic, User(app)
-    logic.models.use(model)
-    logic.complete(landmarks := point_list(femora.landmarks(0)))
-    origin = np.array(landmarks.GetNthControlPointPosition(0))
-
-    def drag(amount):
-        landmarks.SetNthControlPointPosition(0, *(origin + amount))
-
-    rows = [measured(app, "drag one of 6 landmarks", "30", drag)]
-    user.unfold("What can still vary")
-    sliders = user.panel.sections["modes"].sliders
-    rows.append(measured(app, "move slider 1", "5", sliders[0].setValue))
-    rows.append(measured(app, "move slider 10", "5", sliders[9].setValue))
-    logic.modes.arrows = True
-    rows.append(measured(app, "move a slider, with arrows", "", sliders[0].setValue))
-    logic.modes.arrows = False
-    rows.append(measured(app, "drag a landmark while a slider is moved", "", drag))
-    user.click("Reset")
-    logic.result.envelope = True
-    rows.append(measured(app, "drag a landmark, with the envelope", "", drag))
-    logic.result.envelope = False
-    scan = femora.scan(0)
-    logic.evidence.points = point_list(scan.positions_at(scan.random_places(50, np.random.default_rng(0))))
-    rows.append(measured(app, "drag a landmark, with 50 surface points", "", drag))
-    print(f"{len(model.mean.vertices):,} vertices, {model.rank} modes\n")
-    print_table(
-        ("event", "median (ms)", "95th percentile (ms)", "target (ms)", "panel's refresh afterwards (ms)"), rows
-    )
+    if not (INPUTS / "ct.nii").exists():
+        prepare()
+    script = Path(__file__).with_name("panel_clicks.py")
+    options = ["--no-splash", "--additional-module-paths", ROOT / "PosteriorShapeModel", "--python-script", script]
+    sys.exit(subprocess.call([sys.argv[1], *options], env={**os.environ, "PSM_BENCHMARK_RESULTS": str(RESULTS)}))
 
 
 if __name__ == "__main__":

@@ -107,3 +107,14 @@ def test_the_commands_scene_opens_with_its_plan(app, user, tmp_path):
     assert f"Remove up to {plan.to_remove.depth_mm:.1f} mm" in user.text
     assert logic.planning.current.to_remove.volume_mm3 == pytest.approx(plan.to_remove.volume_mm3, rel=1e-3)
     assert logic.fragment.existing_output("predicted") and logic.planning.histograms
+
+
+def test_the_statement_on_the_pieces_reaches_the_fit_and_stays_with_its_surface(logic, user):
+    user.task(COMPLETING)
+    user.select("Patient's surface", model_node(KNEE, "Knee"))
+    user.click("Its pieces lie as they did in the whole bone")
+    steps = logic.fragment.completing()
+    assert next(steps).keywords["in_place"] is True
+    steps.close()
+    user.select("Patient's surface", model_node(KNEE, "Another"))
+    assert not logic.fragment.in_place

@@ -236,3 +236,10 @@ def test_weights_and_settings_reach_the_scene(app, bones, tmp_path):
     assert np.flatnonzero(~logic.posterior.fit.residuals["points"].used).tolist() == [0, 2]
     with pytest.raises(AttributeError, match="envelop"):
         write_scene(tmp_path / "scene.mrb", posterior, settings={"result.envelop": True})
+
+
+def test_a_scene_has_its_colour_scales_before_any_legend(app, logic, bones, landmarks):
+    """The application draws a legend as soon as it has read it, and logs an error if its scale is yet to come."""
+    logic.result.compared_with, logic.result.colouring = model_node(bones[1].surface), "Distance"
+    order = list(app.scene.GetNodes())
+    assert order.index(logic.result.node.GetDisplayNode().GetColorNode()) < order.index(legend_of(logic.result.node))

@@ -1,5 +1,7 @@
 """The panel, driven as a user would."""
 
+import re
+
 import numpy as np
 import pytest
 from PySide6 import QtWidgets
@@ -235,9 +237,11 @@ def test_the_last_row_of_a_table_is_in_sight(user, completed):
 
 
 def test_every_caption_can_be_translated_and_every_task_has_its_icon(app, logic, user, completed):
+    sources = "".join(path.read_text("utf-8") for path in app.module_file.parent.rglob("*.py"))
+    marked = set(re.findall(r'\b_\("(.*?)"\)', sources))
     for task in [user.field("Task").itemText(index) for index in range(user.field("Task").count)]:
         user.task(task)
         assert not user.field("Task").itemIcon(user.field("Task").currentIndex).pixmap(16, 16).isNull()
         captions = [each.text() for each in user.in_sight(QtWidgets.QAbstractButton)]
         captions += [each.accessibleName() for each in user.in_sight(QtWidgets.QComboBox)]
-        assert {task, *captions} - app.translated <= {"", "…"}
+        assert {task, *captions} - marked <= {"", "…"}

@@ -37,6 +37,7 @@ def test_a_widget_offers_only_what_slicer_5_10_declares(data, widget):
         "qt.QLabel().text()",
         "qt.QComboBox().count()",
         "qt.QPushButton().clicked.connect(print)",
+        "qt.QLabel().fontMetrics()",
         "qt.QLabel().mine = 1",
         "qt.QLabel().text = 1",
         "qt.QLabel(text='by keyword')",

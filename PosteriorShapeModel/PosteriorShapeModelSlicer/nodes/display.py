@@ -115,7 +115,11 @@ def legend_of(model: Node) -> Node:
 
 
 def _scale(scene: Node, signed: bool) -> Node:
-    name, listed = _SCALES[signed]
+    """Both are made at once: a scene opens in the order of its nodes, and a legend needs its scale to be there."""
+    return {kind: _named_scale(scene, *_SCALES[kind]) for kind in _SCALES}[signed]
+
+
+def _named_scale(scene: Node, name: str, listed: str) -> Node:
     colours = listed.split()
     if node := scene.GetFirstNode(name, "vtkMRMLProceduralColorNode"):
         return node

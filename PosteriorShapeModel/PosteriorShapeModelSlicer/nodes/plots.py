@@ -31,7 +31,7 @@ def put_chart(
     series_ids = []
     for number, (name, (x, y)) in enumerate(curves.items()):
         table = part.output(f"{role}.table{number}", "vtkMRMLTableNode", f"{title}: {name}")
-        put_table(table, axes, np.column_stack([x, y]).tolist())
+        put_table(table, axes, np.column_stack([x, y]).tolist() * (2 if np.size(x) == 1 else 1))  # Slicer warns of one
         joined = lines and np.size(x) > 1
         with modifying(part.output(f"{role}.series{number}", "vtkMRMLPlotSeriesNode", name)) as series:
             series.SetName(name)

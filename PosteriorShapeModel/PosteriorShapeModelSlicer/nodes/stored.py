@@ -46,6 +46,9 @@ class Encoded:
         return content
 
     def put_into(self, node: Node) -> None:
+        tree = node.GetScene().GetSubjectHierarchyNode()
+        if item := tree.GetItemByDataNode(node):  # the application lists a node as soon as it is added
+            tree.RemoveItem(item, False)
         with modifying(node):
             node.SetForceCreateStorageNode(node.CreateStorageNodeAlways)
             node.SetAttribute(_NOT_IN_THE_TREE, "1")

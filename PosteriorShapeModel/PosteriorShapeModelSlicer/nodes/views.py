@@ -9,6 +9,7 @@ from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.report.views import standard_views
 
+from ..job import Steps, done
 from .frame import Node, flipped, modifying
 
 
@@ -16,10 +17,17 @@ def nodes_of(scene: Node, kind: str) -> list[Node]:
     return [scene.GetNthNodeByClass(index, kind) for index in range(scene.GetNumberOfNodesByClass(kind))]
 
 
-def look_at(scene: Node, surface: Surface, *, facing: Floats | None = None, tilt: float = 0.0) -> None:
-    """Fill the 3D views with the surface, and centre the slice views on it.
+def look_at(scene: Node, surface: Surface) -> None:
+    """Fill the 3D views with the surface, and centre the slice views on it."""
+    done(looking_at(scene, surface))
 
-    facing: the direction to look from, about. tilt: of the picture, in degrees.
+
+def looking_at(
+    scene: Node, surface: Surface, *, facing: Floats | None = None, through: Floats | None = None, tilt: float = 0.0
+) -> Steps[None]:
+    """A view at a time, since Slicer cuts every surface anew for a slice that has moved.
+
+    facing: the direction to look from, about. through: a point for the slices. tilt: of the picture, in degrees.
     """
     views = standard_views(surface, 8)
     right, up, towards_viewer = (views[0] if facing is None else max(views, key=lambda v: v.axes[2] @ facing)).axes
@@ -38,20 +46,22 @@ def look_at(scene: Node, surface: Surface, *, facing: Floats | None = None, tilt
             camera.SetViewUp(flipped(up).tolist())
             camera.SetParallelScale(reach)
         camera.ResetClippingRange()
+    zoom = not scene.GetNumberOfNodesByClass("vtkMRMLVolumeNode")
     for plane in nodes_of(scene, "vtkMRMLSliceNode"):
-        _frame(plane, flipped(surface.vertices), zoom=not scene.GetNumberOfNodesByClass("vtkMRMLVolumeNode"))
+        yield None
+        _frame(plane, flipped(surface.vertices), None if through is None else flipped(through), zoom=zoom)
 
 
-def _frame(plane: Node, points: Floats, *, zoom: bool) -> None:
-    """Cut through the middle of the points, and centre the outline of that cut."""
+def _frame(plane: Node, points: Floats, through: Floats | None, *, zoom: bool) -> None:
+    """Cut through the middle of the points, or `through` a point, and centre the outline of that cut."""
     axes = np.array([[plane.GetSliceToRAS().GetElement(row, column) for row in range(3)] for column in range(3)])
     own = points @ axes.T
-    middle = np.median(own[:, 2])
+    middle = np.median(own[:, 2]) if through is None else through @ axes[2]
     cut = own[np.argsort(np.abs(own[:, 2] - middle))[: len(own) // 10 + 1], :2]
-    low, high = cut.min(axis=0), cut.max(axis=0)
+    centre = (cut.min(axis=0) + cut.max(axis=0)) / 2 if zoom or through is None else axes[:2] @ through
     with modifying(plane):
         plane.SetXYZOrigin(0, 0, 0)
-        plane.JumpSliceByCentering(*(np.append((low + high) / 2, middle) @ axes))
+        plane.JumpSliceByCentering(*(np.append(centre, middle) @ axes))
         if zoom:
             width, height, depth = plane.GetFieldOfView()
             factor = 1.15 * max(np.ptp(own[:, :2], axis=0) / (width, height))

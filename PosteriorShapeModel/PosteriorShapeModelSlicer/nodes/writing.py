@@ -35,6 +35,9 @@ def put_surface(model: Node, surface: Surface, point_arrays: Mapping[str, Floats
     mesh = model.GetPolyData()
     if not _has_triangles(mesh, surface.triangles) or mesh.GetNumberOfPoints() != len(surface.vertices):
         mesh = to_polydata(surface)
+    elif _holds(mesh, surface.vertices, point_arrays or {}) and not model.GetTransformNodeID():
+        sign(model)
+        return  # or Slicer would cut it anew for each slice view
     data = mesh.GetPointData()
     data.Initialize()
     for name, values in (point_arrays or {}).items():
@@ -57,6 +60,15 @@ def _has_triangles(mesh: vtkPolyData | None, triangles: Integers) -> bool:
     if mesh is None or mesh.GetNumberOfPolys() != len(triangles):
         return False
     return np.array_equal(vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()), triangles.ravel())
+
+
+def _holds(mesh: vtkPolyData, vertices: Floats, arrays: Mapping[str, Floats]) -> bool:
+    data, points = mesh.GetPointData(), vtk_to_numpy(mesh.GetPoints().GetData())
+    if not (np.array_equal(points[:1], flipped(vertices[:1])) and np.array_equal(points, flipped(vertices))):
+        return False
+    if data.GetNormals() is None or data.GetNumberOfArrays() != len(arrays) + 1 or not all(map(data.HasArray, arrays)):
+        return False
+    return all(np.array_equal(vtk_to_numpy(data.GetArray(name)), values) for name, values in arrays.items())
 
 
 def _place(mesh: vtkPolyData, vertices: Floats) -> None:

@@ -205,8 +205,9 @@ class Panel:
     def _poll(self) -> None:
         job = self.job
         with errors_shown():
-            self.logic.poll()
-            if job is not None and job.running:
+            if self.logic.background:
+                self.logic.poll()
+            elif job is not None:
                 job.poll()
         if job is not None and job is self.job and not job.running:
             self.job = None

@@ -93,7 +93,8 @@ class PointEvidence(Part):
 
     def show(self) -> None:
         """Points that were set aside get a mark in a node of ours, since the user's nodes stay untouched."""
-        residuals = self.logic.posterior.fit.residuals.values() if self.logic.posterior else ()
+        are_samples = self.logic.fragment.has_outlines and not (self.landmarks or self.points)  # of a surface
+        residuals = self.logic.posterior.fit.residuals.values() if self.logic.posterior and not are_samples else ()
         strays = [point for own in residuals for point in own.points[own.stray][:_MOST_STRAYS_MARKED]]
         if strays or self.existing_output("strays"):
             put_points(self.output("strays", POINT_LIST, "Points set aside", _style_strays), strays)
@@ -107,8 +108,9 @@ class PointEvidence(Part):
             self.landmarks = self.points = None
             self.classic = False
             self.side = {None: None, False: "same", True: "other"}[model.settings.mirror]
-            if model.centre is None:  # a segmentation's points stand for its image, and nobody should move them
-                taken = [index for index, item in enumerate(model.evidence) if self._listed(item)]
+        # A segmentation's points stand for its image, and its clicks are in the views already.
+        if isinstance(model, Posterior) and model.centre is None:
+            taken = [index for index, item in enumerate(model.evidence) if self._listed(item)]
             fixed = [item for index, item in enumerate(model.evidence) if index not in taken]
             if named := [pair for item in fixed if isinstance(item, Landmarks) for pair in item.positions.items()]:
                 node = self.output("fixed", POINT_LIST, "Fixed landmarks", lambda node: style_points(node, POINT))

@@ -16,8 +16,9 @@ from ..job import Steps, done
 from ..nodes import display
 from ..nodes.frame import Node
 from ..nodes.reading import SurfaceSource
+from ..nodes.views import looking_at
 from ..nodes.writing import put_surface
-from ..part import Part, SurfaceInput
+from ..part import Part, Setting, SurfaceInput
 
 if TYPE_CHECKING:
     from PosteriorShapeModelLib.fragments.completion import Completion
@@ -27,10 +28,22 @@ if TYPE_CHECKING:
 _OUTLINES = {"given": ("Given part", display.GIVEN), "predicted": ("Predicted part", display.PREDICTED)}
 
 
-class Fragment(Part):
-    """A fit takes seconds, so it follows the surface only when asked. Landmarks and variables still refine it live."""
+class _PatientsSurface(SurfaceInput):
+    def _write(self, part: Part, key: str, value: Any) -> None:
+        before = self._read(part, key)
+        super()._write(part, key, value)
+        if self._read(part, key) != before:
+            part.logic.state.set_value(f"{part.name}.in_place", False)  # it was said of another surface
 
-    surface = SurfaceInput(refits=False, watched=False)
+
+class Fragment(Part):
+    """A fit takes seconds, so it follows the surface only when asked. Landmarks and variables still refine it live.
+
+    in_place: whether this surface's separate pieces are known to lie as they did in the whole bone.
+    """
+
+    surface = _PatientsSurface(refits=False, watched=False)
+    in_place = Setting(False)
 
     _fitted: tuple[ShapeModel, tuple[object, ...]] | None = None
     _completion: Completion | None = None
@@ -42,9 +55,10 @@ class Fragment(Part):
         return done(self.completing())
 
     def completing(self) -> Steps[Completion]:
-        self._completion = completion = (yield from self.fitting(completed))[0]
-        self.logic.result.centre_views()
+        self._completion = completion = (yield from self.fitting(completed, in_place=self.in_place))[0]
         self.logic.update()
+        yield None
+        yield from looking_at(self.logic.scene, completion.posterior.mean)
         return completion
 
     def fitting(self, calculation: Callable[..., tuple[Any, ...]], **options: Any) -> Steps[tuple[Any, ...]]:
@@ -126,21 +140,24 @@ class Fragment(Part):
         self.logic.stage.bring_forward(node, beside)
         return node
 
+    @property
+    def has_outlines(self) -> bool:
+        """In the slices, the given part in green and the prediction in red then take the place of the one outline."""
+        return "Predicted" in self.logic.models.point_arrays() and not self.logic.modes.moved
+
     def show(self) -> None:
-        """In the slices, the given part in green and the prediction in red take the place of the one outline."""
-        predicted, posterior = self.logic.models.point_arrays().get("Predicted"), self.logic.posterior
-        if predicted is None or posterior is None or self.logic.modes.moved:
+        if not self.has_outlines:
             self.remove_output(*_OUTLINES)
             return
         from PosteriorShapeModelLib.planning.outlines import split_at
 
+        predicted, posterior = self.logic.models.point_arrays()["Predicted"], self.logic.need_posterior()
         parts = self.remember("parts", (posterior,), lambda: split_at(posterior.mean, predicted.astype(bool)))
         for (role, (name, colour)), part in zip(_OUTLINES.items(), parts, strict=True):
             if len(part.triangles):
                 put_surface(self.output(role, "vtkMRMLModelNode", name, partial(style_outline, colour=colour)), part)
             else:
                 self.remove_output(role)
-        display.outline_of(self.logic.result.node).SetVisibility2D(False)
 
     def notes(self) -> Sequence[str]:
         if not self._fitted or self._fitted[0] is not self.logic.model:

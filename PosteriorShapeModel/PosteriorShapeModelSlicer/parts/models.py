@@ -23,7 +23,7 @@ from ..job import Job, Steps, done
 from ..nodes.display import GIVEN, POINT, style_as_veil, style_points
 from ..nodes.frame import Node
 from ..nodes.stored import bytes_of, checksum_of, put_bytes
-from ..nodes.views import look_at, nodes_of
+from ..nodes.views import looking_at, nodes_of
 from ..nodes.writing import put_points, put_surface
 from ..part import OURS, Part, Setting
 
@@ -74,12 +74,17 @@ class Models(Part):
         self.take(Packed.of(model), point_arrays=point_arrays)
 
     def take(
-        self, model: Packed, *, source: str | None = None, point_arrays: Mapping[str, Floats] | None = None
+        self,
+        model: Packed,
+        *,
+        source: str | None = None,
+        point_arrays: Mapping[str, Floats] | None = None,
+        centre: bool = True,
     ) -> None:
-        """As `use`, for a model that the worker process has packed."""
+        """As `use`, for a model that the worker process has packed. `centre`: the views, if it is alone in them."""
         if not len(model.model.mean.triangles):
             raise InputError(_("the model has no triangles, so there is no surface to show."))
-        alone = not self._scene_has_data()
+        alone = not self._scene_has_data() and centre
         with self.logic.paused():
             self.store(model)
             self.source, self.amended = source, False
@@ -141,19 +146,24 @@ class Models(Part):
         done(self.loading_example())
 
     def loading_example(self) -> Steps[None]:
-        model, patient = yield partial(example_case)
+        model, surface, places = yield partial(example_case)
         with self.logic.paused():
-            self.take(model)
-            bone = self._example_node("vtkMRMLModelNode", "Synthetic femur (true shape)")
-            put_surface(bone, patient.surface)
-            style_as_veil(bone, outline=GIVEN)
-            landmarks = self._example_node(_POINT_LIST, "Synthetic landmarks")
-            put_points(landmarks, list(patient.landmarks.values()), list(patient.landmarks))
-            style_points(landmarks, POINT)
-            self.logic.evidence.landmarks, self.logic.evidence.points = landmarks, None
-            self.logic.evidence.side = "right"
+            self.take(model, centre=False)
+            self.logic.evidence.landmarks = self.logic.evidence.points = None
+        yield None
+        bone = self._example_node("vtkMRMLModelNode", "Synthetic femur (true shape)")
+        put_surface(bone, surface)
+        style_as_veil(bone, outline=GIVEN)
+        yield None
+        landmarks = self._example_node(_POINT_LIST, "Synthetic landmarks")
+        put_points(landmarks, list(places.values()), list(places))
+        style_points(landmarks, POINT)
+        yield None
+        with self.logic.paused():
+            self.logic.evidence.landmarks, self.logic.evidence.side = landmarks, "right"
             self.logic.result.compared_with = bone
-        look_at(self.logic.scene, patient.surface, tilt=_EXAMPLE_TILT)
+        yield None
+        yield from looking_at(self.logic.scene, surface, tilt=_EXAMPLE_TILT)
 
     @property
     def example_bone(self) -> Node | None:

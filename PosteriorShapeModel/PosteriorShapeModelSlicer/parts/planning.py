@@ -17,7 +17,7 @@ from ..nodes import display
 from ..nodes.frame import Node
 from ..nodes.plots import put_chart
 from ..nodes.reading import curve_of, volume_of
-from ..nodes.views import jump_slices, look_at, start_placing
+from ..nodes.views import looking_at, start_placing
 from ..nodes.writing import put_surface
 from ..part import Input, Part, Setting, SurfaceInput
 from .fragment import style_outline
@@ -65,7 +65,8 @@ class Planning(Part):
         if self.marked_by == ["segment"]:
             self.logic.stage.add(self.segment)
         if self.current:
-            self.jump_to_finding()
+            yield None
+            yield from self.jumping_to_finding()
         return plan
 
     def _mark(self, region: Any) -> None:
@@ -140,11 +141,15 @@ class Planning(Part):
 
     def jump_to_finding(self) -> None:
         """Turn the distance map's most unusual place to the viewer, and centre the slices on it."""
+        done(self.jumping_to_finding())
+
+    def jumping_to_finding(self) -> Steps[None]:
         plan = self.need_plan()
         mean, vertex = plan.posterior.mean, plan.finding.vertex
         self.logic.stage.bring_forward()
-        look_at(self.logic.scene, mean.subset(plan.heights.measured), facing=mean.normals[vertex])
-        jump_slices(self.logic.scene, mean.vertices[vertex])
+        yield None
+        given = mean.subset(plan.heights.measured)
+        yield from looking_at(self.logic.scene, given, facing=mean.normals[vertex], through=mean.vertices[vertex])
 
     def add_planned_surface(self) -> Node:
         """A new model node: the patient's surface with the healthy shape in the region."""

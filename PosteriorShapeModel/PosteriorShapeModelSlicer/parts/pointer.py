@@ -59,7 +59,7 @@ class Pointer(Part):
         position = flipped(self.position)
         if not 0 <= weight < float("inf"):
             raise InputError(_("a weight must be a number, zero or more, not {weight}.").format(weight=weight))
-        with self.logic.paused(), modifying(self._points()) as node:
+        with self.logic.paused(), modifying(self.point_list()) as node:
             index = node.AddControlPoint(*position)
             node.SetNthControlPointPositionWorld(index, *position)
             if weight != 1:
@@ -84,7 +84,7 @@ class Pointer(Part):
         self.sweeping = False
         self.logic.notify()
 
-    def _points(self) -> Node:
+    def point_list(self) -> Node:
         evidence = self.logic.evidence
         if evidence.points is None:
             evidence.points = evidence.new_list("Surface points", labels=False)

@@ -85,7 +85,7 @@ class Result(Part):
         if node.GetName() in _NAMES:
             node.SetName(_NAMES[posterior is not None])
         # The model's own frame has nothing to do with the patient's images.
-        display.outline_of(node).SetVisibility2D(posterior is not None)
+        display.outline_of(node).SetVisibility2D(posterior is not None and not self.logic.fragment.has_outlines)
         arrays = self.arrays()
         try:
             if posterior and self.colouring == DISTANCE and (self.compared_with or DISTANCE not in arrays):
@@ -104,11 +104,15 @@ class Result(Part):
                 stage.bring_forward()
 
     def _draw(self, node: Node, shown: ShapeModel, arrays: Mapping[str, Floats]) -> None:
+        if node.GetPolyData() is None:
+            self.logic.end_turn_if_due()
         put_surface(node, shown.mean, arrays)
         name = REGION if REGION in arrays else self.colouring
         if name not in arrays or self.logic.modes.shows_arrows:
             display.colour_plainly(node)
             return
+        if display.legend_of(node) is None:
+            self.logic.end_turn_if_due()
         values, title = arrays[name], TITLES.get(name, name)
         if name == UNCERTAINTY and not shown.calibrated:
             title = _("SD, not calibrated (mm)")

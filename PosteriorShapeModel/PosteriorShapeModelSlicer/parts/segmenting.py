@@ -11,7 +11,6 @@ import numpy as np
 import slicer
 
 from PosteriorShapeModelLib.errors import InputError, blaming
-from PosteriorShapeModelLib.evidence.landmarks import Landmarks
 from PosteriorShapeModelLib.evidence.protocols import Evidence
 from PosteriorShapeModelLib.evidence.surface_points import SurfacePoints
 from PosteriorShapeModelLib.files.models import load_model
@@ -29,7 +28,7 @@ from ..nodes.frame import Node
 from ..nodes.reading import points_of, volume_of
 from ..nodes.segments import can_be_renewed, renew_segments
 from ..nodes.stored import Encoded
-from ..nodes.views import look_at, start_placing
+from ..nodes.views import looking_at, start_placing
 from ..nodes.voxel_copy import VoxelCopy
 from ..nodes.writing import put_surface
 from ..part import Field, Input, Part, Setting
@@ -157,29 +156,37 @@ class Segmenting(Part):
             result = yield partial(
                 segmented, Encoded.held_by(atlas), voxels, grid.index_to_lps, clicks, folder=folder, **options
             )
-            with self.logic.paused():
-                self._show(result, image, grid, folder / "transform.h5")
-                self.fitted_clicks = stamp
+            yield from self._showing(result, image, grid, folder / "transform.h5")
+        with self.logic.paused():
+            self.summary, self.in_use, self.fitted_clicks = result.summary, False, stamp
+        if not result.summary["resumed"]:
+            yield None
+            yield from looking_at(self.logic.scene, result.surface)
         return self.segmentation
 
     def _evidence(self) -> list[Evidence]:
         found: list[Evidence] = []
         if listed := self._clicks().get("landmarks"):
             with blaming(name := self.landmarks.GetName()):
-                found.append(Landmarks(listed.by_name(), source=name))
+                found.append(listed.as_landmarks(None, name))
         if listed := self._clicks().get("points"):
             found.append(SurfacePoints(listed.points, weights=listed.weights, source=self.points.GetName()))
         return found
 
-    def _show(self, result: Segmented, image: Node, grid: Volume, transform_file: Path) -> None:
+    def _showing(self, result: Segmented, image: Node, grid: Volume, transform_file: Path) -> Steps[None]:
         if self.segmentation and image is not self.fitted_image:  # another patient's, or another structure's
             self.give_up("segmentation")
         self.put_masks(result.masks, grid)
         name = self.segmentation.GetName().removesuffix(_FAILED)
         self.segmentation.SetName(name + _FAILED * result.summary["failed"])
+        self.fitted_image = image if self.logic.scene.IsNodePresent(image) else None
+        yield None
         surface = self.output("surface", "vtkMRMLModelNode", "Atlas surface", _style_surface)
+        yield None
         put_surface(surface, result.surface, {"NormalSD": result.normal_sd})
+        yield None
         colour_by(surface, "NormalSD", _("SD (mm)"), round_limit(result.normal_sd))
+        yield None
         storage = slicer.vtkMRMLTransformStorageNode()
         storage.SetFileName(str(transform_file))
         if not storage.ReadData(transform := self.output("transform", "vtkMRMLTransformNode", "Atlas to patient")):
@@ -191,10 +198,6 @@ class Segmenting(Part):
             self.logic.stage.add(self.segmentation)
             self.logic.stage.bring_forward(surface)
             outline_of(surface).SetVisibility2D(True)
-        if not result.summary["resumed"]:
-            look_at(self.logic.scene, result.surface)
-        self.summary, self.in_use = result.summary, False
-        self.fitted_image = image if self.logic.scene.IsNodePresent(image) else None
 
     def put_masks(self, masks: dict[str, Volume], grid: Volume) -> None:
         """Whatever the user has added or edited stays."""
@@ -212,6 +215,7 @@ class Segmenting(Part):
         if not self.summary or (stored := self.existing_output("posterior")) is None:
             raise InputError(_("segment an image first."))
         self.logic.models.take((yield partial(packed, partial(from_file, load_model, Encoded.held_by(stored)))))
+        yield None
         self.in_use = True
         self.logic.stage.bring_forward()
         if surface := self.existing_output("surface"):

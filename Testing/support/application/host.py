@@ -52,13 +52,11 @@ class Application:
     """answers: for the next dialogs: a path ("" cancels), or True or False.
 
     errors, questions, installed, opened_urls: what the module showed, asked, gave to pip and opened.
-    translated: every text that went through `tr`.
     """
 
     def __init__(self, module_file):
         self.module_file, self.module, self.widget, self.window = module_file, None, None, None
         self.answers, self.errors, self.questions, self.installed, self.opened_urls = [], [], [], [], []
-        self.translated = set()
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication(["stand-in", "-platform", "offscreen"])
         QtCore.qInstallMessageHandler(_print_qt_message)
         self._install()
@@ -98,7 +96,6 @@ class Application:
             vars(owner).update({kind.__name__: WrappedClass(kind) for kind in kinds})
         sys.modules["slicer.ScriptedLoadableModule"] = sys.modules[__name__]
         slicer.app = SimpleNamespace(processEvents=self.qt.processEvents, layoutManager=lambda: None)
-        sys.modules["slicer.i18n"] = SimpleNamespace(tr=lambda text: self.translated.add(text) or text)
         slicer.modules = SimpleNamespace(plots=SimpleNamespace(logic=lambda: self._plots))
         slicer.util = SimpleNamespace(
             errorDisplay=lambda text, windowTitle=None, detailedText="": self.errors.append(text + detailedText),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import qt
 
 from ...i18n import tr as _
+from ...job import Steps
 from ...logic import Logic
 from ...nodes.reading import points_of
 from ..dialogs import show_chart
@@ -97,5 +98,8 @@ class DigitisingTask(Task):
         if later:
             self._landmark.currentIndex = later[0]
 
-    def _touch(self) -> None:
+    def _touch(self) -> Steps[None]:
+        if self.logic.evidence.points is None:
+            self.logic.pointer.point_list()
+            yield None
         self.logic.pointer.touch(self._weight.value)

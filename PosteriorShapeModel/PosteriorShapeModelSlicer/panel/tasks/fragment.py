@@ -23,6 +23,8 @@ class FragmentTask(Task):
     def build(self) -> None:
         fragment = self.logic.fragment
         add_surface(self)
+        in_place = _("As on both sides of a defect. Otherwise the intervals allow for their having moved.")
+        self.check_box(_("Its pieces lie as they did in the whole bone"), "fragment.in_place", in_place)
         fit = _("Find where the surface belongs on the model, and predict the rest.")
         self.main_button(Action(_("Complete"), fit, fragment.completing, enabled=lambda: fragment.surface))
         self._found = self.text()
@@ -54,4 +56,5 @@ def add_surface(form: Form) -> None:
 
 
 def clear_action(logic: Logic) -> Action:
-    return Action(_("Clear"), _("Back to the model without the surface."), logic.fragment.clearing, "reset")
+    tip = _("Back to the model without the surface.")
+    return Action(_("Clear"), tip, logic.fragment.clearing, "reset", lambda: isinstance(logic.model, Posterior))

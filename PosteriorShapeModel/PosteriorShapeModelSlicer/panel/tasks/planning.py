@@ -35,10 +35,9 @@ class PlanningTask(Task):
         self._answers = self.text()
         planned = _("Add a model of the patient's surface with the healthy shape in the region.")
         self._after = self.buttons(
-            Action(_("Go there"), _("Show the most unusual place."), planning.jump_to_finding),
+            Action(_("Go there"), _("Show the most unusual place."), planning.jumping_to_finding),
             Action(_("Histograms"), _("Plot the distances of both parts."), lambda: show_chart(planning.histograms)),
             Action(_("Planned surface"), planned, planning.adding_planned_surface, "add"),
-            clear_action(self.logic),
         )
         self._options = more = add_options(self, point_lists=True)
         outlines = _("The healthy shapes that are likely (blue) and far-fetched (violet).")
@@ -46,6 +45,7 @@ class PlanningTask(Task):
         more.node_selector(_("Image for the report"), "planning.image", _("The patient's CT or MRI."))
         self._crop = more.combo_box(_("Crop the model to"), _("Optional: a whole model serves a part as well."))
         more.connect(self._crop, "activated(int)", self._cropping)
+        more.buttons(clear_action(self.logic))
 
     def _regions(self) -> Choices:
         stored = {_("The model's '{name}'").format(name=name): ["model", name] for name in self._region_names()}
