@@ -30,6 +30,11 @@ def picture(name):
     yield from hand.screenshot(ROOT / "docs" / "images" / f"{name}.png")
 
 
+def set_theme(name):
+    slicer.app.setStyle(name)
+    slicer.app.setPalette(slicer.app.style().standardPalette())
+
+
 def begin(task, logic):
     slicer.mrmlScene.Clear(0)
     hand.layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
@@ -40,13 +45,13 @@ def begin(task, logic):
 def from_points(logic):
     yield from hand.click("Load example")
     yield from picture("panel")
-    slicer.app.setStyle("Dark Slicer")
+    set_theme("Dark Slicer")
     logic.evidence.landmarks.UnsetNthControlPointPosition(1)
     logic.result.envelope = True
     yield from hand.click("Place landmarks")
     yield from picture("panel-dark")
     yield from hand.click("Stop placing")
-    slicer.app.setStyle("Light Slicer")
+    set_theme("Light Slicer")
 
 
 def with_a_pointer(logic):

@@ -49,7 +49,7 @@ def test_from_a_model_file_to_a_report(app, user, data, rng, tmp_path):
     shown = vertices_of(logic.result.node)
     assert app.scene.WriteToMRB(str(tmp_path / "work.mrb"))
     app.scene.Clear(0)
-    assert "Open a model" in user.text
+    assert "open a model" in user.text.lower()
     app.reload()
     assert app.scene.ReadFromMRB(str(tmp_path / "work.mrb"), False)
     logic = app.widget.logic

@@ -31,9 +31,9 @@ Choices = Mapping[str, Any]
 """Values by the words that the user sees."""
 
 _ICONS = Path(__file__).parents[2] / "Resources" / "Icons"
-# A tint and a bar, with the theme's own letters, can be read in the light theme and in the dark one.
-_TINTS = {"info": "70, 140, 220", "warning": "235, 170, 0", "failure": "225, 60, 50"}
-_NOTE_STYLE = "QLabel {{ background: rgba({0}, 45); border-left: 3px solid rgb({0}); padding: 3px; }}"
+# Each sets its letters' colour too: a label with a style sheet does not follow a change of theme.
+_TINTS = {"info": ("#dbe9f9", "#468cdc"), "warning": ("#fbefc8", "#ebaa00"), "failure": ("#f9d5d1", "#e13c32")}
+_NOTE_STYLE = "QLabel {{ color: #202020; background: {}; border-left: 3px solid {}; padding: 3px; }}"
 _MAIN_STYLE = (
     "QPushButton { background: #2a69ac; color: white; font-weight: bold; border-radius: 4px; padding: 6px; }"
     "QPushButton:hover, QPushButton:focus { background: #3579c2; } QPushButton:pressed { background: #1f5288; }"
@@ -144,8 +144,11 @@ class Form:
         """Plain wrapped text, for `say`. A severity is "info", "warning" or "failure"."""
         widget = qt.QLabel()
         widget.textFormat, widget.wordWrap = qt.Qt.PlainText, True
-        if severity or bold:
-            widget.styleSheet = _NOTE_STYLE.format(_TINTS[severity]) if severity else "QLabel { font-weight: bold; }"
+        if severity:
+            widget.styleSheet = _NOTE_STYLE.format(*_TINTS[severity])
+        if bold:
+            (font := qt.QFont()).setBold(True)
+            widget.font = font
         self.show_row(self.row(label, widget), False)
         return widget
 

@@ -178,6 +178,7 @@ class Planning(Part):
     def _draw(self, plan: Plan) -> None:
         from PosteriorShapeModelLib.planning.outlines import histograms, mode_outlines
 
+        self.logic.end_turn_if_due()
         edges, *shares = histograms(plan.posterior.mean, plan.heights, plan.region)
         steps = [(np.repeat(edges, 2), np.pad(np.repeat(100 * share, 2), 1)) for share in shares]
         curves = dict(zip(("Given part", "Predicted part"), steps, strict=True))

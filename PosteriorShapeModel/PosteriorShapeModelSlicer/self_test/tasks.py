@@ -197,8 +197,10 @@ class TaskChecks:
         self._open_small_example()
         with job_folder() as folder:
             self.scene.SetRootDirectory(str(folder))
-            self.test.assertTrue(slicer.util.saveNode(self.logic.models.node, str(folder / "femur.h5")))
-            self.test.assertTrue(slicer.util.saveNode(self.logic.result.node, str(folder / "mean.vtk")))
+            rows = ("PosteriorShapeModelFile", self.logic.models, "femur.h5"), ("ModelFile", self.logic.result, "a.vtk")
+            for kind, part, name in rows:  # as the Save dialog writes them
+                asked = {"nodeID": part.node.GetID(), "fileName": str(folder / name)}
+                self.test.assertTrue(slicer.app.coreIOManager().saveNodes(kind, asked))
             self.test.assertTrue(self.scene.Commit(path := str(Path(folder, "loose.mrml"))))
             self.scene.Clear(0)
             self.scene.SetURL(path)

@@ -67,10 +67,6 @@ class Application:
         self._stack = ExitStack()
         self.scene, self.logic = self._stack.enter_context(headless_scene())
         slicer.mrmlScene = self.scene
-        self.scene.AddNewNodeByClass("vtkMRMLLayoutNode")
-        self.layout = self.scene.GetFirstNodeByClass("vtkMRMLLayoutNode")  # a singleton, which may have been there
-        for arrangement in (3, 36, 37):  # four-up, and the two with a plot that Slicer chooses between
-            self.layout.AddLayoutDescription(arrangement, '<layout type="vertical"/>')
         self._plots = slicer.vtkSlicerPlotsLogic()
         self._plots.SetMRMLApplicationLogic(self.logic)
         self._plots.SetMRMLScene(self.scene)
@@ -95,29 +91,41 @@ class Application:
         for owner, kinds in ((sys.modules["ctk"], CTK_WIDGETS), (slicer, SLICER_WIDGETS)):
             vars(owner).update({kind.__name__: WrappedClass(kind) for kind in kinds})
         sys.modules["slicer.ScriptedLoadableModule"] = sys.modules[__name__]
-        slicer.app = SimpleNamespace(processEvents=self.qt.processEvents, layoutManager=lambda: None)
+        files = SimpleNamespace(saveNodes=self._save_node)
+        slicer.app = SimpleNamespace(
+            coreIOManager=lambda: files, processEvents=self.qt.processEvents, layoutManager=lambda: None
+        )
         slicer.modules = SimpleNamespace(plots=SimpleNamespace(logic=lambda: self._plots))
         slicer.util = SimpleNamespace(
             errorDisplay=lambda text, windowTitle=None, detailedText="": self.errors.append(text + detailedText),
             confirmOkCancelDisplay=confirm,
             pip_install=self.installed.append,
-            saveNode=self.save_node,
             mainWindow=lambda: None,
             getModuleWidget=lambda name: self.widget or self.open_module(),
         )
 
     @property
+    def layout(self):
+        """With four-up, and the two layouts with a plot that Slicer chooses between."""
+        node = self.scene.GetFirstNodeByClass(kind := "vtkMRMLLayoutNode") or self.scene.AddNewNodeByClass(kind)
+        for arrangement in (3, 36, 37):
+            if not node.IsLayoutDescription(arrangement):
+                node.AddLayoutDescription(arrangement, '<layout type="vertical"/>')
+        return node
+
+    @property
     def shown_chart(self):
         return self.scene.GetNodeByID(self.logic.GetSelectionNode().GetActivePlotChartID() or "")
 
-    def save_node(self, node, path):
+    def _save_node(self, kind, properties):
         """As a row of the Save dialog: a module's writer takes the place of the node's own storage node."""
+        node, path = self.scene.GetNodeByID(properties["nodeID"]), properties["fileName"]
         messages = slicer.vtkMRMLMessageCollection()
         writer = self.module.PosteriorShapeModelFileWriter(SimpleNamespace(userMessages=lambda: messages))
         node.AddDefaultStorageNode()
-        if path.endswith(".h5") and writer.canWriteObjectConfidence(node):
+        if kind == writer.fileType() and writer.canWriteObjectConfidence(node):
             node.GetStorageNode().SetFileName(node.GetStorageNode().GetFileName() or f"{node.GetName()}.txt")
-            return writer.write({"nodeID": node.GetID(), "fileName": path})
+            return writer.write(properties)
         node.GetStorageNode().SetFileName(path)
         return node.GetStorageNode().WriteData(node)
 
