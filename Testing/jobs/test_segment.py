@@ -61,7 +61,9 @@ def test_every_file_is_written_and_they_agree(folder, tmp_path):
     surface = load_model(tmp_path / "posterior.h5").mean
     click = surface.vertices[0] + surface.normals[0]
     write_points(tmp_path / "click.csv", {"F-1": click})
-    again = "--points", tmp_path / "click.csv", "--resume", tmp_path, "--only", "summary.json", "-o", tmp_path
+    again = "--points", tmp_path / "click.csv", "--resume", tmp_path, "-o", tmp_path
+    # The earlier label would pass for the corrected one.
+    assert psm("segment", folder / "atlas.h5", folder / "scan.nii.gz", *again, "--only", "summary.json") != 0
     assert psm("segment", folder / "atlas.h5", folder / "scan.nii.gz", *again) == 0
     assert summary_in(tmp_path)["resumed"] and summary_in(tmp_path)["residuals"]["points"]["rms_mm"] < 0.5
 
