@@ -95,16 +95,17 @@ def test_an_atlas_and_its_posterior_reopen_and_serve_as_surface_models(folder, t
     np.testing.assert_allclose(load_atlas(tmp_path / "posterior.h5").model.mean.vertices, posterior.model.mean.vertices)
     assert len(load_model(tmp_path / "posterior.h5").mean.vertices) == atlas.vertex_count
     given = "--landmarks", folder / "marks.mrk.json", "--only", "mean.vtp"
-    assert psm("complete", folder / "atlas.h5", *given, "-o", tmp_path) == psm("info", folder / "atlas.h5") == 0
-    completed = read_surface(tmp_path / "mean.vtp").vertices
+    assert psm("complete", folder / "atlas.h5", *given, "-o", tmp_path / "out") == 0
+    assert psm("info", folder / "atlas.h5") == 0
+    completed = read_surface(tmp_path / "out" / "mean.vtp").vertices
     np.testing.assert_allclose(completed, posterior.model.mean.vertices[: atlas.vertex_count], atol=1e-2)
 
 
 def test_other_models_are_refused_with_the_reason(folder, tmp_path, capsys):
     phantom_atlas().surface_model.save(tmp_path / "surface.h5")
-    (tmp_path / "statismo.h5").write_bytes((folder / "atlas.h5").read_bytes())
-    with h5py.File(tmp_path / "statismo.h5", "a") as file:
-        del file[OUR_GROUP]
+    with h5py.File(folder / "atlas.h5") as ours, h5py.File(tmp_path / "statismo.h5", "w") as theirs:
+        for group in set(ours) - {OUR_GROUP, "modelinfo"}:  # both name the program that wrote it
+            ours.copy(group, theirs)
     for name, cause in (("surface.h5", "a model of surfaces"), ("statismo.h5", "no label and no mean image")):
         assert psm("segment", tmp_path / name, folder / "scan.nii.gz", "-o", tmp_path / "out") == 2
         assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
