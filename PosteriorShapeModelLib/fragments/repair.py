@@ -78,8 +78,11 @@ def missing_piece(completion: Completion, repaired: Surface) -> Surface | None:
     # Slivers between the two surfaces go, and so do cavities: a piece must reach the predicted surface.
     labels = ndimage.label(ndimage.binary_erosion(inside))[0]
     below = mean.vertices - 2.5 * grid.spacing[0] * mean.normals
-    reached = ndimage.map_coordinates(labels, grid.to_index(below).T, order=0)[completion.predicted]
-    areas = np.bincount(reached, mean.vertex_areas[completion.predicted], labels.max() + 1)
+    # At the rim of a cropped model the two surfaces are capped differently, and what lies between is no bone.
+    lacking = completion.predicted.copy()
+    lacking[mean.triangles[mean.boundary[mean.triangles].any(axis=1)]] = False
+    reached = ndimage.map_coordinates(labels, grid.to_index(below).T, order=0)[lacking]
+    areas = np.bincount(reached, mean.vertex_areas[lacking], labels.max() + 1)
     areas[0] = 0
     kept = (areas > max(_SMALLEST_MISSING * mean.area, 0.02 * areas.max()))[labels]
     if not kept.any():

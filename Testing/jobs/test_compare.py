@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.cli.main import main
 from PosteriorShapeModelLib.correspondence.corresponded import Correspondence
+from PosteriorShapeModelLib.jobs.compare import COMPARISON_FILES
 from PosteriorShapeModelLib.jobs.variables_table import ScanVariables
 from PosteriorShapeModelLib.training.training_record import centroid_sizes
 from support.cohorts import EGG, eggs, model_of, named
@@ -30,7 +32,8 @@ def compare(folder, *options, model="model.h5"):
 
 
 def test_the_files_tell_one_story(study, capsys):
-    assert compare(study, "--by", "group", "--adjust", "age", "--variables", study / "table.csv") == 0
+    only = () if find_spec("slicer") else ("--only", ",".join(name for name in COMPARISON_FILES if name != "scene.mrb"))
+    assert compare(study, "--by", "group", "--adjust", "age", "--variables", study / "table.csv", *only) == 0
     out = study / "out"
     summary, page = json.loads((out / "summary.json").read_text("utf-8")), (out / "report.html").read_text("utf-8")
     assert (summary["people"], summary["groups"]) == (9, {"<b>$": 4, "=a": 5})
@@ -49,7 +52,7 @@ def test_the_files_tell_one_story(study, capsys):
     scans = (out / "scans.csv").read_text("utf-8").splitlines()
     assert scans[2].startswith("C00RFE,1,right,1,")
     assert scans[2].endswith(",'=a,30.5")
-    assert (out / "scene.mrb").stat().st_size
+    assert only or (out / "scene.mrb").stat().st_size
 
 
 def test_a_model_keeps_its_values_but_no_free_text(study):

@@ -64,7 +64,7 @@ def test_every_file_is_written_and_they_agree(folder, tmp_path):
     again = "--points", tmp_path / "click.csv", "--resume", tmp_path, "-o", tmp_path
     # The earlier label would pass for the corrected one.
     assert psm("segment", folder / "atlas.h5", folder / "scan.nii.gz", *again, "--only", "summary.json") != 0
-    assert psm("segment", folder / "atlas.h5", folder / "scan.nii.gz", *again) == 0
+    assert psm("segment", folder / "atlas.h5", folder / "scan.nii.gz", *again, *only) == 0
     assert summary_in(tmp_path)["resumed"] and summary_in(tmp_path)["residuals"]["points"]["rms_mm"] < 0.5
 
 
