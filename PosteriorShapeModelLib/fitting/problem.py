@@ -44,18 +44,18 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Tie:
-    """A prior on a frame's pose: it lies near another frame's, or near a known one.
+    """A prior on a frame's pose: it lies near a known one.
 
     sds: of three shifts in mm at the `pivot`, a place in the model's frame, and of three turns in radians.
     """
 
     frame: str
-    to: str | Rigid
+    to: Rigid
     pivot: Floats
     sds: Floats
 
     def departure(self, shape: CurrentShape) -> Floats:
-        motion = (self.to if isinstance(self.to, Rigid) else shape.poses[self.to]).inverse @ shape.poses[self.frame]
+        motion = self.to.inverse @ shape.poses[self.frame]
         return np.append(motion(self.pivot) - self.pivot, motion.rotation_vector)
 
     def response(self, centroid: Floats) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.evidence.landmarks import Landmarks
 from PosteriorShapeModelLib.evidence.protocols import Evidence
+from PosteriorShapeModelLib.fitting.problem import POINTS_THAT_HOLD_A_POSE
 from PosteriorShapeModelLib.jobs.complete import mirror_for
 from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
 
@@ -20,7 +21,6 @@ from ..i18n import tr as _
 from ..job import Steps
 from ..part import Part, Pending
 
-_FEWEST_POINTS_SEARCHED = 20
 _MOST_PAIRS_AT_ONCE = 2_000_000  # vertices times points: about a twentieth of a second
 
 
@@ -78,7 +78,7 @@ def _is_slow(model: ShapeModel, evidence: Sequence[Evidence]) -> bool:
     """With too few landmarks to give the pose, any fit may have to search for it."""
     points = sum(len(getattr(item, "points", ())) for item in evidence)
     named = sum(len(item.positions) for item in Landmarks.among(evidence))
-    return (points >= _FEWEST_POINTS_SEARCHED and named < 3) or points * len(model.mean.vertices) > _MOST_PAIRS_AT_ONCE
+    return (points >= POINTS_THAT_HOLD_A_POSE and named < 3) or points * len(model.mean.vertices) > _MOST_PAIRS_AT_ONCE
 
 
 @dataclass(frozen=True, eq=False)
