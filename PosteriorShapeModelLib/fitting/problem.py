@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
 
@@ -44,23 +44,26 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Tie:
-    """A prior on a frame's pose: it lies near a known one.
+    """A prior on a frame's pose: it lies near `to`, or near the pose of the frame `after` followed by `to`.
 
-    sds: of three shifts in mm at the `pivot`, a place in the model's frame, and of three turns in radians.
+    sds: of three shifts in mm at the `pivot`, a place in the model's frame, and of three turns in radians;
+        or of the combinations of these six that are the rows of `axes`.
     """
 
     frame: str
     to: Rigid
     pivot: Floats
     sds: Floats
+    after: str | None = None
+    axes: Floats = field(default_factory=lambda: np.eye(6))
 
     def departure(self, shape: CurrentShape) -> Floats:
-        motion = self.to.inverse @ shape.poses[self.frame]
-        return np.append(motion(self.pivot) - self.pivot, motion.rotation_vector)
+        motion = (self.to @ shape.poses[self.after] if self.after else self.to).inverse @ shape.poses[self.frame]
+        return self.axes @ np.append(motion(self.pivot) - self.pivot, motion.rotation_vector)
 
     def response(self, centroid: Floats) -> Floats:
-        """6×6: the departure's, to a small motion about the centroid."""
-        return np.vstack([motion_basis((self.pivot - centroid)[None]), np.eye(3, 6, 3)])
+        """n×6: the departure's, to a small motion about the centroid."""
+        return self.axes @ np.vstack([motion_basis((self.pivot - centroid)[None]), np.eye(3, 6, 3)])
 
 
 @dataclass(frozen=True, eq=False)

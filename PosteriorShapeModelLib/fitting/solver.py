@@ -187,9 +187,10 @@ def _blank_rows(problem: Problem, count: int) -> Observations:
 
 
 def _tied(problem: Problem, tie: Tie, shape: CurrentShape) -> Observations:
-    is_tied = [frame == tie.frame for frame in problem.free_frames]
-    motions = np.kron(is_tied, tie.response(problem.model.mean.centroid) * problem.model.pose_scales)
-    return Observations(replace(_blank_rows(problem, 6).probes, motions=motions), -tie.departure(shape), tie.sds**2)
+    signs = [int(frame == tie.frame) - int(frame == tie.after) for frame in problem.free_frames]
+    motions = np.kron(signs, tie.response(problem.model.mean.centroid) * problem.model.pose_scales)
+    probes = replace(_blank_rows(problem, len(motions)).probes, motions=motions)
+    return Observations(probes, -tie.departure(shape), tie.sds**2)
 
 
 def _folded(

@@ -1,5 +1,7 @@
 """Evidence in several frames, against the dense solution with every pose written out."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,6 +10,9 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.fitting.problem import Problem, Settings, Tie
+from PosteriorShapeModelLib.fitting.search import search
+from PosteriorShapeModelLib.fitting.solver import EXACT, Start, solve
 from support.fragments import Slab, long_axis
 from support.small_models import (
     dense_joint,
@@ -102,3 +107,17 @@ def test_a_fixed_pose_does_not_pass_to_another_frame():
 def test_a_frame_needs_a_name():
     with pytest.raises(psm.InputError, match="a frame must have a name"):
         psm.Landmarks({"a": (0, 0, 0)}, frame=None)
+
+
+def test_two_frames_that_are_tied_firmly_are_one(rng):
+    model = random_model(rng)
+    truth, moved = model.sample(rng), psm.Rigid.random(rng)
+    here, there = landmarks_on(model, truth, "0246"), landmarks_on(model, truth.transformed(moved), "1357")
+    evidence = psm.Landmarks(here, sd=0.5), psm.Landmarks(there, sd=0.5, frame="piece")
+    loose = search(Problem.of(model, evidence, Settings(mirror=False, robust=False))).best
+    axes = np.linalg.qr(rng.standard_normal((6, 6)))[0]
+    tie = Tie("piece", moved, model.mean.centroid, np.full(6, 1e-5), after="patient", axes=axes)
+    tied = solve(replace(loose.problem, ties=(tie,)), Start(loose.shape), EXACT).conditional
+    one = model.condition(psm.Landmarks(here | {n: moved.inverse(p) for n, p in there.items()}, sd=0.5), robust=False)
+    assert_allclose(tied.mean.vertices, one.mean.vertices, atol=0.01)
+    assert_allclose(tied.normal_sd, one.normal_sd, rtol=0.01)
