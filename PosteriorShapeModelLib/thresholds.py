@@ -11,6 +11,8 @@ from typing import Final
 SDS_95: Final = 1.96
 """Half the width of a 95 % interval, in standard deviations."""
 SDS_50: Final = 0.674
+SDS_95_IN_A_PLANE: Final = 2.448
+"""The radius of the ellipse that holds 95 % of a Gaussian of two numbers."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,12 @@ class Conditional(Gaussian):
     def poses(self) -> Mapping[str, Rigid]:
         return self.shape.poses
 
+    def pose_root(self, frame: str) -> Floats:
+        """That of the shape, widened."""
+        root, errors = self.shape.pose_root(frame), self.widened.row_errors
+        slips = [] if errors is None else [root @ self.update.root_response(errors)]
+        return np.hstack([self.widened.inflation * root, *slips])
+
     @property
     def centre(self) -> Surface | None:
         """The shape that the prior's covariance was put around, if that is not the prior's mean."""

@@ -101,5 +101,11 @@ class CurrentShape:
 
     def pose_covariance(self, frame: str) -> Floats:
         """Of three shifts in mm and three turns in radians, about the mean's centroid and in the model's frame."""
-        number, scales = list(self.poses).index(frame) - len(self.poses), self.model.pose_scales
-        return self.solved.motion_covariance(number + len(self.solved.motion) // 6) * np.outer(scales, scales)
+        root = self.pose_root(frame)
+        return root @ root.T
+
+    def pose_root(self, frame: str) -> Floats:
+        """6×k, with the same columns for every frame; zero for a fixed pose."""
+        root, number = self.solved.motion_root, list(self.poses).index(frame) - len(self.poses)
+        own = root[6 * number :][:6] if self.has_free_pose(frame) else np.zeros((6, root.shape[1]))
+        return own * self.model.pose_scales[:, None]

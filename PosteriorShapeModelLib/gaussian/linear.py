@@ -195,10 +195,10 @@ class Update:
         row = self.observations.probes.sites.scale_sd * self._root[self._seen_count]
         return np.append(row, np.zeros(self.unseen.shape[1]))
 
-    def motion_covariance(self, number: int = 0) -> Floats:
-        """Of one of the free poses."""
-        rows = self._root[self._seen_count + 1 + 6 * number :][:6]
-        return rows @ rows.T
+    @property
+    def motion_root(self) -> Floats:
+        """The rows that `motion` would have under `coefficient_root`."""
+        return np.pad(self._root[self._seen_count + 1 :], ((0, 0), (0, self.unseen.shape[1])))
 
     def basis_rows(self, probes: Probes, between_sites: Floats | None = None) -> Floats:
         """The probes' response to independent unit normals that make up the coefficients and the pose."""
