@@ -21,6 +21,7 @@ from .files.tables import read_table
 from .files.transforms import write_transform
 from .fragments.completion import complete_points, complete_surface
 from .fragments.neighbours import complete_from_structure
+from .fragments.other_side import OtherSide
 from .fragments.repair import missing_piece, repaired_surface
 from .geometry.enclosed import enclosed_by
 from .geometry.places import Places

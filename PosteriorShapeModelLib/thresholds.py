@@ -76,6 +76,18 @@ class Departure:
     offset: Final = 0.0028  # of the extent: 0.7 mm on a femur, about a voxel of threshold
 
 
+class Sides:
+    """How two sides differ where no training pairs tell. Set on pairs of femora and of hip bones."""
+
+    of_population: Final = 0.23  # the share of the population's modes
+    twist: Final = 0.085  # radians, 5°, from end to end
+    offset: Final = 0.0008  # of the extent: 0.2 mm on a femur
+    roughness: Final = 0.006  # a length's amplitude, over the root of that length times the extent
+    white: Final = 0.0004  # of the extent
+    fewest_people: Final = 3  # to learn from
+    odds_of_the_same_person: Final = 12.0  # before the fit: a wrong file is rare, and a surface overstates the odds
+
+
 class Unlikeness:
     """How a fit's chi-square widens its intervals."""
 

@@ -47,5 +47,5 @@ def case_of(arguments: argparse.Namespace) -> Case:
         target=arguments.target,
         tolerance_mm=arguments.tolerance,
     )
-    names = ("landmark_sd", "point_sd", "segment", "on", "side", "in_place", "classic")
+    names = ("landmark_sd", "point_sd", "segment", "on", "side", "in_place", "classic", "other_side_segment")
     return Case(questions=questions, **{name: getattr(arguments, name) for name in names})

@@ -11,6 +11,7 @@ _INSTEAD_OF_REPEATING = {
     "landmarks": "put all the landmarks into one file or folder",
     "segment": _JOINED_SEGMENTS,
     "region_segment": _JOINED_SEGMENTS,
+    "other_side_segment": _JOINED_SEGMENTS,
 }
 
 
@@ -61,6 +62,17 @@ def add_side(parser: argparse._ActionsContainer) -> None:
         choices=("left", "right", "same", "other"),
         help="the patient's side, by name or relative to the model (default: decided from the evidence)",
     )
+
+
+def add_other_side(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--other-side", metavar="FILE", help="the patient's opposite bone, or a part, as it was scanned"
+    )
+    add_other_side_segment(parser)
+
+
+def add_other_side_segment(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--other-side-segment", metavar="NAME", help="its segment, if its file holds several")
 
 
 def add_specimen(parser: argparse._ActionsContainer) -> None:

@@ -47,6 +47,10 @@ class Evidence(ABC):
     def bind(cls, items: Sequence[Self], model: Population) -> Term | None:
         """All the items of this kind in one frame, checked against the model. None if they say nothing."""
 
+    def for_model(self, prior: Population) -> Evidence:
+        """What stands for it in a fit and in the result, if it needs a fit of its own first."""
+        return self
+
     def renumbered(self, window: Integers) -> Self:
         """For the whole model, of which it knew only the vertices in `window`."""
         return self
@@ -141,6 +145,11 @@ class Term(ABC):
 
     def copy(self) -> Self:
         return copy(self)
+
+    def on(self, model: Population) -> Self:
+        own = self.copy()
+        own.model = model
+        return own
 
     def anchors(self) -> Anchors:
         return Anchors.join([])

@@ -15,7 +15,13 @@ import numpy as np
 
 from .. import __version__
 from ..errors import InputError
-from ..evidence import corresponding_part, landmarks, patient_variables, surface_points  # noqa: F401 (they register)
+from ..evidence import (  # noqa: F401 (they register)
+    corresponding_part,
+    fitted_other_side,
+    landmarks,
+    patient_variables,
+    surface_points,
+)
 from ..evidence.landmarks import places_of_record, record_of_places
 from ..evidence.protocols import Evidence, Residuals
 from ..findings import Finding
@@ -37,6 +43,7 @@ from .migrations import from_format_1
 FORMAT_VERSION = 2
 _ARRAY = "@array"
 _PLAIN_FIELDS = "name side synthetic calibration uncropped_area_mm2 of_one_patient"
+_RESIDUAL_FIELDS = "lengths_mm amplitudes_mm white_sd_mm coefficient_sd scale_sd scale_centre"
 _JSON_FIELDS = ("records", "measurements", "credit")
 
 
@@ -105,8 +112,7 @@ def _of_prior(prior: Prior) -> dict[str, Any]:
         **_fields(prior.mean, "vertices triangles"),
         **_fields(prior, "basis noise_sd scores"),
         **_fields(about, _PLAIN_FIELDS),
-        "residual": prior.residual
-        and _fields(prior.residual, "lengths_mm amplitudes_mm white_sd_mm coefficient_sd scale_sd scale_centre"),
+        "residual": prior.residual and _fields(prior.residual, _RESIDUAL_FIELDS),
         "landmarks": record_of_places({name: landmark.place for name, landmark in about.landmarks.items()}),
         "landmark_scatter_mm": [landmark.scatter_mm for landmark in about.landmarks.values()],
         # Users' names are values, never keys: a key becomes part of a path in the file.
@@ -156,10 +162,12 @@ def _evidence(tree: dict[str, Any]) -> Evidence:
 
 def _of_posterior(posterior: Posterior) -> dict[str, Any]:
     observations, settings, fit = posterior.update.observations, posterior.settings, posterior.fit
+    model = posterior.shape.model
     residuals = "kind names points distances_mm surprise used stray sd_mm sd_estimated"
     return {
         "poses": [(frame, pose.matrix) for frame, pose in posterior.poses.items()],
-        "centre": posterior.centre and posterior.centre.vertices,
+        "centre": model.mean.vertices if posterior.centre or model.is_narrowed else None,
+        "narrowed": _fields(model.residual, _RESIDUAL_FIELDS) if model.is_narrowed else None,
         **_fields(posterior, "departures window"),
         "widened": _fields(posterior.widened, "inflation row_errors extra_sd"),
         "sites": _fields(observations.probes.sites, "positions amplitudes lengths scale_sd"),
@@ -180,10 +188,12 @@ def _posterior(prior: Prior, tree: dict[str, Any]) -> Posterior:
         for own in tree["residuals"]
     }
     start = tree["settings"].pop("pose")
+    centre = None if tree["centre"] is None else prior.mean.with_vertices(tree["centre"])
+    model = prior.around(centre, tree["departures"], tree.get("narrowed") and ResidualProcess(**tree["narrowed"]))
     shape = CurrentShape(
-        prior.around(None if tree["centre"] is None else prior.mean.with_vertices(tree["centre"]), tree["departures"]),
+        model,
         {frame: Rigid.from_matrix(matrix) for frame, matrix in tree["poses"]},
-        Update(Observations(probes, tree["values"], tree["variances"]), prior.coefficient_sd),
+        Update(Observations(probes, tree["values"], tree["variances"]), model.coefficient_sd),
     )
     return Posterior(
         prior,

@@ -18,6 +18,7 @@ from ..thresholds import Bending, Odds, Refusal, Unlikeness, Widening
 from .choice import Choice
 from .problem import Problem
 from .solver import Solution
+from .with_other_side import other_side_findings
 
 NOT_CALIBRATED = FindingKind(
     "not-calibrated", "warning", "The model is not calibrated, so the uncertainty is probably too narrow."
@@ -66,7 +67,7 @@ class Misfit(InputError):
 
 def misfit_of(problem: Problem) -> Misfit:
     checks = ["this is the model's bone alone, in millimetres"]
-    checks += ["the other evidence is in its frame"] * (len(problem.evidence) > 1)
+    checks += ["the other evidence is in its frame"] * (sum(item.frame is not None for item in problem.evidence) > 1)
     subject = "surface does" if any(term.is_dense for term in problem.terms) else "points do"
     return Misfit(f"the {subject} not fit the model in any pose; check that {' and that '.join(checks)}.")
 
@@ -85,7 +86,8 @@ def assess(choice: Choice[Solution], inflation: float) -> Iterator[Finding]:
     elif best.shape.solved.is_unusual and not is_bent:
         yield UNUSUAL()
     yield from side_findings(choice)
-    if problem.terms and not problem.frames and problem.settings.pose is None:
+    yield from other_side_findings(problem)
+    if problem.evidence and not problem.frames and problem.settings.pose is None:
         yield _NO_POSITION()
     for term in best.terms:
         yield from term.findings(best.residuals.get(term.key))

@@ -52,8 +52,10 @@ def classic_fit(choice: Choice[Solution]) -> Fitted:
     """The calibrated fit has checked the evidence and told the side; of a surface, it gives the pose too."""
     problem, best = choice.best.problem, choice.best
     terms, size = point_terms(problem.terms), problem.prior.mean.size
-    if len(terms) < len(problem.terms) or len(problem.frames) != 1:
-        raise InputError("the classic posterior takes landmarks and points in one frame, and no patient variables.")
+    if len(terms) < len(problem.terms) or problem.other_side or len(problem.frames) != 1:
+        raise InputError(
+            "the classic posterior takes landmarks and points in one frame, and no variables or other side."
+        )
     pose = problem.settings.pose or (Rigid.mirror() if best.mirrored else Rigid())
     pose = best.shape.pose if problem.is_of_a_surface else pose
     stated = {name: own for item in Landmarks.among(problem.evidence) for name, own in item.covariances.items()}

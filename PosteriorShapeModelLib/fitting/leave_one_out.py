@@ -65,6 +65,8 @@ def unexplained(prior: Population, information: Floats) -> tuple[Floats, Integer
 def shortfall(posterior: Conditional, unseen: Mask) -> Floats:
     """At each vertex, the left-out error over the stated SD: one factor, at least 1, for each patch of `unseen`."""
     model, seen, vertices = posterior.shape.model, posterior.update.observations, np.flatnonzero(unseen)
+    if model.is_narrowed:  # the training shapes are no trial of that
+        return np.ones(len(unseen))
     prior, rank = posterior.prior, posterior.prior.rank
     factor = cho_factor(kernel_with_pose(model, seen.probes, seen.probes) + np.diag(seen.variances))
     weighted = cho_solve(factor, seen.probes.loadings[:, :rank])

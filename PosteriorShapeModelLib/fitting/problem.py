@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..evidence.fitted_other_side import FittedOtherSide
 from ..evidence.point_term import PointTerm
 from ..evidence.protocols import Anchors, Evidence, Term
 from ..gaussian.current_shape import PATIENT, CurrentShape
@@ -70,6 +71,7 @@ class Tie:
 class Problem:
     """model: the `prior`, with the departures that a surface can show, or around a shape that is known of the patient.
 
+    population: if the other side has narrowed the model, what that would have been without it.
     terms: as they are before any fit; those that slide come last.
     """
 
@@ -79,25 +81,41 @@ class Problem:
     settings: Settings
     terms: tuple[Term, ...]
     ties: tuple[Tie, ...] = ()
+    population: Population | None = None
 
     @classmethod
     def of(
         cls, prior: Population, evidence: Iterable[Evidence], settings: Settings, centre: Surface | None = None
     ) -> Problem:
         problem = cls(prior, prior.around(centre), (), settings, ()).given(*evidence)
-        if not (problem.shows_a_stretch and settings.robust and prior.residual and centre is None):
-            return problem
-        for term in problem.terms:
-            term.model = with_departures(prior)
-        return replace(problem, model=with_departures(prior))
+        if problem.shows_a_stretch and settings.robust and prior.residual and centre is None:
+            problem = problem.on(with_departures(prior))
+        if other := problem.other_side:
+            problem = replace(problem.on(other.narrowed(prior)), population=problem.model)
+        return problem
+
+    def on(self, model: Population) -> Problem:
+        """The same terms on a model with the same mesh."""
+        return replace(self, model=model, terms=tuple(term.on(model) for term in self.terms))
+
+    @property
+    def other_side(self) -> FittedOtherSide | None:
+        """A later one replaces an earlier one."""
+        return next(reversed(FittedOtherSide.among(self.evidence)), None)
+
+    def without_other_side(self) -> Problem:
+        """It stays among the evidence, unused."""
+        return self if self.population is None else replace(self.on(self.population), population=None)
 
     def given(self, *evidence: Evidence) -> Problem:
         """With this evidence instead."""
         groups: dict[tuple[str, str | None], list[Evidence]] = {}
         for item in evidence:
             if not isinstance(item, Evidence):
-                kinds = "Landmarks, SurfacePoints, CorrespondingPart or Variables"
+                kinds = "Landmarks, SurfacePoints, CorrespondingPart, OtherSide or Variables"
                 raise InputError(f"evidence must be {kinds}, not {type(item).__name__}.")
+        evidence = tuple(item.for_model(self.prior) for item in evidence)
+        for item in evidence:
             groups.setdefault((item.kind, item.frame), []).append(item)
         terms = []
         for term in filter(None, (items[0].bind(items, self.model) for items in groups.values())):

@@ -15,6 +15,7 @@ from .fit import Fitted
 from .problem import POINTS_THAT_HOLD_A_POSE, Problem, point_terms
 from .solver import EXACT, Solution, Start, solve
 from .starts import from_anchors
+from .with_other_side import chosen_with_other_side
 
 POINTS_THAT_WOULD_TELL_THE_SIDE = 30
 _CANDIDATES_OF_A_FRAME = 8
@@ -28,6 +29,8 @@ def search(problem: Problem, earlier: Fitted | None = None) -> Choice[Solution]:
 
 def rough_search(problem: Problem, effort: float = 1.0) -> Choice[Solution]:
     """Of a surface, only some points are fitted. `effort` is above 1 if only a part of them can be on the model."""
+    if problem.model.is_narrowed:
+        return chosen_with_other_side(problem, lambda plain: rough_search(plain, effort))
     settings, sides = problem.settings, _sides(problem)
     solutions = _solutions(problem, sides, effort)
     with blaming(problem.source):
@@ -44,6 +47,9 @@ def refitted(choice: Choice[Solution], problem: Problem) -> Choice[Solution]:
 
 
 def _finished(problem: Problem, choice: Choice[Solution]) -> Choice[Solution]:
+    if problem.other_side:
+        problem = problem if choice.best.problem.model.is_narrowed else problem.without_other_side()
+        choice = refitted(choice, problem)
     best = choice.best
     if best.problem.terms != problem.terms:
         return refitted(choice, problem)
@@ -127,6 +133,8 @@ def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
     """
     count, fit, settings = problem.sliding_count, earlier.fit, problem.settings
     if not count or not fit.residuals or fit.ambiguous or problem.frames != tuple(earlier.poses):
+        return None
+    if problem.other_side and not (earlier.shape.model.is_narrowed and problem.other_side in earlier.evidence):
         return None
     if not (len(problem.anchors) or settings.gives_pose or count >= POINTS_THAT_HOLD_A_POSE):
         return None

@@ -5,8 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from ..geometry.arrays import Floats, Mask, dot_rows, norm_rows
+from ..geometry.connectivity import averaging
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior
 
@@ -14,6 +17,7 @@ _STEPS = 5
 _LEAST_AGREEMENT = 0.25
 _MISS = 0.002  # of the square root of the shape's area
 _NEAR_MISS = 4
+_BLEND = 0.02  # of the square root of the area
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,20 @@ def heights_over(shape: Surface, patient: Surface, reach_mm: float) -> Heights:
         tried[open_] = dot_rows(offsets, facing) / np.maximum(agreement, _LEAST_AGREEMENT)
         open_ = open_[(sideways >= miss) & (agreement > 0) & (found.distances < reach_mm)]
     return Heights(heights, misses < _NEAR_MISS * miss)
+
+
+def edge_mm(surface: Surface) -> float:
+    return float(np.sqrt(2.3 * surface.area / len(surface.triangles)))
+
+
+def carried_on(shape: Surface, heights: Floats, known: Mask) -> Floats:
+    """The known heights, fading out over the other vertices as a stretched membrane would."""
+    fading = (edge_mm(shape) / (_BLEND * np.sqrt(shape.area))) ** 2 / 4
+    rows = (sparse.identity(len(known)) * (1 + fading) - averaging(shape)).tocsr()[~known]
+    result = np.where(known, heights, 0)
+    if rows.shape[0]:
+        result[~known] = spsolve(rows[:, ~known].tocsc(), -rows @ result)
+    return result
 
 
 def distance_sd(posterior: Posterior) -> Floats:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import ndimage, sparse
-from scipy.sparse.linalg import spsolve
+from scipy import ndimage
 
 from ..geometry.arrays import Floats, Mask, dot_rows
 from ..geometry.connectivity import averaging
 from ..geometry.cutting import closed, subdivided
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume, rasterise, surface_of
-from .comparison import heights_over
+from .comparison import carried_on, edge_mm, heights_over
 from .completion import Completion, reach_of
 
 _MOST_VERTICES = 30_000  # before the last subdivision
-_BLEND = 0.02  # of the square root of the area
 _PROJECTIONS = 3
 
 _VOXELS_ACROSS = 150  # the square root of the missing area
@@ -33,32 +31,18 @@ def repaired_surface(completion: Completion) -> Surface:
 def laid_on(shape: Surface, given: Surface, reach_mm: float, hidden: Mask | None = None) -> Surface:
     """`shape`, subdivided until it is as fine as `given` and laid on it, but for the `hidden` vertices."""
     hiding = np.zeros(len(shape.vertices)) if hidden is None else hidden.astype(float)
-    while len(shape.vertices) <= _MOST_VERTICES and _edge_mm(shape) > _edge_mm(given):
+    while len(shape.vertices) <= _MOST_VERTICES and edge_mm(shape) > edge_mm(given):
         hiding = np.append(hiding, hiding[shape.edges].max(axis=1))
         shape = subdivided(shape)
     heights = heights_over(shape, given, reach_mm)
     own, smooth = heights.measured & (hiding == 0), averaging(shape)
-    points = shape.vertices + _carried_on(shape, heights.mm, own)[:, None] * shape.normals
+    points = shape.vertices + carried_on(shape, heights.mm, own)[:, None] * shape.normals
     # Normals cross over a growth, and the triangles with them: ease those out along the patient's surface.
     for _ in range(_PROJECTIONS):
         folded = dot_rows(shape.with_vertices(points).triangle_normals, shape.triangle_normals) < 0.2
         eased = own & (smooth @ np.bincount(shape.triangles[folded].ravel(), minlength=len(own)) > 0)
         points[eased] = given.closest((smooth @ (smooth @ points))[eased]).points
     return shape.with_vertices(points)
-
-
-def _edge_mm(surface: Surface) -> float:
-    return float(np.sqrt(2.3 * surface.area / len(surface.triangles)))
-
-
-def _carried_on(shape: Surface, heights: Floats, known: Mask) -> Floats:
-    """The known heights, fading out over the other vertices as a stretched membrane would."""
-    fading = (_edge_mm(shape) / (_BLEND * np.sqrt(shape.area))) ** 2 / 4
-    rows = (sparse.identity(len(known)) * (1 + fading) - averaging(shape)).tocsr()[~known]
-    result = np.where(known, heights, 0)
-    if rows.shape[0]:
-        result[~known] = spsolve(rows[:, ~known].tocsc(), -rows @ result)
-    return result
 
 
 def missing_piece(completion: Completion, repaired: Surface) -> Surface | None:

@@ -61,7 +61,8 @@ class Conditional(Gaussian):
     @property
     def centre(self) -> Surface | None:
         """The shape that the prior's covariance was put around, if that is not the prior's mean."""
-        return None if self.shape.model.mean is self.prior.mean else self.shape.model.mean
+        model = self.shape.model
+        return None if model.mean is self.prior.mean or model.is_narrowed else model.mean
 
     @property
     def departures(self) -> Floats | None:
@@ -78,7 +79,7 @@ class Conditional(Gaussian):
 
     @property
     def white_sd(self) -> float:
-        return self.prior.white_sd
+        return self.shape.model.white_sd
 
     @property
     def variables(self) -> VariableModel | None:
@@ -203,8 +204,6 @@ class Conditional(Gaussian):
         update, of_growth = self.update, self.shape.model.coefficients_of_growth
         root = update.coefficient_root + np.outer(of_growth, update.growth_root)
         coefficients = update.coefficients + update.growth * of_growth
-        if self.centre:
-            coefficients = coefficients + self.prior.coefficients(self.centre)
         variables = self.shape.model.need_variables()
         slips = [] if self.widened.row_errors is None else [root @ update.root_response(self.widened.row_errors)]
         root = np.hstack([self.widened.inflation * root, *slips])

@@ -130,6 +130,18 @@ class Gaussian(ABC):
         """The covariance of displacements at two sets of places, each along its direction."""
         return covariance_from(*self._respond(first, along_first), *self._respond(second, along_second))
 
+    def modes_across(self, vertices: Integers, count: int) -> Floats:
+        """N×3×count: the main modes of the whole covariance along these vertices' normals, and how all else follows."""
+        sites = self._respond(Places.at_vertices(vertices), self.mean.normals[vertices])
+        variances, vectors = (part[..., ::-1][..., :count] for part in np.linalg.eigh(covariance_from(*sites, *sites)))
+        weights = vectors / np.sqrt(np.maximum(variances, 1e-9 * variances[0]))
+        modes = np.empty((self._vertex_count, 3, len(variances)))
+        for run in self._runs():
+            for index, axis in enumerate(np.eye(3)):
+                along = self._respond(run, np.tile(axis, (run.stop - run.start, 1)))
+                modes[run, index] = covariance_from(*along, *sites) @ weights
+        return modes
+
     def _runs(self) -> Iterator[slice]:
         return runs_of(self._vertex_count, self._numbers_per_vertex)
 

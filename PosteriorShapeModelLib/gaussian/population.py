@@ -31,6 +31,7 @@ class Population(Gaussian):
     noise_sd: ρ of probabilistic PCA in mm. It is the white noise unless there is a `residual`.
     scores: n×rank, the training shapes' coefficients.
     departure_count: the last columns, which `around` added.
+    is_narrowed: it is of one person, whose other side is known.
     """
 
     mean: Surface = field()
@@ -42,6 +43,7 @@ class Population(Gaussian):
     variables: VariableModel | None = None
     description: Description = field(default_factory=Description)
     departure_count: int = 0
+    is_narrowed: bool = False
 
     def __post_init__(self) -> None:
         if self.basis.ndim != 2 or len(self.basis) != self.mean.vertices.size:
@@ -115,14 +117,24 @@ class Population(Gaussian):
         """The wide prior's SD for the three shifts and the three turns about the mean's centroid."""
         return _POSE_PRIOR_RADIANS * np.repeat([self.mean.size, 1.0], 3)
 
-    def around(self, centre: Surface | None, departures: Floats | None = None) -> Self:
-        """For fitting one patient: the covariance around another shape, and with further modes (3N×k) at its end."""
-        model = self if centre is None else replace(self, mean=centre)
+    def around(
+        self, centre: Surface | None, departures: Floats | None = None, narrowed: ResidualProcess | None = None
+    ) -> Self:
+        """For fitting one patient: the covariance around another shape, and with further modes (3N×k) at its end.
+
+        `narrowed` takes the place of the residual process, and so scales the modes too.
+        """
+        model = self
+        if centre is not None:
+            variables = self.variables and self.variables.around(self.coefficients(centre))
+            model = replace(self, mean=centre, variables=variables)
+        if narrowed is not None:
+            model = replace(model, residual=narrowed, is_narrowed=True)
         if departures is None:
             return model
         # Variables were learnt from whole shapes, so they follow a departure as far as the modes can.
         turn = np.hstack([np.eye(self.rank), self.basis.T @ departures / self.variances[:, None]])
-        variables = self.variables and replace(self.variables, loadings=self.variables.loadings @ turn)
+        variables = model.variables and replace(model.variables, loadings=model.variables.loadings @ turn)
         basis = np.hstack([self.basis, departures], dtype=self.basis.dtype)
         return replace(model, basis=basis, scores=None, variables=variables, departure_count=departures.shape[1])
 

@@ -11,6 +11,9 @@ from numpy.typing import DTypeLike
 
 from ..geometry.arrays import Floats, Integers, dot_rows
 
+RELATIVE_LENGTHS = np.array([2.0, 0.7, 0.28, 0.12, 0.05])
+"""Shares of the model's size."""
+
 _FREQUENCIES_PER_LENGTH = 128
 _POINTS_AT_ONCE = 8192
 _ALL = slice(None)

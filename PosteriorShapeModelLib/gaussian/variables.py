@@ -76,6 +76,10 @@ class VariableModel:
         lost = self.loadings @ self.loadings.T - loadings @ loadings.T
         return replace(self, loadings=loadings, unexplained=self.unexplained + lost)
 
+    def around(self, coefficients: Floats) -> VariableModel:
+        """For coefficients that count from these."""
+        return replace(self, means=self.means + self.loadings @ coefficients)
+
     def find(self, name: str) -> tuple[Variable, list[int]]:
         """The variable of this name, in any letter case, and its rows."""
         first = 0

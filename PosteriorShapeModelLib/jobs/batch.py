@@ -56,6 +56,7 @@ def complete_folders(
     landmarks: FilePath | None = None,
     points: FilePath | None = None,
     surfaces: FilePath | None = None,
+    other_sides: FilePath | None = None,
     variables: FilePath | None = None,
     like: Case | None = None,
     only: Sequence[str] | None = None,
@@ -67,7 +68,7 @@ def complete_folders(
     like.questions.put_to(loaded)
     table = Path(output, TABLE)
     no_cases = [path for path in (variables, table if _is_our_table(table) else None) if path]
-    cases, notes = _cases(like, no_cases, surface=surfaces, landmarks=landmarks, points=points)
+    cases, notes = _cases(like, no_cases, surface=surfaces, landmarks=landmarks, points=points, other_side=other_sides)
     if variables is not None:
         cases = _with_variables(cases, variables, loaded)
     check_folder(Path(output), max((case.outputs for case in cases.values()), key=len), only)
@@ -75,6 +76,7 @@ def complete_folders(
     if table.is_dir():
         raise InputError(f"{table}: this is a folder, and the table of the cases has this name.")
     asked = {"landmarks": landmarks, "points": points, "surface": surfaces, "variables": variables}
+    asked["other_side"] = other_sides
     try:
         with sole_writer(Path(output), wait=False):
             rows, skipped = _rows(model, cases, Path(output), only, progress)
@@ -149,14 +151,14 @@ def _cases(
 
 def _files(place: FilePath, kind: str) -> list[PointFile]:
     """Landmarks may also be the specimens of one file."""
-    files = []
-    if kind == "surface":
+    files, is_surface = [], kind in ("surface", "other_side")
+    if is_surface:
         files = [PointFile(stem_of(path), path) for path in scans_in(place)]
     elif os.path.isdir(place) or (kind == "landmarks" and os.path.exists(place)):
         files = point_files_in(place, specimens=kind == "landmarks")
     if not files:
         refuse_other_formats_in(place)
-        suffixes = SURFACE_SUFFIXES if kind == "surface" else POINT_SUFFIXES
+        suffixes = SURFACE_SUFFIXES if is_surface else POINT_SUFFIXES
         raise InputError(f"{place}: this is no folder with files ending in {', '.join(suffixes)}.")
     return files
 

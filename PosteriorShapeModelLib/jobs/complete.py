@@ -33,6 +33,8 @@ class Case:
     specimen: str | None = None
     points: FilePath | None = None
     surface: FilePath | None = None
+    other_side: FilePath | None = None
+    other_side_segment: str | None = None
     variables: Mapping[str, float | str] = field(default_factory=dict)
     landmark_sd: float | None = None
     point_sd: float | None = None
@@ -46,6 +48,7 @@ class Case:
     @property
     def files(self) -> dict[str, str]:
         named = {"surface": self.surface, "landmarks": self.landmarks, "points": self.points}
+        named["other_side"] = self.other_side
         return {kind: os.fspath(path) for kind, path in named.items() if path is not None}
 
     @property
@@ -57,7 +60,7 @@ class Case:
     @property
     def settings(self) -> dict[str, object]:
         names = ("specimen", "landmark_sd", "point_sd", "segment", "on", "side", "in_place", "classic")
-        chosen = {name: getattr(self, name) for name in names}
+        chosen = {name: getattr(self, name) for name in (*names, "other_side_segment")}
         return {"variables": dict(self.variables), **chosen, **asdict(self.questions)}
 
     @property
@@ -79,6 +82,7 @@ class Case:
                 evidence.append(
                     SurfacePoints(listed.points, self.point_sd, weights=listed.weights, region=self.on, source=source)
                 )
+        evidence += read_other_side(self.other_side, self.other_side_segment)
         return [*evidence, Variables(self.variables)] if self.variables else evidence
 
 
@@ -87,6 +91,20 @@ def read_landmarks(path: FilePath, sd: float | None = None, *, specimen: str | N
     listed, source = read_points(path, specimen=specimen), os.fspath(path) + f" ({specimen})" * bool(specimen)
     with blaming(source):
         return listed.as_landmarks(sd, source)
+
+
+def read_other_side(path: FilePath | None, segment: str | None = None) -> list[Evidence]:
+    """As evidence; none without a file."""
+    if path is None:
+        if segment is not None:
+            raise InputError("--other-side-segment chooses from the other side's file, and none is given.")
+        return []
+    from ..fragments.other_side import OtherSide
+
+    try:
+        return [OtherSide(read_surface(path, segment=segment), os.fspath(path))]
+    except InputError as error:
+        raise InputError(str(error).replace("`segment` (--segment)", "--other-side-segment")) from error
 
 
 def mirror_for(model: ShapeModel, side: str | None) -> bool | None:
@@ -150,5 +168,7 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
     if not evidence and isinstance(model, Posterior) and not (case.side or case.classic):
         return Outcome(title, model), {}
     if not evidence:
-        raise InputError("nothing is known of the patient; give landmarks, points, a surface or a variable.")
+        raise InputError(
+            "nothing is known of the patient; give landmarks, points, a surface, the other side or a variable."
+        )
     return Outcome(title, model.condition(*evidence, mirror=mirror, classic=case.classic)), {}

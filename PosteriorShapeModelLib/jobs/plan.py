@@ -31,7 +31,7 @@ from ..planning.regions import Region
 from ..planning.summary import plan_summary
 from ..progress import Progress, silent
 from .answering import with_answers
-from .complete import mirror_for, read_landmarks
+from .complete import mirror_for, read_landmarks, read_other_side
 from .outcome import Outcome
 from .output_folder import USUAL_FILES, OutputFolder
 
@@ -47,6 +47,8 @@ class PlanCase:
     segment: str | None = None
     landmarks: FilePath | None = None
     specimen: str | None = None
+    other_side: FilePath | None = None
+    other_side_segment: str | None = None
     region: FilePath | None = None
     region_segment: str | None = None
     crop: str | None = None
@@ -57,7 +59,12 @@ class PlanCase:
 
     @property
     def files(self) -> dict[str, str]:
-        named = {"surface": self.surface, "landmarks": self.landmarks, "image": self.image}
+        named = {
+            "surface": self.surface,
+            "landmarks": self.landmarks,
+            "image": self.image,
+            "other_side": self.other_side,
+        }
         if self.region is not None and suffix_of(self.region) in (*POINT_SUFFIXES, *SURFACE_SUFFIXES):
             named["region"] = self.region
         return {kind: os.fspath(path) for kind, path in named.items() if path is not None}
@@ -87,6 +94,7 @@ def planned_into(
         loaded,
         surface,
         *([] if case.landmarks is None else [read_landmarks(case.landmarks, case.landmark_sd, specimen=case.specimen)]),
+        *read_other_side(case.other_side, case.other_side_segment),
         region=region,
         sd=case.point_sd,
         mirror=mirror,

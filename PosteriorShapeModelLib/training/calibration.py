@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError
-from ..gaussian.residual import ResidualProcess, Sites
+from ..gaussian.residual import RELATIVE_LENGTHS, ResidualProcess, Sites
 from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, Integers, dot_rows
 from ..geometry.connectivity import averaging
@@ -19,7 +19,6 @@ from ..progress import Progress, silent
 from .calibration_fit import Trial, fit_residual
 from .pca import leave_one_out_noise_sd
 
-RELATIVE_LENGTHS = np.array([2.0, 0.7, 0.28, 0.12, 0.05])
 PROFILE_POWERS = np.array([0.0, 0.0, 0.5, 1.0, 1.0])
 """How much each length's amplitude follows the places where shapes are hard to predict."""
 

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from ..case_options import add_case_settings, case_of
+from ..options import add_other_side_segment
 from ..progress import show_progress
 
 
@@ -15,6 +16,8 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument("--landmarks", metavar="DIR", help="a point file for each patient, or one file of specimens")
     parser.add_argument("--points", metavar="DIR", help="a file of surface points for each patient")
     parser.add_argument("--surfaces", metavar="DIR", help="a mesh or segmentation for each patient")
+    parser.add_argument("--other-sides", metavar="DIR", help="the opposite bone of each patient, under the same stem")
+    add_other_side_segment(parser)
     parser.add_argument("--variables", metavar="CSV", help="a table with a row for each patient")
     add_case_settings(parser)
     parser.set_defaults(run=run)
@@ -23,7 +26,10 @@ def add_to(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ...jobs.batch import complete_folders
 
-    inputs = {name: getattr(arguments, name) for name in ("landmarks", "points", "surfaces", "variables", "only")}
+    inputs = {
+        name: getattr(arguments, name)
+        for name in ("landmarks", "points", "surfaces", "other_sides", "variables", "only")
+    }
     batch = complete_folders(
         arguments.model, arguments.output, like=case_of(arguments), progress=show_progress, **inputs
     )

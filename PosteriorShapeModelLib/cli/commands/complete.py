@@ -5,7 +5,7 @@ from typing import Any
 
 from ...errors import InputError
 from ..case_options import add_case_settings, case_of
-from ..options import add_specimen
+from ..options import add_other_side, add_specimen
 from ..progress import show_progress
 
 
@@ -17,6 +17,7 @@ def add_to(subparsers: Any) -> None:
     add_specimen(parser)
     parser.add_argument("--points", metavar="FILE", help="points anywhere on the surface")
     parser.add_argument("--surface", metavar="FILE", help="a mesh or segmentation of a part, in any pose")
+    add_other_side(parser)
     parser.add_argument(
         "--variable", type=_variable, action="append", default=[], metavar="NAME=VALUE", help="such as height=172"
     )
@@ -39,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     if len(variables := dict(arguments.variable)) < len(arguments.variable):
         raise InputError("a variable is given twice.")
-    files = {name: getattr(arguments, name) for name in ("landmarks", "specimen", "points", "surface")}
+    files = {name: getattr(arguments, name) for name in ("landmarks", "specimen", "points", "surface", "other_side")}
     case = replace(case_of(arguments), variables=variables, **files)
     outcome = complete_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)
     print_outcome(outcome, arguments.output)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..options import add_output_folder, add_side, add_specimen, millimetres
+from ..options import add_other_side, add_output_folder, add_side, add_specimen, millimetres
 from ..progress import show_progress
 
 
@@ -23,6 +23,7 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument("--image", metavar="FILE", help="the patient's CT or MRI, for the report's slices")
     parser.add_argument("--landmarks", metavar="FILE", help="points named as the model's landmarks; they help the pose")
     add_specimen(parser)
+    add_other_side(parser)
     parser.add_argument("--landmark-sd", type=millimetres, metavar="MM", help="default: suits the model's size")
     parser.add_argument("--point-sd", type=millimetres, metavar="MM", help="of the surface; default: estimated")
     add_side(parser)

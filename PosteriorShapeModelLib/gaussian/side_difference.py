@@ -1,0 +1,90 @@
+"""How the two sides of one person differ: a Gaussian with modes and a residual process of its own."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..geometry.arrays import Floats
+from ..thresholds import Sides
+from .population import Population
+from .residual import RELATIVE_LENGTHS, ResidualProcess
+
+RECORD = "side_difference"
+
+
+@dataclass(frozen=True)
+class SideDifference:
+    """Standard deviations, learnt from the training shapes or else the usual ones.
+
+    of_population, of_pairs: the shares of the population's modes, and of the differences within the `pairs`.
+    pairs: rows of the model's scores.
+    twist: in radians, from one end of the longest axis to the other.
+    offset_mm: of the whole surface, along its normals.
+    amplitudes_mm: for each length of the residual process, the root mean square over the vertices.
+    people: how many it was learnt from.
+    """
+
+    of_population: float
+    of_pairs: float
+    twist: float
+    offset_mm: float
+    amplitudes_mm: list[float]
+    white_sd_mm: float
+    pairs: list[list[int]]
+    people: int = 0
+
+    @classmethod
+    def of(cls, prior: Population) -> SideDifference:
+        record = prior.description.records.get(RECORD)
+        return cls(**record) if record else cls.usual(prior)
+
+    @classmethod
+    def usual(cls, prior: Population) -> SideDifference:
+        amplitudes = Sides.roughness * np.sqrt(prior.extent * _unit_process(prior).lengths_mm)
+        offset, white = Sides.offset * prior.extent, Sides.white * prior.extent
+        return cls(Sides.of_population, 0.0, Sides.twist, offset, amplitudes.tolist(), white, [])
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return {RECORD: asdict(self)}
+
+    def process(self, prior: Population) -> ResidualProcess:
+        """Its `coefficient_sd` goes with the population's own basis."""
+        unit = _unit_process(prior)
+        return replace(
+            unit,
+            amplitudes_mm=unit.amplitudes_mm * self.amplitudes_mm,
+            white_sd_mm=max(self.white_sd_mm, unit.white_sd_mm),
+            coefficient_sd=self.of_population,
+        )
+
+    def modes(self, prior: Population) -> Floats:
+        """3N×k, each one SD: those besides the population's."""
+        mean = prior.mean
+        columns = [self.twist * twist_of(prior).ravel(), self.offset_mm * mean.normals.ravel()]
+        if self.pairs and prior.scores is not None:
+            first, second = prior.scores[np.transpose(self.pairs)]
+            weights = self.of_pairs * (first - second) / np.sqrt(len(first))
+            columns += list(weights.astype(prior.basis.dtype) @ prior.basis.T)
+        return np.column_stack(columns)
+
+
+def twist_of(prior: Population) -> Floats:
+    """N×3: one radian, spread evenly along the longest axis."""
+    mean = prior.mean
+    centred = mean.vertices - mean.centroid
+    axis = np.linalg.eigh((centred.T * mean.vertex_areas) @ centred)[1][:, -1]
+    along = centred @ axis
+    return np.cross(axis, centred) * (along / np.ptp(along))[:, None]
+
+
+def _unit_process(prior: Population) -> ResidualProcess:
+    """Sides differ most where people do, so each length keeps its profile over the surface."""
+    if (own := prior.residual) is None:
+        even = np.ones((len(prior.mean.vertices), len(RELATIVE_LENGTHS)))
+        return ResidualProcess(RELATIVE_LENGTHS * prior.mean.size, even, 0.0, scale_centre=prior.mean.centroid)
+    amplitudes = np.maximum(own.amplitudes_mm, 1e-9)
+    return replace(own, amplitudes_mm=amplitudes / np.sqrt((amplitudes**2).mean(axis=0)), scale_sd=0.0)
