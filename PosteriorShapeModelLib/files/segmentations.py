@@ -103,7 +103,10 @@ def _named_segments(image: Any) -> list[_Segment]:
 
 
 def _labels(volume: Volume, names: Mapping[int, str]) -> list[_Segment]:
-    values = np.unique(volume.voxels.T[volume.voxels.T != 0])
+    slices = volume.voxels.T.reshape(-1, volume.shape[0] * volume.shape[1])
+    # Only where a run of one value starts: sorting every voxel would take as long as reading them.
+    values = np.unique(np.concatenate([np.unique(np.append(own[0], own[1:][own[1:] != own[:-1]])) for own in slices]))
+    values = values[values != 0]
     whole = np.isfinite(values).all() and (values == values.round()).all() and (values > 0).all()
     if volume.voxels.ndim > 3 or len(values) > _MOST_LABELS or not whole:
         raise InputError("this is an image of intensities, not a label map; segment it first.")

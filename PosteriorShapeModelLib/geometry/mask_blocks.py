@@ -1,7 +1,6 @@
 """A very large mask as the fullness of blocks of voxels, which still places its surface within each block."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from .arrays import Floats, Integers, Mask
 
@@ -21,11 +20,22 @@ def in_blocks(inside: Mask, spacing: Floats) -> tuple[Floats, Integers] | None:
     factors = np.ones(3, dtype=np.int64)
     while crossings @ factors / factors.prod() > _CROSSINGS_OF_BLOCKS:
         factors[(spacing * factors).argmin()] += 1
-    fullness = np.zeros_like(inside[tuple(slice(None, None, factor) for factor in factors)], dtype=np.float32)
-    for corner in np.ndindex(*factors):
-        part = inside[tuple(map(slice, corner, inside.shape, factors))]
-        fullness[tuple(map(slice, part.shape))] += part
-    fullness /= factors.prod()
-    full, passed = fullness > HALF_FULL, (fullness > 0) & (fullness < 1)
-    near_surface = maximum_filter(full, 3) & maximum_filter(~full, 3, mode="constant", cval=True)
-    return (fullness, factors) if (passed & ~near_surface).sum() <= _MOST_LOST * passed.sum() else None
+    counts = inside.view(np.uint8)
+    for axis in np.argsort(-np.abs(inside.strides)):  # across the slowest axis first, which reads memory in order
+        first, *others = (counts.swapaxes(0, axis)[start :: factors[axis]] for start in range(factors[axis]))
+        counts = first.astype(np.min_scalar_type(factors.prod()))
+        for layer in others:
+            counts[: len(layer)] += layer
+        counts = counts.swapaxes(0, axis)
+    fullness = np.divide(counts, factors.prod(), dtype=np.float32)
+    full, passed = fullness > HALF_FULL, (counts > 0) & (counts < factors.prod())
+    near_surface = _beside(np.pad(full, 1)) & _beside(~np.pad(full, 1))
+    is_kept = np.count_nonzero(passed & ~near_surface) <= _MOST_LOST * np.count_nonzero(passed)
+    return (fullness, factors) if is_kept else None
+
+
+def _beside(padded: Mask) -> Mask:
+    """Within a border of one: whether a block or any of its 26 neighbours is true."""
+    for _ in range(3):
+        padded = (padded[:-2] | padded[1:-1] | padded[2:]).transpose(1, 2, 0)
+    return padded

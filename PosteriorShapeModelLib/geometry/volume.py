@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, NothingThere
 from .arrays import Floats, Mask, read_only
+from .mask_blocks import HALF_FULL, in_blocks
 from .raster import covered_pixels
 from .surface import Surface
 
@@ -69,9 +70,6 @@ def surface_of(mask: Volume) -> Surface:
     Where the mask meets the volume's border, a flat cap closes the surface. A mask that would give
     over 600,000 vertices is contoured in blocks of voxels, unless that would lose its thin parts.
     """
-    from .mask_blocks import HALF_FULL, in_blocks  # scipy, which reading a mesh should not wait for
-    from .mask_smoothing import without_steps
-
     mask = mask.with_voxels(mask.voxels.astype(bool, copy=False))
     box = bounding_box(mask.voxels)
     if blocks := in_blocks(mask.voxels[box], mask.spacing):
@@ -79,6 +77,8 @@ def surface_of(mask: Volume) -> Surface:
         step = np.diag([*factors, 1.0])
         step[:3, 3] = (factors - 1) / 2 + [side.start for side in box]
         return _contour(Volume(fullness, mask.index_to_lps @ step), HALF_FULL)
+    from .mask_smoothing import without_steps  # scipy, which reading a mesh should not wait for
+
     stepped = stepped_surface_of(mask)
     indices = mask.to_index(stepped.vertices)
     crossed_axis = np.abs(indices - np.round(indices)).argmax(axis=1)
@@ -94,7 +94,7 @@ def stepped_surface_of(mask: Volume) -> Surface:
 def _contour(volume: Volume, level: float) -> Surface:
     box = bounding_box(volume.voxels.astype(bool, copy=False))
     cubes = _marching_cubes(np.pad(volume.voxels[box], 1), level)
-    outward = cubes.volume * np.linalg.det(volume.index_to_lps) > 0
+    outward = np.linalg.det(volume.index_to_lps) > 0  # in indices, VTK's triangles face the lower values
     vertices = volume.to_lps(cubes.vertices + [side.start - 1 for side in box])
     return Surface(vertices, cubes.triangles if outward else cubes.triangles[:, ::-1])
 
