@@ -229,11 +229,10 @@ class LandmarkTerm(PairedTerm):
         clashes, kept = np.abs(theirs - ours) > Refusal.impossible_distance * (self.model.mean.size + ours), self.chosen
         while robust and (counts := clashes[np.ix_(kept, kept)].sum(axis=1)).any():
             kept = np.delete(kept, counts.argmax())
-        if len(kept) < 3:  # two close landmarks agree in any unit
-            super().screened(robust)
         is_minority = len(self.points) > len(kept) > len(self.points) / 2
         own = type(self)(self._items, self.model, self._picks, kept) if is_minority else self
-        return super(LandmarkTerm, own).screened(robust)
+        (self if len(kept) < 3 else own)._check_scale()  # two close landmarks agree in any unit
+        return own
 
     @property
     def suspect(self) -> str:

@@ -42,6 +42,12 @@ class Pins:
     variances: Floats
 
     @classmethod
+    def along(cls, places: Places, targets: Floats, axes: Floats, variances: Floats) -> Pins:
+        """Each of n places is held along several `axes` (n×rows×3), with n×rows `variances`."""
+        owners = np.repeat(np.arange(len(axes)), axes.shape[1])
+        return cls(places[owners], targets[owners], axes.reshape(-1, 3), variances.ravel())
+
+    @classmethod
     def join(cls, parts: Sequence[Pins]) -> Pins:
         parts = [cls(Places.join([]), np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0)), *parts]
         arrays = zip(*((part.targets, part.directions, part.variances) for part in parts), strict=True)
@@ -97,8 +103,7 @@ class PointTerm(Term):
         axes, stated = self.axes(pose)
         variances = self.noise.variances(stated + self.slides * slack_mm**2)
         variances = np.where(self.matched[:, None], variances, (100 * self.model.mean.size) ** 2)
-        owners = np.repeat(np.arange(len(axes)), self.rows_each)
-        return Pins(self.places[owners], pose.inverse(self.points)[owners], axes.reshape(-1, 3), variances.ravel())
+        return Pins.along(self.places, pose.inverse(self.points), axes, variances)
 
     def observe(self, shape: CurrentShape, slack_mm: float) -> tuple[Observations, Floats]:
         pins = self.pins(shape.poses[self.frame], slack_mm)
@@ -227,11 +232,15 @@ class PairedTerm(PointTerm):
         self._scatter = scatter[chosen, None, None] ** 2 * (np.eye(3) - normals[:, :, None] * normals[:, None, :])
 
     def screened(self, robust: bool) -> Self:
+        self._check_scale()
+        return self
+
+    def _check_scale(self) -> None:
         points, on_model = self.points, self.model.mean.positions_at(self.places)
         theirs, ours = (np.median(norm_rows(each - np.median(each, axis=0))) for each in (points, on_model))
         extents = [np.linalg.norm(each.std(axis=0)) for each in (points, on_model)]
         if len(points) < 3 or min(ours, extents[1]) < 0.02 * self.model.mean.size:
-            return self
+            return
         # One point far astray spoils the extent, and uneven spacing the median: both must disagree.
         ratios = np.array([theirs / ours, extents[0] / extents[1]])
         if (ratios < 1 / Refusal.scale).all() or (ratios > Refusal.scale).all():
@@ -241,7 +250,6 @@ class PairedTerm(PointTerm):
             raise InputError(
                 f"the points span {ratios[1]:.2g} times what they do on the model, which is in millimetres; {hint}."
             )
-        return self
 
     @property
     def stated_covariances(self) -> Floats:
@@ -251,8 +259,7 @@ class PairedTerm(PointTerm):
         return Anchors(self.points, self.places)
 
     def axes(self, pose: Rigid) -> tuple[Floats, Floats]:
-        variances, axes = np.linalg.eigh(pose.rotation.T @ self.covariances @ pose.rotation + self._scatter)
-        return axes.transpose(0, 2, 1), np.maximum(variances, 0)
+        return independent_axes(pose.rotation.T @ self.covariances @ pose.rotation + self._scatter)
 
     def match(self, shape: CurrentShape, stay_within_mm: float = 0.0) -> None:
         self.estimates = shape.positions_at(self.places)
@@ -268,6 +275,12 @@ class PairedTerm(PointTerm):
     @property
     def most_sd(self) -> float:
         return max(2 * super().most_sd, Refusal.landmark_sd_over_scatter * self._most_scatter)
+
+
+def independent_axes(covariances: Floats) -> tuple[Floats, Floats]:
+    """Of n×3×3 noise: the three directions of each along which it is independent, and their variances."""
+    variances, axes = np.linalg.eigh(covariances)
+    return axes.transpose(0, 2, 1), np.maximum(variances, 0)
 
 
 def lacks_landmarks(stray: Mask) -> bool:

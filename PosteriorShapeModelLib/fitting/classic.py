@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..evidence.landmarks import Landmarks
-from ..evidence.point_term import Pins, PointTerm
+from ..evidence.point_term import Pins, PointTerm, independent_axes
 from ..evidence.protocols import Residuals
 from ..findings import Finding, FindingKind
 from ..gaussian.current_shape import PATIENT, CurrentShape
@@ -109,9 +109,7 @@ def _solved(problem: Problem, pairs: Sequence[_Pairs], pose: Rigid) -> tuple[Cur
     targets = pose.inverse(points)
     estimated = _best_fit_variance(model, places, targets - model.mean.positions_at(places))
     noises = [own.noise + estimated * own.term.noise.free[:, None, None] * np.eye(3) for own in pairs]
-    variances, axes = np.linalg.eigh(pose.rotation.T @ np.concatenate(noises) @ pose.rotation)
-    owners = np.repeat(np.arange(len(points)), 3)
-    pins = Pins(places[owners], targets[owners], axes.transpose(0, 2, 1).reshape(-1, 3), variances.ravel())
+    pins = Pins.along(places, targets, *independent_axes(pose.rotation.T @ np.concatenate(noises) @ pose.rotation))
     shape, residuals = CurrentShape(model, {PATIENT: pose}, Update(pins.observations(model), 1.0)), []
     for own, noise in zip(pairs, noises, strict=True):
         term, sd = own.term, float(np.sqrt(np.median(np.einsum("nii->n", noise)) / 3))

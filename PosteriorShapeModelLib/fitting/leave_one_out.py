@@ -18,7 +18,7 @@ from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, Integers, Mask
 from ..geometry.connectivity import patches
 from ..geometry.places import Places
-from ..geometry.rigid import motion_along
+from ..geometry.rigid import unknown_pose
 from ..thresholds import Widening
 
 _MOST_TRIALS = 64
@@ -29,14 +29,12 @@ _PEOPLE: WeakKeyDictionary[Population, Integers] = WeakKeyDictionary()
 
 def kernel_with_pose(prior: Population, first: Probes, second: Probes) -> Floats:
     """The covariance that the residual process, any departures and an unknown pose give two sets of probes."""
-    wide = np.repeat([prior.mean.size, 1.0], 3)
-    ours, theirs = (motion_along(each.sites.positions, each.directions) * wide for each in (first, second))
+    ours, theirs = (unknown_pose(each.sites.positions, each.directions, prior.mean.size) for each in (first, second))
     departing = [
         prior.coefficient_sd * each.loadings[:, prior.rank - prior.departure_count :] for each in (first, second)
     ]
-    return (
-        first.kernel(second) + np.outer(first.growth, second.growth) + ours @ theirs.T + departing[0] @ departing[1].T
-    )
+    residual = first.own_kernel() if first is second else first.kernel(second)
+    return residual + np.outer(first.growth, second.growth) + ours @ theirs.T + departing[0] @ departing[1].T
 
 
 def unexplained(prior: Population, information: Floats) -> tuple[Floats, Integers] | None:

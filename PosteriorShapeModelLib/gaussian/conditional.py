@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,8 @@ from .population import Population, principal_turn, with_fixed_signs
 from .residual import Sites
 from .variables import Estimate, VariableModel
 from .widening import Widened
+
+_PLAIN_VARIANCES: WeakKeyDictionary[CurrentShape, Floats] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,6 +134,16 @@ class Conditional(Gaussian):
         if widened.extra_sd is not None:
             sites = sites.with_term(_values_at(widened.extra_sd, self._in_prior(where)), self.prior.mean.size)
         return replace(probes, sites=sites), factors
+
+    def _smooth_normal_variances(self) -> Floats:
+        """A fit is widened by its own plain variances, so they are kept with the shape."""
+        shape, widened = self.shape, self.widened
+        if self.window is not None or widened.row_errors is not None:
+            return super()._smooth_normal_variances()
+        if shape not in _PLAIN_VARIANCES:
+            _PLAIN_VARIANCES[shape] = Gaussian._smooth_normal_variances(Conditional(self.prior, shape))
+        extra_sd = 0.0 if widened.extra_sd is None else widened.extra_sd
+        return widened.inflation**2 * _PLAIN_VARIANCES[shape] + extra_sd**2
 
     @cached_property
     def basis(self) -> Floats:

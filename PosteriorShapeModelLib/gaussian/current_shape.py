@@ -42,13 +42,17 @@ class CurrentShape:
 
     def vertices_at(self, numbers: Integers, dtype: DTypeLike = np.float64) -> Floats:
         model, update = self.model, self.update
-        positions = (model.mean.vertices if self.given is None else self.given)[numbers]
         if update is None:
-            return positions
-        positions = positions + model.vertex_basis[numbers].astype(np.float64) @ update.coefficients
-        if update.has_residual:
-            kernel = model.vertex_sites.kernel(update.observations.probes.sites, dtype, numbers)
-            positions += update.residual_displacement(kernel) + update.growth * model.vertex_sites.positions[numbers]
+            return (model.mean.vertices if self.given is None else self.given)[numbers]
+        observed = update.observations.probes.sites
+        kernel = model.vertex_sites.kernel(observed, dtype, numbers) if update.has_residual else None
+        return self._moved(numbers, model.vertex_basis[numbers].astype(np.float64) @ update.coefficients, kernel)
+
+    def _moved(self, where: slice | Integers, by_modes: Floats, kernel: Floats | None) -> Floats:
+        model, update = self.model, self.solved
+        positions = model.mean.vertices[where] + by_modes
+        if kernel is not None:
+            positions += update.residual_displacement(kernel) + update.growth * model.vertex_sites.positions[where]
         return positions
 
     def positions_at(self, places: Places) -> Floats:
@@ -59,12 +63,11 @@ class CurrentShape:
         model, update = self.model, self.update
         if update is None:
             return self.vertices_at(np.arange(len(model.mean.vertices)))
-        vertices = model.mean.vertices + model.displacement(update.coefficients)
-        if update.has_residual:
-            vertices += update.growth * model.vertex_sites.positions
-            for run in runs_of(len(vertices), self.numbers_per_vertex):
-                vertices[run] += update.residual_displacement(self.kernel_at(run))
-        return vertices
+        by_modes = model.displacement(update.coefficients)
+        runs = runs_of(len(by_modes), self.numbers_per_vertex)
+        return np.concatenate(
+            [self._moved(run, by_modes[run], self.kernel_at(run) if update.has_residual else None) for run in runs]
+        )
 
     @cached_property
     def surface(self) -> Surface:

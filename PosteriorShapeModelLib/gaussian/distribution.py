@@ -90,6 +90,9 @@ class Gaussian(ABC):
     @cached_property
     def normal_sd(self) -> Floats:
         """N: the standard deviation in mm of each vertex along the mean's normal; with no triangle, over all axes."""
+        return read_only(np.sqrt(self._smooth_normal_variances() + self.white_sd**2))
+
+    def _smooth_normal_variances(self) -> Floats:
         parts = []
         for run in self._runs():
             normals = self.mean.normals[run]
@@ -98,7 +101,7 @@ class Gaussian(ABC):
                 along_axes = (self._respond(run, np.tile(axis, (len(loose), 1))) for axis in np.eye(3))
                 variances[loose] = np.mean([variances_from(*answer)[loose] for answer in along_axes], axis=0)
             parts.append(variances)
-        return read_only(np.sqrt(np.concatenate(parts) + self.white_sd**2))
+        return np.concatenate(parts)
 
     @cached_property
     def vertex_covariance(self) -> Floats:

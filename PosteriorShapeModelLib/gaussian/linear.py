@@ -17,6 +17,8 @@ from ..errors import InputError
 from ..geometry.arrays import Floats, dot_rows
 from .residual import Sites
 
+_COLUMNS_AT_ONCE = 128
+
 Factors = list[tuple[float, Floats]]
 """Weights, and blocks with a row for each probe: covariance = kernel + Σ weight·block·blockᵀ."""
 
@@ -53,6 +55,9 @@ class Probes:
         result *= self.sites.kernel(other.sites, dtype) if between_sites is None else between_sites
         return result
 
+    def own_kernel(self) -> Floats:
+        return self.kernel(self, self.sites.own_kernel(self.loadings.dtype))
+
 
 @dataclass(frozen=True, eq=False)
 class Observations:
@@ -83,7 +88,7 @@ class Update:
         self.span: Floats | None = np.linalg.qr(probes.loadings.T)[0] if count < rank else None
         seen = probes.loadings if self.span is None else probes.loadings @ self.span
         if self.has_residual:
-            self._whitener = _inverse_root(probes.kernel(probes) + np.diag(observations.variances))
+            self._whitener = _inverse_root(probes.own_kernel() + np.diag(observations.variances))
         else:
             self._whitener = observations.variances**-0.5
         self._design = self._whiten(np.column_stack([coefficient_sd * seen, probes.growth, probes.motions]))
@@ -161,7 +166,10 @@ class Update:
         spread += np.vstack([probes.growth, probes.motions.T], dtype=dtype).T @ of_others.astype(dtype)
         if self.has_residual:
             kernel = probes.kernel(self.observations.probes, between_sites)
-            whitened = kernel @ self._whitener.T.astype(dtype)
+            whitened, upper = np.empty_like(kernel), self._whitener.T.astype(dtype)
+            for stop in range(_COLUMNS_AT_ONCE, len(upper) + _COLUMNS_AT_ONCE, _COLUMNS_AT_ONCE):  # past the zeros
+                band = slice(stop - _COLUMNS_AT_ONCE, stop)
+                np.matmul(kernel[:, :stop], upper[:stop, band], out=whitened[:, band])
             spread -= whitened @ self._leverage.astype(dtype)
             factors.append((-1.0, whitened))
         return [*factors, (1.0, spread)]

@@ -16,6 +16,7 @@ RELATIVE_LENGTHS = np.array([2.0, 0.7, 0.28, 0.12, 0.05])
 
 _FREQUENCIES_PER_LENGTH = 128
 _POINTS_AT_ONCE = 8192
+_ROWS_OF_A_BAND = 80
 _ALL = slice(None)
 _LEAST_EXPONENT = -40.0  # far enough to be nothing, near enough to avoid slow denormal numbers
 
@@ -79,6 +80,17 @@ class Sites:
             np.matmul(left.T, right, out=term)
             total += np.exp(term.clip(_LEAST_EXPONENT, -_LEAST_EXPONENT, out=term), out=term)
         return total if columns is None else total.take(columns, axis=1)
+
+    def own_kernel(self, dtype: DTypeLike = np.float64) -> Floats:
+        """`kernel(self)`. It is symmetric, so a large one is computed in bands up to its diagonal."""
+        if (count := len(self.positions)) < 2 * _ROWS_OF_A_BAND:
+            return self.kernel(self, dtype)
+        total = np.empty((count, count), dtype)
+        for start in range(0, count, _ROWS_OF_A_BAND):
+            band = slice(start, stop := start + _ROWS_OF_A_BAND)
+            block = self.kernel(self[band], dtype, slice(stop))
+            total[:stop, band], total[band, :stop] = block, block.T
+        return total
 
     @cached_property
     def _lifted(self) -> Floats:

@@ -36,6 +36,11 @@ def as_points(values: ArrayLike, what: str = "the points") -> Floats:
     return read_only(points)
 
 
+def rows_of(array: Floats, numbers: Integers) -> Floats:
+    """`array[numbers]`. `take` is several times as fast, but would first copy the whole of a strided array."""
+    return array.take(numbers, axis=0) if array.flags.c_contiguous else array[numbers]
+
+
 def dot_rows(a: Floats, b: Floats) -> Floats:
     return np.einsum("...i,...i->...", a, b)
 

@@ -10,7 +10,7 @@ import numpy as np
 from .arrays import Floats, Integers, dot_rows, norm_rows
 from .places import Places
 
-_QUERIES_AT_ONCE = 2048
+_QUERIES_AT_ONCE = 1024
 _TRIANGLES_AT_ONCE = 8192
 _MOST_STEPS = 4
 _MOST_TRIANGLES_AT_A_VERTEX = 12
@@ -37,8 +37,9 @@ class Locator:
     def __init__(self, vertices: Floats, triangles: Integers) -> None:
         from scipy.spatial import cKDTree  # half a second of import that landmarks alone never need
 
-        self._triangles = triangles
-        self._corners = vertices[triangles]
+        self._vertices, self._triangles = vertices, triangles
+        # Coordinates come first in every array, so that each operation runs along memory.
+        self._corners = np.ascontiguousarray(vertices.T).take(triangles.T, axis=1)
         samples, self._owners = _samples_on(self._corners)
         self._tree = cKDTree(samples, balanced_tree=False, compact_nodes=False)
 
@@ -46,7 +47,8 @@ class Locator:
     def _fans(self) -> tuple[Integers, Integers, Integers]:
         """The triangles around each vertex, one vertex after another, with each one's start and count."""
         counts = np.bincount(self._triangles.ravel())
-        return np.argsort(self._triangles.ravel(), kind="stable") // 3, np.cumsum(counts) - counts, counts
+        owners = np.sort(self._triangles.ravel() * len(self._triangles) + np.arange(self._triangles.size) // 3)
+        return owners % len(self._triangles), np.cumsum(counts) - counts, counts
 
     def closest(self, points: Floats, candidates: int) -> Closest:
         candidates = min(candidates, len(self._owners))
@@ -54,29 +56,39 @@ class Locator:
         weights = np.empty((len(points), 3))
         for start in range(0, len(points), _QUERIES_AT_ONCE):
             batch = slice(start, start + _QUERIES_AT_ONCE)
-            near = self._owners[self._tree.query(points[batch], k=candidates)[1].reshape(-1, candidates)]
+            near = self._owners.take(self._tree.query(points[batch], k=candidates)[1].reshape(-1, candidates).T)
             triangles[batch], weights[batch], squared = self._best_of(points[batch], near)
             if candidates > 2:
                 self._walk(points[batch], triangles[batch], weights[batch], squared)
-        found = np.einsum("nk,nkd->nd", weights, self._corners[triangles])
-        return Closest(Places(self._triangles[triangles], weights), found, triangles, norm_rows(points - found))
+        places = Places(self._triangles.take(triangles, axis=0), weights)
+        found = places.interpolate(self._vertices)
+        return Closest(places, found, triangles, norm_rows(points - found))
 
     def _best_of(self, points: Floats, near: Integers) -> tuple[Integers, Floats, Floats]:
-        options, squared = _closest_on_triangles(points[:, None], self._corners[near])
-        best = np.arange(len(near)), squared.argmin(axis=1)
-        return near[best], options[best], squared[best]
+        """Of the k×n triangles `near` the points: the closest, the weights in it and the squared distance."""
+        a, ab, ac = self._corners.take(near, axis=2).swapaxes(0, 1)
+        ab -= a
+        ac -= a
+        offset = np.subtract(points.T[:, None], a, out=a)
+        pairs = (ab, ab), (ab, ac), (ac, ac), (ab, offset), (ac, offset), (offset, offset)
+        *products, from_corner = (np.einsum("dkn,dkn->kn", first, second) for first, second in pairs)
+        v, w, squared = _options(*products)
+        squared += from_corner
+        best = squared.reshape(-1, len(points)).argmin(axis=0) * len(points) + np.arange(len(points))
+        v, w = v.take(best), w.take(best)
+        return near.take(best, mode="wrap"), np.column_stack([1 - v - w, v, w]), squared.take(best)
 
     def _walk(self, points: Floats, triangles: Integers, weights: Floats, squared: Floats) -> None:
         """Improve, in place, the answers that lie on an edge."""
         fans, starts, counts = self._fans
         walking = np.arange(len(points))
         for _ in range(_MOST_STEPS):
-            walking = walking[weights[walking].min(axis=1) < 1e-12]
+            walking = walking[weights.T.take(walking, axis=1).min(axis=0) < 1e-12]
             if not len(walking):
                 return
             vertices = self._triangles[triangles[walking], weights[walking].argmax(axis=1)]
-            slots = np.arange(min(counts[vertices].max(), _MOST_TRIANGLES_AT_A_VERTEX))
-            around = fans[starts[vertices, None] + slots % counts[vertices, None]]
+            slots = np.arange(min(counts[vertices].max(), _MOST_TRIANGLES_AT_A_VERTEX))[:, None]
+            around = fans.take(starts[vertices] + np.minimum(slots, counts[vertices] - 1))
             found = self._best_of(points[walking], around)
             better = found[2] < squared[walking] * (1 - 1e-9)
             walking = walking[better]
@@ -99,40 +111,31 @@ def _solve_plane(bb: Floats, bc: Floats, cc: Floats, pb: Floats, pc: Floats) -> 
     return (cc * pb - bc * pc) * scale, (bb * pc - bc * pb) * scale
 
 
-def _closest_on_triangles(points: Floats, corners: Floats) -> tuple[Floats, Floats]:
-    """Weights and squared distance: the best of the foot in the plane and the three edges."""
-    ab, ac = corners[..., 1, :] - corners[..., 0, :], corners[..., 2, :] - corners[..., 0, :]
-    offset = points - corners[..., 0, :]
-    bb, bc, cc = dot_rows(ab, ab), dot_rows(ab, ac), dot_rows(ac, ac)
-    pb, pc = dot_rows(ab, offset), dot_rows(ac, offset)
+def _options(bb: Floats, bc: Floats, cc: Floats, pb: Floats, pc: Floats) -> tuple[Floats, Floats, Floats]:
+    """The foot in the plane and the closest point of each edge, from the products of the edges b, c and the offset p.
 
-    def excess(v: Floats | float, w: Floats | float) -> Floats:
-        return v * (v * bb + 2 * (w * bc - pb)) + w * (w * cc - 2 * pc)
-
-    def along(projection: Floats, squared_length: Floats) -> Floats:
-        return np.clip(projection / np.where(squared_length > 0, squared_length, np.inf), 0, 1)
-
-    v, w = _solve_plane(bb, bc, cc, pb, pc)
-    least = np.where((v >= 0) & (w >= 0) & (v + w <= 1), excess(v, w), np.inf)
-    on_far_edge = along(pc - pb + bb - bc, bb - 2 * bc + cc)
-    edges: list[tuple[Floats | float, Floats | float]] = [
-        (along(pb, bb), 0.0),
-        (0.0, along(pc, cc)),
-        (1 - on_far_edge, on_far_edge),
-    ]
-    for edge_v, edge_w in edges:
-        value = excess(edge_v, edge_w)
-        better = value < least
-        v, w, least = np.where(better, edge_v, v), np.where(better, edge_w, w), np.minimum(value, least)
-    return np.stack([1 - v - w, v, w], axis=-1), least + dot_rows(offset, offset)
+    Returns the weights of the second and third corner, and the squared distance less that from the first corner.
+    """
+    v, w = np.zeros((2, 4, *bb.shape))
+    v[0], w[0] = _solve_plane(bb, bc, cc, pb, pc)
+    projections, squares = np.array([pb, pc, pc - pb + bb - bc]), np.array([bb, cc, bb - 2 * bc + cc])
+    along = (projections / np.maximum(squares, 1e-200)).clip(0, 1)
+    v[1], w[2:], v[3] = along[0], along[1:], 1 - along[2]
+    excess = np.empty_like(v)
+    inside = (v[0] >= 0) & (w[0] >= 0) & (v[0] + w[0] <= 1)
+    excess[0] = np.where(inside, v[0] * (v[0] * bb + 2 * (w[0] * bc - pb)) + w[0] * (w[0] * cc - 2 * pc), np.inf)
+    np.multiply(along, along * squares - 2 * projections, out=excess[1:])
+    excess[3] += bb - 2 * pb
+    return v, w, excess
 
 
 def _samples_on(corners: Floats) -> tuple[Floats, Integers]:
-    """Each triangle's centroid, and rows of points across the long ones, with their triangles."""
-    lengths = np.column_stack([norm_rows(corners[:, (side + 1) % 3] - corners[:, side]) for side in range(3)])
+    """Each triangle's centroid, and rows of points across the long ones, with their triangles. `corners` is 3×3×M."""
+    sides = (corners[:, (side + 1) % 3] - corners[:, side] for side in range(3))
+    lengths = np.sqrt([np.einsum("dm,dm->m", side, side) for side in sides]).T
     longest = lengths.max(axis=1)
     spacing = max(1.25 * float(np.median(longest)), 1e-12)
-    samples, owners = [corners.mean(axis=1)], [np.arange(len(corners))]
+    samples, owners = [corners.mean(axis=1).T], [np.arange(len(lengths))]
 
     def steps_along(length: Floats) -> Integers:
         return np.clip(np.ceil(length / spacing), 1, _MOST_SAMPLES_ALONG_AN_EDGE).astype(np.int64)
@@ -141,7 +144,7 @@ def _samples_on(corners: Floats) -> tuple[Floats, Integers]:
     for first in range(0, len(all_long), _TRIANGLES_AT_ONCE):
         long = all_long[first : first + _TRIANGLES_AT_ONCE]
         base = lengths[long].argmin(axis=1)
-        start, end, apex = (corners[long, (base + step) % 3] for step in range(3))
+        start, end, apex = (corners[:, (base + step) % 3, long].T for step in range(3))
         width = end - start
         rows = np.maximum(steps_along(longest[long]) + 1, 4)
         of_row, height = _spread(rows)

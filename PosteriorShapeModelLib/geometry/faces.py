@@ -55,20 +55,23 @@ def flat_faces(points: Floats, normals: Floats, tolerance_mm: float) -> Integers
     """
     faces = np.full(len(points), -1)
     fewest = max(_SMALLEST_FLAT * len(points), 10)
+    centred = points - points.mean(axis=0) if len(points) else points
+    lifted, facing = np.array([*centred.T, np.ones(len(points))]), np.array(normals.T, order="C")
     for seed in range(min(_PLANES_TRIED, len(points))):
         if faces[seed] >= 0:
             continue
-        centre, axis = points[seed], normals[seed]
-        alike = np.flatnonzero((normals @ axis > 0.9) & (faces < 0))
+        centre, axis = centred[seed], normals[seed]
+        alike = np.flatnonzero(axis @ facing > 0.9)
+        own = lifted.take(alike, axis=1)
         for slack in (3, 2, 1):
-            level = alike[np.abs((points[alike] - centre) @ axis) < slack * tolerance_mm]
-            if len(level) < fewest:
+            level = own.compress(np.abs(axis @ own[:3] - axis @ centre) < slack * tolerance_mm, axis=1)
+            if (count := level.shape[1]) < fewest:
                 break
-            centre = points[level].mean(axis=0)
-            offsets = points[level] - centre
-            axis = np.linalg.eigh(offsets.T @ offsets)[1][:, 0]
+            moments = level @ level.T / count
+            centre = moments[3, :3]
+            axis = np.linalg.eigh(moments[:3, :3] - centre[:, None] * centre)[1][:, 0]
         else:
-            layer = alike[np.abs((points[alike] - centre) @ axis) < 4 * tolerance_mm]
-            if len(level) > _FLAT_SHARE * len(layer):
-                faces[layer] = faces.max() + 1
+            layer = alike[np.abs(axis @ own[:3] - axis @ centre) < 4 * tolerance_mm]
+            if count > _FLAT_SHARE * len(layer):
+                faces[layer], facing[:, layer] = faces.max() + 1, 0
     return faces

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Integers, Mask
+from .arrays import Floats, Integers, Mask, rows_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Places:
 
     def interpolate(self, per_vertex: Floats) -> Floats:
         """Values at the places, from an array with one entry (of any shape) for each vertex."""
-        return np.einsum("nk,nk...->n...", self.weights, per_vertex[self.corners])
+        return np.einsum("nk,nk...->n...", self.weights, rows_of(per_vertex, self.corners))
 
     @property
     def nearest_vertices(self) -> Integers:

@@ -112,6 +112,11 @@ def motion_along(offsets: Floats, directions: Floats) -> Floats:
     return np.array([u, v, w, y * w - z * v, z * u - x * w, x * v - y * u]).T
 
 
+def unknown_pose(offsets: Floats, directions: Floats, size: float) -> Floats:
+    """`motion_along` for shifts by a shape's size and turns by a radian: far more than shapes differ by."""
+    return motion_along(offsets, directions) * np.repeat([size, 1.0], 3)
+
+
 def motion_basis(offsets: Floats) -> Floats:
     """The six small rigid motions of n points as the columns of a 3n×6 matrix."""
     return motion_along(np.repeat(offsets, 3, axis=0), np.tile(np.eye(3), (len(offsets), 1)))

@@ -127,8 +127,8 @@ class Surface:
 
     @cached_property
     def _edges_and_uses(self) -> tuple[Integers, Integers]:
-        ends = np.sort(self.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
-        keys, uses = np.unique(ends[:, 0] * len(self.vertices) + ends[:, 1], return_counts=True)
+        start, end = self.triangles.ravel(), np.roll(self.triangles, 1, axis=1).ravel()
+        keys, uses = np.unique(np.minimum(start, end) * len(self.vertices) + np.maximum(start, end), return_counts=True)
         return read_only(np.column_stack(np.divmod(keys, len(self.vertices)))), read_only(uses)
 
     @property

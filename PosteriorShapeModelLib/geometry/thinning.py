@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Floats, Integers
+from .arrays import Floats, Integers, dot_rows
 
 
 def spread_subset(points: Floats, most: int, spacing: float = 0.0) -> Integers:
@@ -13,16 +13,15 @@ def spread_subset(points: Floats, most: int, spacing: float = 0.0) -> Integers:
     """
     if not len(points):
         return np.zeros(0, dtype=np.int64)
-    centred = np.ascontiguousarray((points - points.mean(axis=0)).T)
-    squares = (centred**2).sum(axis=0)
-    gaps = np.full(len(points), np.inf)
-    rounding = 1e-12 * squares.max()
-    chosen = [int(squares.argmax())]
-    while len(chosen) < min(most, len(points)):
-        last = chosen[-1]
-        np.minimum(gaps, squares + squares[last] - 2 * centred[:, last] @ centred, out=gaps)
-        farthest = int(gaps.argmax())
-        if gaps[farthest] <= spacing**2 + rounding:
+    centred = points - points.mean(axis=0)
+    squares, ones = dot_rows(centred, centred), np.ones(len(points))
+    # One product of a row with the columns gives a point's squared distance from all.
+    rows, columns = np.column_stack([-2 * centred, ones, squares]), np.array([*centred.T, squares, ones])
+    gaps, least = np.full(len(points), np.inf), spacing**2 + 1e-12 * squares.max()
+    chosen = [farthest := squares.argmax()]
+    for _ in range(min(most, len(points)) - 1):
+        farthest = np.minimum(gaps, rows[farthest].dot(columns), out=gaps).argmax()
+        if gaps[farthest] <= least:
             break
         chosen.append(farthest)
     return np.array(chosen)

@@ -11,7 +11,7 @@ from ..gaussian.residual import RELATIVE_LENGTHS, ResidualProcess, Sites
 from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, Integers, dot_rows
 from ..geometry.connectivity import averaging
-from ..geometry.rigid import fit_rigid, motion_along, motion_basis
+from ..geometry.rigid import fit_rigid, motion_basis, unknown_pose
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..model.shape_model import Prior
@@ -123,8 +123,7 @@ def _sites(mean: Surface, shape: Floats, rng: np.random.Generator) -> tuple[Inte
 
 
 def _trial(mean: Surface, vertices: Integers, normals: Floats, offsets: Floats, modes: Floats) -> Trial:
-    # The pose is unknown: any prior much wider than the shapes' own variation will do.
-    pose = motion_along(mean.vertices[vertices] - mean.centroid, normals) * np.repeat([mean.size, 1.0], 3)
+    pose = unknown_pose(mean.vertices[vertices] - mean.centroid, normals, mean.size)
     return Trial(vertices, normals, dot_rows(offsets, normals), modes, pose)
 
 

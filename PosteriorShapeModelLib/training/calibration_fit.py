@@ -39,7 +39,7 @@ def fit_residual(trials: list[Trial], sites: Sites, people: int, progress: Progr
         growth = dot_rows(own.positions, trial.normals)
         singles = (Sites(own.positions, own.amplitudes[:, [j]], own.lengths[[j]]) for j in range(len(own.lengths)))
         terms.append(
-            np.array([np.outer(growth, growth), *(one.kernel(one) * alike for one in singles), np.eye(len(alike))])
+            np.array([np.outer(growth, growth), *(one.own_kernel() * alike for one in singles), np.eye(len(alike))])
         )
     variances = _most_likely_variances(trials, terms, sites.lengths, people, progress)
     # Few shapes say little about how well shapes are completed, so the scale then stays near one.
@@ -57,8 +57,6 @@ def _most_likely_variances(
     A weak prior, which matters below about five shapes, keeps a variance from vanishing because a
     few shapes happened to agree.
     """
-    from scipy.linalg import cho_factor, cho_solve
-
     explained = [trial.modes @ trial.modes.T + trial.pose @ trial.pose.T for trial in trials]
     typical = (_TYPICAL_AMPLITUDE_PER_LENGTH * np.array([1, *lengths, lengths[-1] / 2])) ** 2
     belief = 4 / (people - 1) ** 2 * len(trials) / min(people - 1, len(trials))
@@ -68,11 +66,11 @@ def _most_likely_variances(
         gradient = belief * (typical / variances - 1)
         curvature = np.diag(belief * typical / variances + 1e-3)
         for trial, own_terms, own_explained in zip(trials, terms, explained, strict=True):
-            factor = cho_factor(own_explained + np.tensordot(variances, own_terms, 1), check_finite=False)
-            inverse = cho_solve(factor, np.eye(len(trial.offsets)), check_finite=False)
+            flat = own_terms.reshape(len(variances), -1)
+            inverse = _inverse(own_explained + (variances @ flat).reshape(own_explained.shape))
             weights = inverse @ trial.offsets
             pulls = variances[:, None] * (own_terms @ weights)
-            gradient += pulls @ weights - variances * np.tensordot(own_terms, inverse, 2)
+            gradient += pulls @ weights - variances * (flat @ inverse.ravel())
             curvature += pulls @ inverse @ pulls.T
         change = np.clip(np.linalg.solve(curvature + np.diag(np.abs(gradient)) / 2, gradient), -1.5, 1.5)
         variances = variances * np.exp(change)
@@ -82,26 +80,37 @@ def _most_likely_variances(
     return variances
 
 
+def _inverse(covariance: Floats) -> Floats:
+    from scipy.linalg import cholesky, lapack
+
+    half = lapack.dpotri(cholesky(covariance.T, lower=True, check_finite=False), lower=True, overwrite_c=True)[0]
+    half.flat[:: len(half) + 1] /= 2
+    return np.add(half, half.T, order="C")
+
+
 def _scale_for_completion(trials: list[Trial], terms: list[Floats], variances: Floats, sites: Sites) -> float:
     """The factor on the modes and the long lengths that makes errors of completion one SD on average.
 
     The likelihood of whole shapes is decided by the detail, and counts twice what the modes and the
     long lengths can both do. The tasks here, a few points or one end given, depend on little else.
     """
-    rng = np.random.default_rng(0)
+    from scipy.linalg import eigh
+
+    rng, squares = np.random.default_rng(0), _SCALES_TRIED[:, None] ** 2
     axis = np.linalg.svd(sites.positions, full_matrices=False)[2][0]
     mean_squares = []
     for trial, own_terms in zip(trials, terms, strict=True):
-        parts = variances[:, None, None] * own_terms
-        scaled = trial.modes @ trial.modes.T + parts[:_LONG_TERMS].sum(axis=0)
-        fixed = trial.pose @ trial.pose.T + parts[_LONG_TERMS:].sum(axis=0)
+        scaled = trial.modes @ trial.modes.T + np.tensordot(variances[:_LONG_TERMS], own_terms[:_LONG_TERMS], 1)
+        fixed = trial.pose @ trial.pose.T + np.tensordot(variances[_LONG_TERMS:], own_terms[_LONG_TERMS:], 1)
         count, along = len(trial.offsets), np.argsort(sites.positions[trial.vertices] @ axis)
         tasks = [rng.permutation(count)[: min(given, count // 2)] for given in _SPARSE_COUNTS]
         for given in [*tasks, along[: count // 3], along[::-1][: count // 3]]:
-            hidden = np.setdiff1d(np.arange(count), given)
-            rows = _SCALES_TRIED[:, None, None] ** 2 * scaled[given] + fixed[given]
-            gains = np.linalg.solve(rows[:, :, given], rows[:, :, hidden])
-            errors = trial.offsets[hidden] - trial.offsets[given] @ gains
-            before = _SCALES_TRIED[:, None] ** 2 * np.diag(scaled)[hidden] + np.diag(fixed)[hidden]
-            mean_squares.append(np.mean(errors**2 / (before - (gains * rows[:, :, hidden]).sum(axis=1)), axis=1))
+            hidden = np.delete(np.arange(count), given)
+            # In the axes that make both parts diagonal, every scale's solution is a division.
+            ratios, axes = eigh(scaled[given][:, given], fixed[given][:, given], check_finite=False)
+            rows = squares[..., None] * (axes.T @ scaled[given][:, hidden]) + axes.T @ fixed[given][:, hidden]
+            precisions = 1 / (squares * ratios + 1)[:, None]
+            errors = trial.offsets[hidden] - (trial.offsets[given] @ axes * precisions @ rows)[:, 0]
+            before = squares * np.diag(scaled)[hidden] + np.diag(fixed)[hidden]
+            mean_squares.append(np.mean(errors**2 / (before - (precisions @ rows**2)[:, 0]), axis=1))
     return float(np.exp(np.interp(0, -np.log(np.mean(mean_squares, axis=0)), np.log(_SCALES_TRIED))))
