@@ -30,7 +30,7 @@ from PosteriorShapeModelSlicer.logic import Logic  # noqa: E402
 if TYPE_CHECKING:
     from PosteriorShapeModelSlicer.self_test.tasks import TaskChecks
 
-_MANUAL = Path(PosteriorShapeModelLib.__file__).resolve().parents[1] / "docs" / "panel.md"
+_MANUAL = Path(PosteriorShapeModelLib.__file__).resolve().parents[1] / "docs" / "README.md"
 
 
 class PosteriorShapeModel(ScriptedLoadableModule):

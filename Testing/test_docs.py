@@ -16,6 +16,27 @@ def test_links(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def headings(page):
+    """As GitHub turns them into anchors."""
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_links_to_headings():
+    broken = [
+        f"{page.name}: {target}#{anchor}"
+        for page in PAGES
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text(encoding="utf-8"))
+        if anchor not in headings(page.parent / target if target else page)
+    ]
+    assert broken == []
+
+
+def test_the_index_leads_to_every_page():
+    index = (ROOT / "docs" / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"{page.name})" not in index] == []
+
+
 @pytest.mark.parametrize(
     "name",
     [
