@@ -85,6 +85,7 @@ class Sides:
     roughness: Final = 0.006  # a length's amplitude, over the root of that length times the extent
     white: Final = 0.0004  # of the extent
     fewest_people: Final = 3  # to learn from
+    belief_in_usual: Final = 2.0  # the people that these values count as, beside the training pairs
     odds_of_the_same_person: Final = 12.0  # before the fit: a wrong file is rare, and a surface overstates the odds
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
@@ -13,7 +13,7 @@ from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, Integers
 from ..model.shape_model import Prior
 from ..thresholds import Statistics
-from ..training.training_record import scan_records, training_names
+from ..training.training_record import named_pairs, scan_records, training_names
 from ..training.variables import joined_people
 
 PEOPLE_BY_LIKENESS = FindingKind(
@@ -23,7 +23,6 @@ PEOPLE_BY_LIKENESS = FindingKind(
     "A column 'person' in the table states who is who.",
 )
 
-_LEFT_TO_RIGHT = {"left": "right", "l": "r"}
 _SIDE_WORD = re.compile(r"(?<![a-z])(l|r|lt|rt|left|right)(?![a-z])")
 
 
@@ -34,7 +33,7 @@ def people_of(model: Prior, shapes: Floats) -> tuple[Integers, list[Finding]]:
         return joined_people(known["people"]), []
     names = training_names(model)
     partners = list(range(len(names)))
-    for left, right in _named_pairs(names):
+    for left, right in named_pairs(names):
         partners[right] = left
     people = joined_people(partners, known.get("rows") or partners)
     with_lookalikes = joined_people(people, related_groups(shapes, model.mean))
@@ -72,16 +71,6 @@ def _sides_by_name(names: Sequence[str]) -> list[str | None]:
     for name in names:
         letters = {word[0] for word in _SIDE_WORD.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())}
         sides.append({"l": "left", "r": "right"}[letters.pop()] if len(letters) == 1 else None)
-    for left, right in _named_pairs(names):
+    for left, right in named_pairs(names):
         sides[left], sides[right] = "left", "right"
     return sides
-
-
-def _named_pairs(names: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """The positions of names that differ only in their side, as C01LFE and C01RFE, or 07/left and 07/right."""
-    positions = {name.casefold(): position for position, name in enumerate(names)}
-    for name, position in positions.items():
-        for left, right in _LEFT_TO_RIGHT.items():
-            swapped = [name[: found.start()] + right + name[found.end() :] for found in re.finditer(left, name)]
-            for other in {*swapped, name.replace(left, right)} & positions.keys() - {name}:
-                yield position, positions[other]

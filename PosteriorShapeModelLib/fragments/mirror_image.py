@@ -8,7 +8,7 @@ from ..evidence.fitted_other_side import FittedOtherSide, fingerprint
 from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, Mask, dot_rows
 from ..geometry.connectivity import adjacency
-from ..geometry.rigid import Rigid, motion_along
+from ..geometry.rigid import Rigid, fit_rigid, motion_along
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..model.shape_model import Posterior
@@ -25,8 +25,9 @@ def as_other_side(
     fit: Conditional, given: Surface, heights: Heights, mirrored: bool | None, source: str, is_own_half: bool = False
 ) -> FittedOtherSide:
     """`given` is the scan's anatomy, and `heights` are its heights over the fit's mean."""
-    mean, to_model = fit.mean, fit.pose.inverse
+    mean = fit.mean
     centre = mean.vertices + carried_on(mean, heights.mm, heights.measured)[:, None] * mean.normals
+    to_model = fit_rigid(centre, fit.prior.mean.vertices, mean.vertex_areas, mirror=fit.mirrored)
     # A lone vertex that was not measured lies on a spur, and is no gap.
     seen = heights.measured | (adjacency(mean) @ (adjacency(mean) @ heights.measured == 0) == 0)
     modes, further_sd = _still_open(fit, ~seen)

@@ -16,6 +16,7 @@ from ..geometry.rigid import fit_rigid
 from ..model.shape_model import Prior
 from ..progress import Progress, silent
 from .raw_scans import kept_of_scans
+from .sides import with_side_difference
 from .training import train_model
 from .training_record import centroid_size
 
@@ -61,7 +62,7 @@ def model_from(
         shapes, found.triangles, landmarks=found.landmarks, held_out=held_out, gaps=found.gaps, progress=progress
     )
     model = model.transformed(fit_rigid(model.mean.vertices, _usual_place(found)))
-    return model.with_description(
+    model = model.with_description(
         side=side or named_side,
         calibration=model.description.calibration if found.holds_scans else None,
         regions=dict(found.regions),
@@ -72,6 +73,7 @@ def model_from(
             **({} if points is None else kept_of_scans(model, shapes, points)),
         },
     )
+    return with_side_difference(model)
 
 
 def _usual_place(found: Correspondence) -> Floats:

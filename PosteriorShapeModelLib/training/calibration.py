@@ -51,9 +51,9 @@ def calibrate(model: Prior, unseen: Floats | None = None, *, progress: Progress 
     rng = np.random.default_rng(0)
     trials = []
     for index in _chosen(len(shapes)):
-        vertices, normals = _sites(model.mean, shapes[index], rng)
+        vertices, normals = trial_sites(model.mean, shapes[index], rng)
         modes = model.probes(vertices, normals).loadings.astype(np.float64)
-        trials.append(_trial(model.mean, vertices, normals, offsets[index].reshape(-1, 3)[vertices], modes))
+        trials.append(trial_of(model.mean, vertices, normals, offsets[index].reshape(-1, 3)[vertices], modes))
     how = f"on {len(shapes)} shape{'s' * (len(shapes) != 1)} from outside the model"
     calibrated = _with_residual(model, trials, misses.reshape(shapes.shape), len(shapes) + 1, how, progress)
     return replace(calibrated, noise_sd=float(np.sqrt(np.mean(misses**2))))
@@ -73,11 +73,11 @@ def calibrate_by_leaving_out(model: Prior, held_out: Floats | None = None, *, pr
     rng = np.random.default_rng(0)
     trials = []
     for index in _chosen(len(shapes)):
-        vertices, normals = _sites(mean, tested[index], rng)
+        vertices, normals = trial_sites(mean, tested[index], rng)
         others = shapes[:, vertices][groups != groups[index]]
         centre = others.mean(axis=0)
         modes = dot_rows(others - centre, normals).T / np.sqrt(len(others))
-        trials.append(_trial(mean, vertices, normals, tested[index, vertices] - centre, modes))
+        trials.append(trial_of(mean, vertices, normals, tested[index, vertices] - centre, modes))
     people = len(np.unique(groups))
     how = f"by leaving out each of {len(shapes)} training shapes"
     how += f", in {people} groups of related ones" * (people < len(shapes))
@@ -111,7 +111,7 @@ def _misses(model: Prior, tested: Floats, groups: Integers) -> Floats:
     return np.array(misses)
 
 
-def _sites(mean: Surface, shape: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:
+def trial_sites(mean: Surface, shape: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:
     """Vertices all over, for the long lengths, and close to some of those, for the short ones."""
     on_surface = np.flatnonzero(mean.vertex_areas > 0)
     pool = rng.choice(on_surface, min(len(on_surface), 3 * _SPREAD_SITES), replace=False)
@@ -122,7 +122,7 @@ def _sites(mean: Surface, shape: Floats, rng: np.random.Generator) -> tuple[Inte
     return vertices, mean.with_vertices(shape).normals[vertices]
 
 
-def _trial(mean: Surface, vertices: Integers, normals: Floats, offsets: Floats, modes: Floats) -> Trial:
+def trial_of(mean: Surface, vertices: Integers, normals: Floats, offsets: Floats, modes: Floats) -> Trial:
     pose = unknown_pose(mean.vertices[vertices] - mean.centroid, normals, mean.size)
     return Trial(vertices, normals, dot_rows(offsets, normals), modes, pose)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..gaussian.residual import Sites
 from ..geometry.arrays import Floats, Integers, dot_rows
-from ..progress import Progress
+from ..progress import Progress, silent
 
 _MOST_STEPS = 25
 _TYPICAL_AMPLITUDE_PER_LENGTH = 0.04
@@ -35,13 +35,13 @@ def fit_residual(trials: list[Trial], sites: Sites, people: int, progress: Progr
     """The variances of the scaling, of each length and of the white noise; and the coefficients' SD."""
     terms = []
     for trial in trials:
-        own, alike = sites[trial.vertices], trial.normals @ trial.normals.T
+        own = sites[trial.vertices]
         growth = dot_rows(own.positions, trial.normals)
-        singles = (Sites(own.positions, own.amplitudes[:, [j]], own.lengths[[j]]) for j in range(len(own.lengths)))
-        terms.append(
-            np.array([np.outer(growth, growth), *(one.own_kernel() * alike for one in singles), np.eye(len(alike))])
-        )
-    variances = _most_likely_variances(trials, terms, sites.lengths, people, progress)
+        terms.append(np.array([np.outer(growth, growth), *kernels_of(own, trial.normals)]))
+    # A weak prior keeps a variance from vanishing because a few shapes happened to agree.
+    typical = (_TYPICAL_AMPLITUDE_PER_LENGTH * np.array([1, *sites.lengths, sites.lengths[-1] / 2])) ** 2
+    belief = 4 / (people - 1) ** 2 * len(trials) / min(people - 1, len(trials))
+    variances = most_likely_variances(trials, terms, typical, belief, progress)
     # Few shapes say little about how well shapes are completed, so the scale then stays near one.
     scale = _scale_for_completion(trials, terms, variances, sites) ** ((people - 2) / (people + 2))
     variances[:_LONG_TERMS] *= scale**2
@@ -49,17 +49,17 @@ def fit_residual(trials: list[Trial], sites: Sites, people: int, progress: Progr
     return variances, scale
 
 
-def _most_likely_variances(
-    trials: list[Trial], terms: list[Floats], lengths: Floats, people: int, progress: Progress
-) -> Floats:
-    """Average-information Newton steps on the variances' logarithms.
+def kernels_of(sites: Sites, normals: Floats) -> list[Floats]:
+    """The covariance along the normals: of each length alone, and of white noise."""
+    singles = (Sites(sites.positions, sites.amplitudes[:, [j]], sites.lengths[[j]]) for j in range(len(sites.lengths)))
+    return [*(one.own_kernel() * (normals @ normals.T) for one in singles), np.eye(len(normals))]
 
-    A weak prior, which matters below about five shapes, keeps a variance from vanishing because a
-    few shapes happened to agree.
-    """
+
+def most_likely_variances(
+    trials: list[Trial], terms: list[Floats], typical: Floats, belief: float, progress: Progress = silent
+) -> Floats:
+    """Of each term, by average-information Newton steps on the logarithms. `typical` counts as `belief` trials."""
     explained = [trial.modes @ trial.modes.T + trial.pose @ trial.pose.T for trial in trials]
-    typical = (_TYPICAL_AMPLITUDE_PER_LENGTH * np.array([1, *lengths, lengths[-1] / 2])) ** 2
-    belief = 4 / (people - 1) ** 2 * len(trials) / min(people - 1, len(trials))
     variances = typical / 4
     for step in range(_MOST_STEPS):
         progress("Calibrating", step, _MOST_STEPS)

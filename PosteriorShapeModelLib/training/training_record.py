@@ -1,11 +1,15 @@
 """What a model remembers of the scans that it was built from."""
 
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..geometry.arrays import Floats
 from ..model.shape_model import Prior
+
+_LEFT_TO_RIGHT = {"left": "right", "l": "r"}
 
 
 def scan_records(model: Prior) -> list[dict[str, Any]]:
@@ -25,6 +29,16 @@ def training_names(model: Prior) -> list[str]:
     names = [str(scan.get("name") or number) for number, scan in enumerate(scan_records(model), 1)]
     distinct = len({name.casefold() for name in names}) == len(names)
     return names if distinct else [f"{number}-{name}" for number, name in enumerate(names, 1)]
+
+
+def named_pairs(names: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """The positions of names that differ only in their side, as C01LFE and C01RFE, or 07/left and 07/right."""
+    positions = {name.casefold(): position for position, name in enumerate(names)}
+    for name, position in positions.items():
+        for left, right in _LEFT_TO_RIGHT.items():
+            swapped = [name[: found.start()] + right + name[found.end() :] for found in re.finditer(left, name)]
+            for other in {*swapped, name.replace(left, right)} & positions.keys() - {name}:
+                yield position, positions[other]
 
 
 def centroid_size(vertices: Floats) -> float:

@@ -91,7 +91,8 @@ def test_it_tells_the_side_and_the_patient_s_variables():
     heights = [bone.height_cm for bone in psm.synthetic_femora(25, np.random.default_rng(0), vertices=300)[1:]]
     model = psm.with_variables(model, {"height": heights})
     alone, whole = model.condition(other).estimate("height"), psm.complete_surface(model, other.surface).posterior
-    assert alone.value == pytest.approx(whole.estimate("height").value, abs=1)
+    assert alone.value == pytest.approx(model.estimate("height", whole.mean).value, abs=0.5)
+    assert alone.interval[0] < psm.synthetic_femora(1, np.random.default_rng(5))[0].height_cm < alone.interval[1]
     assert model.condition(other, psm.Variables(height=alone.value)).mean.size == pytest.approx(whole.mean.size, 0.002)
 
 

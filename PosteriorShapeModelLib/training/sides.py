@@ -1,0 +1,68 @@
+"""Learning how the two sides of one person differ, from the training people who have both."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..gaussian.side_difference import SideDifference, twist_of
+from ..gaussian.subject_groups import related_groups
+from ..geometry.arrays import Floats, dot_rows
+from ..model.shape_model import Prior
+from ..thresholds import Sides
+from .calibration import trial_of, trial_sites
+from .calibration_fit import kernels_of, most_likely_variances
+from .training_record import named_pairs, scan_records, training_names
+
+_MOST_TRIALS = 24
+_USUAL_SHARE_OF_PAIRS = 0.2
+
+
+def with_side_difference(model: Prior, pairs: list[tuple[int, int]] | None = None) -> Prior:
+    """`pairs` are rows of the scores; by default, those that the build's record shows. Too few teach nothing."""
+    pairs = training_pairs(model) if pairs is None else pairs
+    if len(pairs) < Sides.fewest_people or model.residual is None:
+        return model
+    shapes = model.training_shapes
+    first, second = np.transpose(pairs)
+    learnt = _learnt(model, shapes, shapes[first] - shapes[second], np.array(pairs))
+    learnt = replace(learnt, pairs=[[int(row) for row in pair] for pair in pairs])
+    return model.with_description(records={**model.description.records, **learnt.record})
+
+
+def training_pairs(model: Prior) -> list[tuple[int, int]]:
+    """By their names, or else two shapes of opposite sides that are as alike as one person's."""
+    if pairs := list(named_pairs(training_names(model))):
+        return pairs
+    mirrored = np.array([bool(scan.get("mirrored")) for scan in scan_records(model)])
+    if mirrored.all() or not mirrored.any():
+        return []
+    groups = related_groups(model.training_shapes, model.mean)
+    members = (np.flatnonzero(groups == group) for group in np.unique(groups))
+    return [(int(own[0]), int(own[1])) for own in members if len(own) == 2 and mirrored[own].sum() == 1]
+
+
+def _learnt(model: Prior, shapes: Floats, differences: Floats, rows: Floats) -> SideDifference:
+    """Each difference is explained by modes that its own person, the `rows` of the shapes, has no part in."""
+    usual, rng, count = SideDifference.usual(model), np.random.default_rng(0), len(differences)
+    unit = replace(usual, amplitudes_mm=[1.0] * len(usual.amplitudes_mm)).process(model).sites_on(model.mean.vertices)
+    twist, trials, terms = twist_of(model), [], []
+    for index in np.unique(np.arange(_MOST_TRIALS) * count // _MOST_TRIALS):
+        vertices, normals = trial_sites(model.mean, shapes[rows[index, 0]], rng)
+        others = np.delete(shapes[:, vertices], rows[index], axis=0)
+        fields = (
+            (others - others.mean(axis=0)) / np.sqrt(len(others)),
+            np.delete(differences[:, vertices], index, axis=0) / np.sqrt(count - 1),
+            twist[None, vertices],
+            model.mean.normals[None, vertices],
+        )
+        responses = [dot_rows(field, normals) for field in fields]
+        trials.append(
+            trial_of(model.mean, vertices, normals, differences[index, vertices], np.zeros((len(normals), 0)))
+        )
+        terms.append(np.array([*(own.T @ own for own in responses), *kernels_of(unit[vertices], normals)]))
+    typical = [usual.of_population, _USUAL_SHARE_OF_PAIRS, usual.twist, usual.offset_mm, *usual.amplitudes_mm]
+    variances = most_likely_variances(trials, terms, np.square([*typical, usual.white_sd_mm]), Sides.belief_in_usual)
+    of_population, of_pairs, twist_sd, offset_mm, *amplitudes, white_sd = np.sqrt(variances).tolist()
+    return SideDifference(of_population, of_pairs, twist_sd, offset_mm, amplitudes, white_sd, [], count)
