@@ -11,6 +11,7 @@ from .errors import InputError
 from .evidence.corresponding_part import CorrespondingPart
 from .evidence.landmarks import Landmarks
 from .evidence.patient_variables import Variables
+from .evidence.radiograph import Radiograph
 from .evidence.surface_points import SurfacePoints
 from .files.images import read_volume, write_volume
 from .files.models import load_atlas, load_model

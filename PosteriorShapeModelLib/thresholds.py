@@ -152,6 +152,38 @@ class OnBone:
     chip_sds: Final = 3.5  # so deep under the prediction, it is no healthy hollow
 
 
+class Radiographs:
+    """What is assumed of a view's geometry, and of the clicks on it."""
+
+    above_detector_mm: Final = 130.0  # 15 % larger at a metre; a knee lies lower and a heavy patient's hip higher
+    above_detector_sd_mm: Final = 60.0
+    ball_level_mm: Final = 10.0  # the SD of a ball's or a ruler's height above the bone beside it
+    ball_reading_mm: Final = 0.15  # the SD of the length that is read off the picture
+    stated_level_mm: Final = 20.0  # the same as a ball's, for a magnification that is stated
+    angle_sd: Final = 0.26  # radians between an AP and a lateral view, if each is off by 10°
+    least_angle: Final = 0.17  # radians: beams closer to parallel tell no depth
+    nearest_source_mm: Final = 20.0
+    click: Final = 0.014  # of the extent: 3.5 mm on a femur, where most landmarks lie over other bone
+
+
+class Outlines:
+    """Lengths are shares of the extent. Set on every other femur of one set."""
+
+    least_spacing: Final = 0.012  # closer points share their errors
+    least_sd: Final = 0.0014  # 0.35 mm on a femur: no edge is drawn better, however smooth the curve
+    roughness: Final = 0.0002  # by which the outermost of a real surface lies beyond the smooth one
+    most_sd: Final = 0.008
+    first_slack: Final = 0.008
+    first_reach: Final = 0.04  # a point farther from the start's outline is of another bone
+    reach: Final = 0.014  # the same, from the fitted outline
+    least_agreement: Final = 0.7  # the cosine between the two curves
+    outer_lead: Final = 0.008  # of two lines of the model that nearly coincide, the outer one is matched
+    turn_as_distance: Final = 0.025  # a curve at a right angle matches as poorly as one this far away
+    worth_a_note: Final = 0.05  # the share of a view's outline that is set aside
+    failed: Final = 0.4
+    least_fitting: Final = 0.45  # of all points, or there is no fit at all
+
+
 class Likeness:
     """An image's score is 1 if it fits as the training images did. Set on turned, cut and spoiled hippocampi."""
 

@@ -16,6 +16,7 @@ from ..findings import Finding
 from ..gaussian.current_shape import PATIENT, CurrentShape
 from ..gaussian.linear import Observations, Update
 from ..gaussian.population import Population
+from ..gaussian.tie import Tie
 from ..geometry.arrays import Floats, Integers, Mask
 from ..geometry.places import Places
 
@@ -44,7 +45,7 @@ class Evidence(ABC):
 
     @classmethod
     @abstractmethod
-    def bind(cls, items: Sequence[Self], model: Population) -> Term | None:
+    def bind(cls, items: Sequence[Self], model: Population) -> Term | list[Term] | None:
         """All the items of this kind in one frame, checked against the model. None if they say nothing."""
 
     def for_model(self, prior: Population) -> Evidence:
@@ -122,10 +123,12 @@ class Term(ABC):
 
     slides: whether it must be matched to a shape, and so needs a start from elsewhere.
     is_dense: whether it stands for a whole stretch of surface.
+    is_projected: whether its points are rays, with no depth of their own.
     """
 
     slides = False
     is_dense = False
+    is_projected = False
 
     def __init__(self, items: Sequence[Evidence], model: Population) -> None:
         self.model, self.frame, kind = model, items[0].frame, items[0].kind
@@ -168,6 +171,10 @@ class Term(ABC):
     def follow(self, shape: CurrentShape, stay_within_mm: float = 0.0) -> float:
         """Match again, but for matches that would move less than this. Returns how far the shape has moved there."""
         return 0.0
+
+    def ties(self, shape: CurrentShape, terms: Sequence[Term]) -> Iterator[Tie]:
+        """What it knows of its frame's pose, alone or beside the other `terms`, near the present poses."""
+        return iter(())
 
     def residuals(self, shape: CurrentShape) -> Residuals | None:
         return None

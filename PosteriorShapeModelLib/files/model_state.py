@@ -20,6 +20,7 @@ from ..evidence import (  # noqa: F401 (they register)
     fitted_other_side,
     landmarks,
     patient_variables,
+    radiograph,
     surface_points,
 )
 from ..evidence.landmarks import places_of_record, record_of_places

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
-
-import numpy as np
+from itertools import count
+from typing import Any, cast
 
 from ..errors import InputError, blaming
 from ..evidence.fitted_other_side import FittedOtherSide
 from ..evidence.point_term import PointTerm
 from ..evidence.protocols import Anchors, Evidence, Term
-from ..gaussian.current_shape import PATIENT, CurrentShape
+from ..gaussian.current_shape import PATIENT, UNPLACED, CurrentShape
 from ..gaussian.population import Population
-from ..geometry.arrays import Floats
-from ..geometry.rigid import Rigid, motion_basis
+from ..gaussian.tie import Tie
+from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
 from .departures import with_departures
 
@@ -41,30 +40,6 @@ class Settings:
     @property
     def gives_pose(self) -> bool:
         return self.pose is not None or self.fixed_pose
-
-
-@dataclass(frozen=True, eq=False)
-class Tie:
-    """A prior on a frame's pose: it lies near `to`, or near the pose of the frame `after` followed by `to`.
-
-    sds: of three shifts in mm at the `pivot`, a place in the model's frame, and of three turns in radians;
-        or of the combinations of these six that are the rows of `axes`.
-    """
-
-    frame: str
-    to: Rigid
-    pivot: Floats
-    sds: Floats
-    after: str | None = None
-    axes: Floats = field(default_factory=lambda: np.eye(6))
-
-    def departure(self, shape: CurrentShape) -> Floats:
-        motion = (self.to @ shape.poses[self.after] if self.after else self.to).inverse @ shape.poses[self.frame]
-        return self.axes @ np.append(motion(self.pivot) - self.pivot, motion.rotation_vector)
-
-    def response(self, centroid: Floats) -> Floats:
-        """n×6: the departure's, to a small motion about the centroid."""
-        return self.axes @ np.vstack([motion_basis((self.pivot - centroid)[None]), np.eye(3, 6, 3)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +85,7 @@ class Problem:
     def given(self, *evidence: Evidence) -> Problem:
         """With this evidence instead."""
         groups: dict[tuple[str, str | None], list[Evidence]] = {}
+        evidence = _with_frames_of_their_own(evidence)
         for item in evidence:
             if not isinstance(item, Evidence):
                 kinds = "Landmarks, SurfacePoints, CorrespondingPart, OtherSide or Variables"
@@ -118,9 +94,10 @@ class Problem:
         for item in evidence:
             groups.setdefault((item.kind, item.frame), []).append(item)
         terms = []
-        for term in filter(None, (items[0].bind(items, self.model) for items in groups.values())):
-            with blaming(term.source):
-                terms.append(term.screened(self.settings.robust))
+        for bound in filter(None, (items[0].bind(items, self.model) for items in groups.values())):
+            for term in bound if isinstance(bound, list) else [bound]:
+                with blaming(term.source):
+                    terms.append(term.screened(self.settings.robust))
         if not point_terms(terms) and (unused := [item for item in evidence if item.frame]):
             with blaming(unused[0].source):
                 raise InputError("every point has the weight zero.")
@@ -152,6 +129,14 @@ class Problem:
         return any(term.slides for term in self.terms)
 
     @property
+    def is_projected(self) -> bool:
+        """Whether radiographs must give the pose of every frame."""
+        if len(self.frames) > 1:
+            return all(self.in_frame(frame).is_projected for frame in self.frames)
+        has_start = len(self.anchors) >= 3 or self.settings.gives_pose or any(term.is_dense for term in self.terms)
+        return any(term.is_projected for term in self.terms) and not has_start
+
+    @property
     def sliding_count(self) -> int:
         return sum(len(term.points) for term in point_terms(self.terms) if term.slides)
 
@@ -160,7 +145,7 @@ class Problem:
         """Whether a surface is given, or the unnamed points of some frame must find their pose as one would."""
         if len(self.frames) > 1:
             return any(self.in_frame(frame).is_of_a_surface for frame in self.frames)
-        is_adrift = self.slides and len(self.anchors) < 3 and not self.settings.gives_pose
+        is_adrift = self.slides and len(self.anchors) < 3 and not (self.settings.gives_pose or self.is_projected)
         return is_adrift or any(term.is_dense for term in self.terms)
 
     @property
@@ -179,9 +164,18 @@ class Problem:
         return CurrentShape(self.model, {next(iter(self.frames), PATIENT): pose})
 
 
+def _with_frames_of_their_own(evidence: Sequence[Any]) -> tuple[Evidence, ...]:
+    """Each item that is not placed gets the first numbered frame that is free."""
+    frames = [getattr(item, "frame", None) for item in evidence]
+    free = (name for number in count(1) if (name := f"{UNPLACED} view {number}") not in frames)
+    pairs = zip(evidence, frames, strict=True)
+    return tuple(replace(item, frame=next(free)) if frame == UNPLACED else item for item, frame in pairs)
+
+
 def in_order(frames: Iterable[str | None]) -> tuple[str, ...]:
-    """Each once, and the patient's first."""
-    return tuple(sorted(dict.fromkeys(filter(None, frames)), key=lambda frame: frame != PATIENT))
+    """Each once: the patient's first, and those that are not placed last."""
+    named = dict.fromkeys(filter(None, frames))
+    return tuple(sorted(named, key=lambda frame: (frame != PATIENT, frame.startswith(UNPLACED))))
 
 
 def point_terms(terms: Sequence[Term]) -> list[PointTerm]:

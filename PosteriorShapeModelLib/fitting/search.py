@@ -36,7 +36,7 @@ def rough_search(problem: Problem, effort: float = 1.0) -> Choice[Solution]:
     with blaming(problem.source):
         if not solutions:
             raise misfit_of(problem)
-        rule = Odds.of_a_surface if problem.is_of_a_surface else Odds.of_points
+        rule = Odds.of_a_surface if problem.is_of_a_surface or problem.is_projected else Odds.of_points
         return choose(solutions, rule, problem.prior.description, settings.mirror, both_sides=len(sides) == 2)
 
 
@@ -76,6 +76,10 @@ def _sides(problem: Problem) -> tuple[bool, ...]:
 
 
 def _solutions(problem: Problem, sides: Sequence[bool], effort: float) -> list[Solution]:
+    if problem.is_projected:
+        from .outline_starts import from_outlines
+
+        return from_outlines(problem, sides)
     if len(problem.frames) > 1:
         return _of_several_frames(problem, sides, effort)
     if _is_searched(problem):

@@ -14,11 +14,12 @@ from ..findings import Finding
 from ..gaussian.conditional import Conditional
 from ..gaussian.current_shape import CurrentShape
 from ..gaussian.linear import Observations, Update, rare_chi_square
+from ..gaussian.tie import Tie
 from ..geometry.arrays import Floats
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, motion_along
 from ..thresholds import Precision, Refusal, Strays
-from .problem import Problem, Tie, point_terms
+from .problem import Problem, point_terms
 
 _MOST_STEPS = 30
 _STEPS_OF_FREE_MATCHING = 5
@@ -104,8 +105,9 @@ class Solution:
         for frame in self.problem.free_frames:
             covariance = self.shape.pose_covariance(frame)
             shift, turn = (np.sqrt(np.linalg.eigvalsh(covariance[part, part])[-1]) for part in (slice(3), slice(3, 6)))
-            if turn > Refusal.turn_sd or shift > self.problem.model.mean.size:
-                with blaming(self.problem.in_frame(frame).source):
+            own = self.problem.in_frame(frame)  # along its beam, one radiograph may leave even a small bone far off
+            if turn > Refusal.turn_sd or (shift > self.problem.model.mean.size and not own.is_projected):
+                with blaming(own.source):
                     raise InputError(
                         "the points cannot fix the pose: they lie too close to one line or leave the shape "
                         "free to slide; add a landmark away from them."
@@ -176,7 +178,8 @@ def conditioned(
             motions[:, 6 * free.index(term.frame) :][:, :6] = own
         parts.append(replace(seen, probes=replace(seen.probes, motions=motions)))
         rows.append(slice(first, first := first + len(levers)))
-    parts += [_tied(problem, tie, shape) for tie in problem.ties]
+    ties = [*problem.ties, *(tie for term in terms if term.frame in free for tie in term.ties(shape, terms))]
+    parts += [_tied(problem, tie, shape) for tie in ties]
     return Update(Observations.join(parts or [_blank_rows(problem, 0)]), model.coefficient_sd), rows
 
 

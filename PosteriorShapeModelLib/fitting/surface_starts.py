@@ -62,7 +62,7 @@ def from_surface(problem: Problem, sides: Sequence[bool], effort: float = 1.0) -
             few = term.only(np.concatenate([always, judged[~beyond]]))
             thinned = problem.with_terms(few if each is term else each for each in problem.terms)
             solution = solve(thinned, _start(problem, proposal)).checked()
-            solutions.append(replace(solution, credit=_credit(solution, int(beyond.sum()))))
+            solutions.append(replace(solution, credit=credit_of(solution, int(beyond.sum()))))
     return solutions
 
 
@@ -100,7 +100,7 @@ def _start(problem: Problem, proposal: Proposal) -> Start:
     return Start(solve(paired, Start(paired.mean_at(proposal.pose))).checked().shape)
 
 
-def _credit(solution: Solution, left_out: int) -> float:
+def credit_of(solution: Solution, left_out: int) -> float:
     """Counts a point that was left out, or matches nothing, as a stray one."""
     stray_variance = (Strays.spread * solution.problem.model.extent) ** 2
     refund = np.log(np.maximum(solution.shape.solved.observations.variances / stray_variance, 1)).sum()

@@ -16,10 +16,11 @@ from ..geometry.arrays import Floats, Integers, read_only
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, motion_along
 from ..geometry.surface import Surface
-from .current_shape import CurrentShape
+from .current_shape import UNPLACED, CurrentShape
 from .description import Description
 from .distribution import Gaussian, runs_of
 from .linear import Factors, Probes, Update
+from .net_motion import NetMotion
 from .population import Population, principal_turn, with_fixed_signs
 from .residual import Sites
 from .variables import Estimate, VariableModel
@@ -123,7 +124,25 @@ class Conditional(Gaussian):
             motions[:, :6] = motion_along(levers, directions) * shape.model.pose_scales
         return replace(probes, motions=motions), kernel
 
+    @cached_property
+    def _net_motion(self) -> NetMotion | None:
+        """In a frame that is not placed, the uncertainty is that of the shape alone, where the evidence holds it."""
+        if not next(iter(self.poses)).startswith(UNPLACED):
+            return None
+        probes, sites = self.update.observations.probes, self.shape.model.vertex_sites.positions
+        own, held = sites if self.window is None else sites[self.window], probes.directions.any(axis=1)
+        return NetMotion(self.mean, own, probes.sites.positions[held], self._respond_with_pose)
+
+    def _without_net_motion(self, fields: Floats) -> Floats:
+        return fields if self._net_motion is None else self._net_motion.removed(fields)
+
     def _respond(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:
+        probes, factors = self._respond_with_pose(where, directions)
+        if net := self._net_motion:
+            factors = net.taken_from(probes, factors, _values_at(self.mean.vertices, where), directions)
+        return probes, factors
+
+    def _respond_with_pose(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:
         probes, kernel = self._probe(where, directions)
         plain, widened = self.update.factors(probes, kernel), self.widened
         factors, sites = [(widened.inflation**2 * weight, block) for weight, block in plain], probes.sites
@@ -153,7 +172,7 @@ class Conditional(Gaussian):
         for run in self._runs():
             for index, axis in enumerate(np.eye(3)):
                 rows[run, index] = self.update.basis_rows(*self._probe(run, np.tile(axis, (run.stop - run.start, 1))))
-        factor = rows.reshape(3 * self._vertex_count, width)
+        factor = self._without_net_motion(rows).reshape(3 * self._vertex_count, width)
         turn = principal_turn(factor)
         # Signs follow the prior's modes, so that a slider keeps its sense while a landmark moves.
         turn = with_fixed_signs(turn, by=self.update.coefficient_root @ turn)
@@ -171,7 +190,8 @@ class Conditional(Gaussian):
             for run, (index, axis) in product(self._runs(), enumerate(np.eye(3))):
                 factors = self.update.factors(*self._probe(run, np.tile(axis, (run.stop - run.start, 1))))
                 moves[run, index] += self.update.response(factors, errors)[:, 0]
-        return moves + self.pose.rotate(drawn if self.window is None else drawn[self.window])
+        moves += self.pose.rotate(drawn if self.window is None else drawn[self.window])
+        return self._without_net_motion(moves[..., None])[..., 0]
 
     def _sample_residual(self, rng: np.random.Generator) -> Floats:
         """Draw from the prior's residual and take away what its own observation would have shown."""

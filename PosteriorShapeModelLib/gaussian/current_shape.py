@@ -20,6 +20,9 @@ from .population import Population
 PATIENT = "patient"
 """The frame of evidence that names no other."""
 
+UNPLACED = "unplaced"
+"""Begins the name of a frame that tells nothing of where the patient is, such as an uncalibrated radiograph's."""
+
 _MOST_KERNEL_VALUES_KEPT = 16_000_000
 
 

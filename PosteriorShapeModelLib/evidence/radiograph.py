@@ -1,0 +1,234 @@
+"""One radiograph: its geometry, and what was drawn on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, blaming
+from ..gaussian.current_shape import PATIENT, UNPLACED
+from ..gaussian.population import Population
+from ..geometry.arrays import Floats, read_only
+from ..geometry.camera import Camera, meeting_point
+from ..thresholds import Radiographs
+from .outline_term import OutlineTerm
+from .protocols import Evidence, Term, checked_sd
+from .view import Depth, View
+from .view_landmarks import ViewLandmarkTerm
+
+MOST_VIEWS = 8
+MOST_OUTLINE_POINTS = 200_000
+_LARGEST_PIXEL = 1e6
+
+# The directions in LPS of u, v and the beam. A PA view is shown as if from the front.
+_AXES = {
+    "AP": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+    "PA": [[1, 0, 0], [0, 0, -1], [0, -1, 0]],
+    "lateral": [[0, 1, 0], [0, 0, -1], [-1, 0, 0]],
+    "oblique": [[0.5**0.5, 0.5**0.5, 0], [0, 0, -1], [-(0.5**0.5), 0.5**0.5, 0]],
+}
+VIEWS = tuple(_AXES)
+_SPELLINGS = {
+    **{name.casefold(): name for name in _AXES},
+    **dict.fromkeys(("anteroposterior", "frontal"), "AP"),
+    **dict.fromkeys(("lat", "ll", "rl", "ml", "lm"), "lateral"),
+}
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Radiograph(Evidence):
+    """Positions are in pixels, with u to the right, v down, and (0, 0) in the middle of the first pixel.
+
+    outline: polylines along any parts of the bone's outline. Only their points count, not the lines between.
+    projection: 3×4, from LPS millimetres to pixels. Without it the view has a frame of its own, and needs
+        `pixel_mm` on the detector and the `source_distance_mm` from it.
+    view: roughly, one of `VIEWS`.
+    centre: where the beam meets the detector at a right angle; by default, the middle of what is drawn.
+    known_length: two pixels and the millimetres between them, at the level of the bone: a ruler, or a ball's diameter.
+    magnification: of the bone, if it is known in another way.
+    sd: the outline's precision in mm at the bone; None estimates it.
+    image: the path of the picture, for reports.
+    """
+
+    kind = "radiograph"
+
+    outline: tuple[Floats, ...]
+    landmarks: Mapping[str, Floats]
+    projection: Floats | None
+    pixel_mm: float | None
+    source_distance_mm: float | None
+    view: str | None
+    centre: Floats | None
+    known_length: tuple[Floats, Floats, float] | None
+    magnification: float | None
+    sd: float | None
+    image: str
+    source: str
+    frame: str
+
+    def __init__(
+        self,
+        outline: Iterable[ArrayLike] = (),
+        *,
+        landmarks: Mapping[str, ArrayLike] | None = None,
+        projection: ArrayLike | None = None,
+        pixel_mm: float | None = None,
+        source_distance_mm: float | None = None,
+        view: str | None = None,
+        centre: ArrayLike | None = None,
+        known_length: tuple[ArrayLike, ArrayLike, float] | None = None,
+        magnification: float | None = None,
+        sd: float | None = None,
+        image: str = "",
+        source: str = "",
+        frame: str | None = None,
+    ) -> None:
+        if projection is None and (pixel_mm is None or source_distance_mm is None):
+            raise InputError("a radiograph needs a projection, or else pixel_mm and source_distance_mm.")
+        if not isinstance(landmarks, Mapping | None):
+            raise InputError("the landmarks must map names to [u, v].")
+        if view is not None and str(view).strip().casefold() not in _SPELLINGS and projection is None:
+            raise InputError(f"the view must be one of {', '.join(VIEWS)}, not {view!r}.")
+        self._fill(
+            outline=_polylines(outline),
+            landmarks={str(name): _pixel(at, f"landmark '{name}'") for name, at in (landmarks or {}).items()},
+            projection=None if projection is None else _projection(projection),
+            pixel_mm=_within(pixel_mm, "pixel_mm", 0.001, 10),
+            source_distance_mm=_within(source_distance_mm, "source_distance_mm", 50, 20_000),
+            view=_SPELLINGS.get(str(view).strip().casefold()),
+            centre=None if centre is None else _pixel(centre, "the centre"),
+            known_length=None if known_length is None else _known_length(known_length),
+            magnification=_within(magnification, "the magnification", 0.9, 50),
+            sd=checked_sd(sd),
+            image=image,
+            source=source,
+            frame=frame or (UNPLACED if projection is None else PATIENT),
+        )
+
+    @property
+    def drawn(self) -> Floats:
+        """All the pixels of the outline and of the landmarks."""
+        return np.vstack([np.zeros((0, 2)), *self.outline, *self.landmarks.values()])
+
+    @property
+    def camera(self) -> Camera:
+        """In its frame."""
+        if self.projection is not None:
+            return Camera.of(self.projection)
+        assert self.source_distance_mm and self.pixel_mm
+        centre = (self.drawn.min(axis=0) + self.drawn.max(axis=0)) / 2 if self.centre is None else self.centre
+        return Camera.facing(np.array(_AXES[self.view or "AP"]), self.source_distance_mm, self.pixel_mm, centre)
+
+    @property
+    def depth(self) -> Depth | None:
+        """What the view itself tells of the bone's distance from the source."""
+        focal = self.camera.focal_px
+        if self.known_length:
+            first, second, length = self.known_length
+            depth = focal * length / float(np.linalg.norm(second - first))
+            sd = math.hypot(Radiographs.ball_level_mm, depth * Radiographs.ball_reading_mm / length)
+            return Depth(depth, sd, (first + second) / 2, is_measured=True)
+        if not (detector := self.source_distance_mm or (self.pixel_mm and focal * self.pixel_mm)):
+            return None
+        if self.magnification:
+            return Depth(detector / self.magnification, Radiographs.stated_level_mm, None, is_measured=True)
+        height = min(Radiographs.above_detector_mm, detector / 3)
+        return Depth(detector - height, Radiographs.above_detector_sd_mm, None, is_measured=False)
+
+    @classmethod
+    def bind(cls, items: Sequence[Self], model: Population) -> list[Term]:
+        if len(items) > MOST_VIEWS:
+            raise InputError(f"{len(items)} radiographs are more than the limit of {MOST_VIEWS}.")
+        views = views_of(items)
+        terms: list[Term] = [ViewLandmarkTerm(items, model, views)] if any(item.landmarks for item in items) else []
+        return [*terms, OutlineTerm(items, model, views)] if any(item.outline for item in items) else terms
+
+    def to_record(self) -> dict[str, Any]:
+        return super().to_record() | {"landmarks": [(name, at.tolist()) for name, at in self.landmarks.items()]}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        return super().from_record(record | {"landmarks": dict(record["landmarks"])})
+
+
+def views_of(items: Sequence[Radiograph]) -> list[View]:
+    """The radiographs of one frame. Where their beams cross, that tells how far the bone is from each source."""
+    views = []
+    for number, item in enumerate(items, 1):
+        with blaming(item.source):
+            if not len(item.drawn):
+                raise InputError("nothing is drawn on the radiograph; give an outline, or landmarks.")
+        name = item.source or (f"radiograph {number}" if item.frame == PATIENT else item.frame.removeprefix(UNPLACED))
+        label = item.view if item.projection is None else None
+        views.append(View(name.strip(), item.camera, item.outline, item.landmarks, item.depth, item.sd, label))
+    rays = np.array([view.middle_ray for view in views])
+    if np.abs(rays @ rays.T).min() > math.cos(Radiographs.least_angle):
+        return views
+    middle = meeting_point([view.camera.source for view in views], list(rays))
+    return [_looking_at(view, middle) for view in views]
+
+
+def _looking_at(view: View, middle: Floats) -> View:
+    """A matrix and its negative are the same projection."""
+    depth = float(view.camera.depths(middle))
+    if abs(depth) < Radiographs.nearest_source_mm:
+        raise InputError(f"{view.name}: the beams cross at its source; each projection must be in the patient's frame.")
+    return replace(view, camera=Camera(np.sign(depth) * view.camera.matrix), depth=None, crossing_mm=abs(depth))
+
+
+def _numbers(values: object) -> Floats:
+    try:
+        return read_only(np.array(values, dtype=np.float64))
+    except (TypeError, ValueError, OverflowError):
+        return np.array(np.nan)
+
+
+def _pixel(values: ArrayLike, what: str) -> Floats:
+    if (pixel := _numbers(values)).shape != (2,) or not (np.abs(pixel) < _LARGEST_PIXEL).all():
+        raise InputError(f"{what} must be two numbers, [u, v] in pixels.")
+    return pixel
+
+
+def _polylines(outline: Iterable[ArrayLike]) -> tuple[Floats, ...]:
+    if isinstance(outline, str | Mapping) or not isinstance(outline, Iterable):
+        raise InputError("the outline must be a list of polylines, each a list of [u, v].")
+    lines = [line for line in map(_numbers, outline) if line.size]
+    if lines and all(line.shape == (2,) for line in lines):
+        lines = [_numbers(lines)]
+    for number, line in enumerate(lines, 1):
+        if line.ndim != 2 or line.shape[1] != 2 or not (np.abs(line) < _LARGEST_PIXEL).all():
+            raise InputError(f"polyline {number} of the outline must be a list of [u, v], each two numbers in pixels.")
+    if (count := sum(map(len, lines))) > MOST_OUTLINE_POINTS:
+        raise InputError(f"the outline has {count:,} points, and the limit is {MOST_OUTLINE_POINTS:,}.")
+    return tuple(lines)
+
+
+def _projection(values: ArrayLike) -> Floats:
+    matrix = _numbers(values)
+    if matrix.shape not in ((3, 4), (12,)) or not np.isfinite(matrix).all():
+        raise InputError("the projection must be three rows of four numbers.")
+    matrix = matrix.reshape(3, 4)
+    if not matrix[2, :3].any() or np.linalg.cond(matrix[:, :3]) > 1e10:
+        raise InputError("the projection has no point source; it must be that of a cone of rays.")
+    # Of a matrix and its negative, the usual one has the bone in front. One view alone can only go by the origin.
+    return read_only(-matrix) if np.linalg.det(matrix[:, :3]) < 0 and matrix[2, 3] < 0 else matrix
+
+
+def _within(value: object, what: str, least: float, most: float) -> float | None:
+    if value is not None and not ((number := _numbers(value)).shape == () and least <= number <= most):
+        raise InputError(f"{what} must be a number from {least:g} to {most:g}, not {value!r}.")
+    return None if value is None else float(number)
+
+
+def _known_length(given: tuple[ArrayLike, ArrayLike, float]) -> tuple[Floats, Floats, float]:
+    if not isinstance(given, Sequence) or len(given) != 3 or given[2] is None:
+        raise InputError("a known length must be two pixels and the millimetres between them.")
+    first, second = (_pixel(end, "an end of the known length") for end in given[:2])
+    if np.linalg.norm(second - first) < 2:
+        raise InputError("the ends of the known length lie less than two pixels apart.")
+    return first, second, _within(given[2], "the known length in mm", 0.1, 2000) or 0.0
