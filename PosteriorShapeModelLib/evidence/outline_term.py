@@ -17,7 +17,7 @@ from ..geometry.rigid import Rigid
 from ..geometry.silhouette import Silhouette
 from ..thresholds import Outlines
 from .protocols import Evidence, Residuals
-from .view import RayTerm, View
+from .view import RayTerm, View, across
 
 OUTLINE_SET_ASIDE = FindingKind(
     "outline-set-aside", "warning", "{share:.0%} of the outline in {view} does not fit this bone, and was set aside."
@@ -86,14 +86,13 @@ class OutlineTerm(RayTerm):
             corners, positions = np.unique(self.places.corners.ravel(), return_inverse=True)
             vertices = shape.vertices_at(corners, self.model.basis.dtype)
             self.estimates = Places(positions.reshape(-1, 3), self.places.weights).interpolate(vertices)
-            moves = norm_rows(_across(pose(self.estimates) - self._traced, self.rays))
+            moves = norm_rows(across(pose(self.estimates) - self._traced, self.rays))
         if self._traced is None or np.quantile(moves, 0.95) > _MOVE_THAT_IS_TRACED * extent + stay_within_mm:
             self._trace(shape, rays, planes)
         offsets = pose.inverse(self._nearest_on_rays(pose)) - self.estimates
+        normals = unit_rows(across(self._normals, rays))
         # The patient's own detail could lie anywhere on the model, so the mean's normals say what is held.
-        normals, self._directions = (
-            unit_rows(_across(own, rays)) for own in (self._normals, self.model.mean.normals_at(self.places))
-        )
+        self._directions = unit_rows(across(self.model.mean.normals_at(self.places), self._sight_lines(pose)))
         self._heights = dot_rows(offsets, normals) - self._bulges
         is_parallel = (np.abs(dot_rows(normals, planes)) > Outlines.least_agreement) | ~planes.any(axis=1)
         self.matched = (norm_rows(offsets) < self.reach_mm) & is_parallel
@@ -153,7 +152,3 @@ class OutlineTerm(RayTerm):
         for view, share in zip(self.views, self.set_aside().tolist(), strict=True):
             if share > Outlines.worth_a_note:
                 yield (OUTLINE_FAILED if share > Outlines.failed else OUTLINE_SET_ASIDE)(share=share, view=view.name)
-
-
-def _across(vectors: Floats, rays: Floats) -> Floats:
-    return vectors - dot_rows(vectors, rays)[:, None] * rays

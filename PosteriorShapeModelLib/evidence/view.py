@@ -91,6 +91,13 @@ class RayTerm(PointTerm):
     def _nearest_on_rays(self, pose: Rigid) -> Floats:
         return self.sources + dot_rows(pose(self.estimates) - self.sources, self.rays)[:, None] * self.rays
 
+    def _sight_lines(self, pose: Rigid) -> Floats:
+        """In the model's frame, through the mean's places. What a row holds is square to these, and not to its ray.
+
+        Otherwise a bone that is nearer and smaller would miss by fewer millimetres, and every row would vote for it.
+        """
+        return unit_rows(self.model.mean.positions_at(self.places) - pose.inverse(self.sources))
+
     def follow(self, shape: CurrentShape, stay_within_mm: float = 0.0) -> float:
         """Only a move that the view could show counts."""
         before, kept = self._misses(), self.kept
@@ -128,6 +135,10 @@ class RayTerm(PointTerm):
         wanted = shape.poses[self.frame] @ Rigid.about(middle, np.arcsin(np.clip(ours @ theirs, -1, 1)) * axis)
         sds, axes = np.array([Radiographs.angle_sd]), np.append([0, 0, 0], axis)[None]
         return Tie(self.frame, wanted @ shape.poses[other.frame].inverse, middle, sds, other.frame, axes)
+
+
+def across(vectors: Floats, rays: Floats) -> Floats:
+    return vectors - dot_rows(vectors, rays)[..., None] * rays
 
 
 def are_square(first: View, second: View) -> bool:

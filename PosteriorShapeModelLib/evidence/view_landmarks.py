@@ -16,11 +16,11 @@ from ..geometry.rigid import Rigid
 from ..thresholds import Radiographs
 from .landmarks import SET_ASIDE
 from .protocols import Evidence, Residuals
-from .view import RayTerm, View
+from .view import RayTerm, View, across
 
 
 class ViewLandmarkTerm(RayTerm):
-    """across: n×2×3, square to each ray."""
+    """planes: n×2×3, the normals of two planes through each ray."""
 
     rows_each = 2
 
@@ -36,10 +36,10 @@ class ViewLandmarkTerm(RayTerm):
         self.names = tuple(name for view in views for name in view.landmarks)
         self.places = Places.join([mark.place for mark in marks])
         first = unit_rows(np.cross(self.rays, np.eye(3)[np.abs(self.rays).argmin(axis=1)]))
-        self.across = np.stack([first, np.cross(self.rays, first)], axis=1)
+        self.planes = np.stack([first, np.cross(self.rays, first)], axis=1)
 
     def axes(self, pose: Rigid) -> tuple[Floats, Floats]:
-        return self.across @ pose.rotation, np.tile(self.sds[:, None] ** 2, 2)
+        return across(self.planes @ pose.rotation, self._sight_lines(pose)[:, None]), np.tile(self.sds[:, None] ** 2, 2)
 
     def match(self, shape: CurrentShape, stay_within_mm: float = 0.0) -> None:
         pose, self.estimates = shape.poses[self.frame], shape.positions_at(self.places)

@@ -94,7 +94,7 @@ class _Rays:
         for term in terms:
             if isinstance(term, ViewLandmarkTerm):
                 own = np.repeat(np.arange(len(term.rays)), 2)
-                known = term.across.reshape(-1, 3), term.owners[own], term.places.nearest_vertices[own], term.sds[own]
+                known = term.planes.reshape(-1, 3), term.owners[own], term.places.nearest_vertices[own], term.sds[own]
             else:
                 assert isinstance(term, OutlineTerm)
                 views = (np.flatnonzero(term.owners == number) for number in range(len(term.views)))
