@@ -13,6 +13,7 @@ from .. import __version__
 from ..errors import InputError
 from . import commands
 from .options import Parser
+from .progress import progress_shown
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -38,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _set_up_own_process()
     try:
-        return int(arguments.run(arguments) or 0)
+        with progress_shown():
+            return int(arguments.run(arguments) or 0)
     except InputError as error:
         print(f"psm: {error}", file=sys.stderr)
     except OSError as error:

@@ -25,7 +25,7 @@ from .point_term import LESS_PRECISE, NO_POINTS, PairedTerm
 from .protocols import Anchors, Evidence, Residuals, checked_sd
 
 MOST_LANDMARKS = 1000
-_MOST_LISTED = 100_000  # with semi-landmarks, which pair with nothing
+MOST_LISTED = 100_000  # with semi-landmarks, which pair with nothing
 _MOST_TRIED_SWAPPED = 10
 
 SET_ASIDE = FindingKind(
@@ -97,8 +97,8 @@ class Landmarks(Evidence):
     ) -> None:
         if not isinstance(positions, Mapping):
             raise InputError("landmarks must map names to positions; for points without names use SurfacePoints.")
-        if len(positions) > _MOST_LISTED:
-            raise InputError(f"{len(positions):,} named points are more than the limit of {_MOST_LISTED:,}.")
+        if len(positions) > MOST_LISTED:
+            raise InputError(f"{len(positions):,} named points are more than the limit of {MOST_LISTED:,}.")
         checked = {}
         for name, position in positions.items():
             try:
@@ -132,7 +132,7 @@ class Landmarks(Evidence):
                 if not item.positions:
                     raise InputError(NO_POINTS)
                 if len(item.positions) > MOST_LANDMARKS:
-                    raise InputError(f"{len(item.positions)} landmarks are more than the limit of {MOST_LANDMARKS}.")
+                    raise InputError(f"{len(item.positions):,} landmarks are more than the limit of {MOST_LANDMARKS:,}.")
                 for name in item.positions:
                     is_own = name in item.places
                     landmark = Landmark(item.places[name]) if is_own else model.description.find_landmark(name)

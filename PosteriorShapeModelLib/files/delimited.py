@@ -59,7 +59,7 @@ class Sheet:
     delimiter: str
 
     @cached_property
-    def _decimal_marks(self) -> set[str]:
+    def decimal_marks(self) -> set[str]:
         """The marks that some number in the sheet can only be using as its decimal mark."""
         cells = (cell for row in self.rows for cell in row.cells)
         plain = (cell for cell in cells if _DECIMAL.fullmatch(cell) and not _EITHER.fullmatch(cell))
@@ -70,7 +70,7 @@ class Sheet:
         if _EITHER.fullmatch(cell):
             mark = cell[-4]
             usual = "," if self.delimiter == ";" else "."
-            if mark in self._decimal_marks or (not self._decimal_marks and mark in (usual, ".")):
+            if mark in self.decimal_marks or (not self.decimal_marks and mark in (usual, ".")):
                 return float(cell.replace(",", "."))
             raise InputError(
                 f'line {row.line}: "{cell}" may be {cell.replace(",", ".")} or {cell.replace(mark, "")}; '
@@ -90,6 +90,11 @@ def is_number(cell: str) -> bool:
 def is_failed_formula(cell: str) -> bool:
     """What a spreadsheet saves in the place of a result, such as "#DIV/0!"."""
     return bool(_FAILED_FORMULA.fullmatch(cell))
+
+
+def is_total(cell: str) -> bool:
+    """Whether a row that begins so sums up the others, or only fences them."""
+    return bool(_NO_DATA.fullmatch(cell))
 
 
 def is_missing(cell: str) -> bool:
@@ -133,7 +138,7 @@ def _split(text: str, delimiter: str) -> list[Row]:
             cells = [_clean_cell(cell) for cell in raw]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not _NO_DATA.fullmatch(cells[0]):
+            if cells and not is_total(cells[0]):
                 rows.append(Row(reader.line_num, tuple(cells)))
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} cannot be read as a row of cells; is this a table?") from error

@@ -128,6 +128,7 @@ def _numbers(words: list[Any], kind: type) -> Floats:
 
 def decode_obj(content: bytes) -> Decoded:
     """Not through VTK, whose reader repeats and reorders vertices that have several normals."""
+    check_claim(content.count(b"\nv ") + content.startswith(b"v "), "vertices", fits=True)
     vertices: list[list[bytes]] = []
     corners: list[bytes] = []
     faces, comments = [], b""
@@ -159,9 +160,11 @@ def decode_off(content: bytes) -> Decoded:
     text = re.sub(rb"#[^\r\n]*", b"", content).lstrip()
     if not (keyword := re.match(rb"(ST)?C?N?OFF(?!\s+BINARY)", text)):
         raise InputError("the file does not begin as an OFF file of text in three dimensions does.")
-    counts, *lines = list(filter(None, map(bytes.split, text[keyword.end() :].splitlines()))) or [[]]
-    vertex_count, face_count = map(int, _numbers([*counts, b"", b""][:2], np.int64))
-    check_claim(vertex_count, "vertices", 0 <= vertex_count <= len(lines))
+    counts = text[keyword.end() :][:1000].lstrip().splitlines()[:1]
+    vertex_count, face_count = map(int, _numbers([*b"".join(counts).split(), b"", b""][:2], np.int64))
+    check_claim(vertex_count, "vertices", 0 <= vertex_count <= len(text))
+    lines = list(filter(None, map(bytes.split, text[keyword.end() :].splitlines())))[1:]
+    check_claim(vertex_count, "vertices", vertex_count <= len(lines))
     check_claim(face_count, "faces", 0 <= face_count <= len(lines) - vertex_count)
     vertices, faces = lines[:vertex_count], lines[vertex_count : vertex_count + face_count]
     sizes = _numbers([face[0] for face in faces], np.int64)

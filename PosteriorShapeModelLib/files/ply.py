@@ -31,6 +31,8 @@ def parse_ply(content: bytes) -> tuple[Floats, Integers, Integers]:
     body = memoryview(content)[end.end() :]
     found: dict[str, dict[str, tuple[Integers, Floats]]] = {}
     try:
+        for count in re.findall(rb"\n\s*element\s+vertex\s+(\d+)", content[: end.start()]):
+            check_claim(int(count), "vertices", int(count) <= len(body))
         if form[1] == b"ascii":  # as doubles, text can be walked like binary data
             body = np.array(bytes(body).split(), dtype=np.float64).data.cast("B")
         for element in re.split(r"\n\s*element\s+", content[: end.start()].decode("latin-1"))[1:]:

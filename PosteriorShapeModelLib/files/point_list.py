@@ -54,16 +54,22 @@ class PointList:
         names: Sequence[str],
         points: ArrayLike,
         covariances: Sequence[Floats | None] | None = None,
-        weights: Sequence[float] | None = None,
+        weights: ArrayLike | None = None,
         placed: Sequence[bool] | None = None,
     ) -> None:
-        object.__setattr__(self, "names", tuple(map(clean_name, names)))
+        object.__setattr__(self, "names", tuple(map(clean_name, names) if any(names) else names))
         object.__setattr__(self, "points", as_points(points))
         object.__setattr__(self, "covariances", (None,) * len(names) if covariances is None else tuple(covariances))
         object.__setattr__(self, "weights", np.ones(len(names)) if weights is None else np.array(weights, dtype=float))
         object.__setattr__(self, "placed", (True,) * len(names) if placed is None else tuple(map(bool, placed)))
         if not len(self.names) == sum(self.placed) == len(self.points) == len(self.covariances) == len(self.weights):
             raise InputError("there must be as many names, covariances and weights as points.")
+
+    @classmethod
+    def join(cls, first: PointList, second: PointList) -> PointList:
+        points, weights = np.vstack([first.points, second.points]), np.append(first.weights, second.weights)
+        covariances = first.covariances + second.covariances
+        return cls(first.names + second.names, points, covariances, weights, first.placed + second.placed)
 
     def __len__(self) -> int:
         return len(self.points)

@@ -1,12 +1,14 @@
 """Points in delimited text: Slicer's .fcsv, and tables with or without a header."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, pairwise
 
 import numpy as np
 
 from ..errors import InputError
+from ..geometry.arrays import Floats, Mask
 from .delimited import Row, Sheet, is_failed_formula, is_missing, is_number
 from .frames import signs_to_lps
 from .point_list import PointList, is_missing_code, weight_in
@@ -32,7 +34,7 @@ _FCSV_NOT_PLACED = ("0", "1", "3")
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     axes: tuple[int, ...]
     name: int | None = None
     frame: str | None = None
@@ -41,20 +43,39 @@ class _Layout:
     weight: int | None = None
     description: int | None = None
     status: int | None = None
+    has_notes: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a row means nothing but its coordinates, name and weight."""
+        return not self.has_notes and self.placed is None and self.description is None and self.status is None
+
+    def listed(self, names: Sequence[str], points: Floats, weights: Floats, placed: Mask | None = None) -> PointList:
+        """In LPS millimetres, without those that are coded as missing. `placed` tells the rows that gave them."""
+        real = ~is_missing_code(points)
+        placed = np.ones(len(points), dtype=bool) if placed is None else placed.copy()
+        placed[placed.copy()] = real
+        scale = signs_to_lps(self.frame or "LPS") * [size or 1.0 for size in self.millimetres]
+        return PointList(list(compress(names, real)), points[real] * scale, None, weights[real], placed.tolist())
 
 
 def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
+    return points_in(sheet, *laid_out(sheet, unmarked))
+
+
+def laid_out(sheet: Sheet, unmarked: str) -> tuple[Layout, list[Row]]:
+    """What the columns mean, and the rows that list points."""
     comments = [row for row in sheet.rows if _is_comment(row)]
     rows = [row for row in sheet.rows if not _is_comment(row)]
     notes = "\n".join(" ".join(row.cells) for row in comments)
     stated = re.search(r"CoordinateSystem *[=:] *(\w+)", notes, re.IGNORECASE)
     frame = {"0": "RAS", "1": "LPS"}.get(stated[1], stated[1]) if stated else None
     if "Markups fiducial file version" in notes:
-        layout = _Layout((1, 2, 3), _FCSV_LABEL, description=_FCSV_DESCRIPTION, status=_FCSV_STATUS)
+        layout = Layout((1, 2, 3), _FCSV_LABEL, description=_FCSV_DESCRIPTION, status=_FCSV_STATUS)
         if short := [row for row in rows if len(row.cells) < _FCSV_LABEL and len(rows[0].cells) >= _FCSV_LABEL]:
             raise InputError(f"line {short[0].line} is cut short.")
     elif re.search(r"Fiducial List file|columns = label", notes):  # Slicer 3 knew only RAS
-        layout, frame = _Layout((1, 2, 3), 0), "RAS"
+        layout, frame = Layout((1, 2, 3), 0), "RAS"
     else:
         layout, rows, titles = _layout_and_rows(sheet, rows, comments)
         notes = f"{notes}\n{titles}"
@@ -63,16 +84,20 @@ def points_of_sheet(sheet: Sheet, unmarked: str) -> PointList:
         if not (frame or layout.frame) and len(frames) > 1:
             raise InputError('the notes mention RAS and LPS; add a line such as "# CoordinateSystem = RAS".')
         frame = frame or next(iter(frames), None)
+    return replace(layout, frame=layout.frame or frame or unmarked), rows
+
+
+def points_in(sheet: Sheet, layout: Layout, rows: list[Row]) -> PointList:
     placed = np.array([_is_placed(row, layout) for row in rows], dtype=bool)
-    points = np.reshape([[sheet.number(row, axis) for axis in layout.axes] for row in compress(rows, placed)], (-1, 3))
-    placed[placed.copy()] = real = ~is_missing_code(points)
-    rows, points = list(compress(rows, placed)), points[real]
+    rows = list(compress(rows, placed))
+    points = np.reshape([[sheet.number(row, axis) for axis in layout.axes] for row in rows], (-1, 3))
     names = ["" if layout.name is None else row[layout.name] for row in rows]
-    points = points * [size or 1.0 for size in layout.millimetres] * signs_to_lps(layout.frame or frame or unmarked)
-    return PointList(names, points, weights=[_weight(sheet, row, layout) for row in rows], placed=placed.tolist())
+    missing = is_missing_code(points)
+    weights = np.array([1.0 if lacks else _weight(sheet, row, layout) for row, lacks in zip(rows, missing, strict=True)])
+    return layout.listed(names, points, weights, placed)
 
 
-def _with_noted_unit(layout: _Layout, notes: str) -> _Layout:
+def _with_noted_unit(layout: Layout, notes: str) -> Layout:
     """A note such as "units: cm" holds for the columns that name no unit of their own."""
     noted = {_unit_in(_words_of(text)) for text in re.findall(r"\bunits?\b[ =:]*((?:in )?\w+)", notes, re.IGNORECASE)}
     if len(sizes := noted - {None}) > 1:
@@ -88,7 +113,7 @@ def _unit_in(words: list[str]) -> float | None:
     return next((_UNITS[word] for word in words if word in _UNITS and (word != "in" or word == words[-1])), None)
 
 
-def _weight(sheet: Sheet, row: Row, layout: _Layout) -> float:
+def _weight(sheet: Sheet, row: Row, layout: Layout) -> float:
     if layout.weight is not None and row[layout.weight]:
         return sheet.number(row, layout.weight)
     return 1.0 if layout.description is None else weight_in(row[layout.description])
@@ -99,7 +124,7 @@ def _is_comment(row: Row) -> bool:
     return row[0].startswith("#") and not (re.fullmatch(r"#\d+", row[0]) or is_failed_formula(row[0]))
 
 
-def _is_placed(row: Row, layout: _Layout) -> bool:
+def _is_placed(row: Row, layout: Layout) -> bool:
     if layout.placed is not None and row[layout.placed].casefold() in ("0", "false", "no"):
         return False
     if layout.status is not None and row[layout.status] in _FCSV_NOT_PLACED:
@@ -107,7 +132,7 @@ def _is_placed(row: Row, layout: _Layout) -> bool:
     return not all(is_missing(row[column]) for column in layout.axes)
 
 
-def _layout_and_rows(sheet: Sheet, rows: list[Row], comments: list[Row]) -> tuple[_Layout, list[Row], str]:
+def _layout_and_rows(sheet: Sheet, rows: list[Row], comments: list[Row]) -> tuple[Layout, list[Row], str]:
     """The layout, the rows of points, and the text above them or in columns such as "unit"."""
     if sheet.delimiter == " ":
         rows = [_with_words_joined(row) for row in rows]
@@ -145,8 +170,16 @@ def _as_header(comment: Row, delimiter: str, width: int) -> Row | None:
     return Row(comment.line, cells) if len(cells) == width or (len(cells) > width and delimiter != " ") else None
 
 
+def _is_of_notes(title: str) -> bool:
+    return "".join(_words_of(title)) in _NOTE_TITLES
+
+
+def _is_of_cases(title: str) -> bool:
+    return "".join(_words_of(title)).removesuffix("id") in _CASE_TITLES
+
+
 def _noted_in_columns(header: Row, rows: list[Row]) -> set[str]:
-    columns = [column for column, title in enumerate(header.cells) if "".join(_words_of(title)) in _NOTE_TITLES]
+    columns = [column for column, title in enumerate(header.cells) if _is_of_notes(title)]
     return {f"{header[column]}: {row[column]}" for column in columns for row in rows}
 
 
@@ -166,7 +199,7 @@ def _words_of(title: str) -> list[str]:
     return re.findall(r"[^\W_]+", title.casefold())
 
 
-def _layout_of_header(header: Row) -> _Layout | None:
+def _layout_of_header(header: Row) -> Layout | None:
     words = [_words_of(cell) for cell in header.cells]
     titles = ["".join(word for word in title if word not in _FILLER_WORDS) for title in words]
     loosely = ["".join(word for word in title if word in ("x", "y", "z")) for title in words]  # as in "world_x"
@@ -182,7 +215,7 @@ def _layout_of_header(header: Row) -> _Layout | None:
             )
             unnamed = [column for column in range(min(axes)) if column not in (placed, weight)]
             name = next((titles.index(title) for title in _NAME_TITLES if title in titles), None)
-            return _Layout(
+            return Layout(
                 axes,
                 name if name is not None or not unnamed else unnamed[-1 if len(unnamed) < 3 else 0],
                 frame or next((word.upper() for word in words[axes[0]] if word in ("ras", "lps")), None),
@@ -190,6 +223,7 @@ def _layout_of_header(header: Row) -> _Layout | None:
                 placed,
                 weight,
                 description,
+                has_notes=any(_is_of_notes(title) or _is_of_cases(title) for title in header.cells),
             )
     return None
 
@@ -201,25 +235,24 @@ def _check_against_header(header: Row, rows: list[Row]) -> None:
                 f"line {row.line} has more cells than the header; is a comma in a name or number unquoted?"
             )
     for column, title in enumerate(header.cells):
-        kind = "".join(_words_of(title)).removesuffix("id")
-        if kind in _CASE_TITLES and len({row[column] for row in rows} - {""}) > 1:
+        if _is_of_cases(title) and len({row[column] for row in rows} - {""}) > 1:
             raise InputError(f'the column "{title}" has several values; keep the points of one bone in a file.')
 
 
-def _layout_without_header(rows: list[Row]) -> _Layout:
+def _layout_without_header(rows: list[Row]) -> Layout:
     width = max(len(row.cells) for row in rows)
     used = [column for column in range(width) if any(row[column] for row in rows)]
     full = [row for row in rows if len(row.cells) > 1]
     numeric = [column for column in used if sum(is_number(row[column]) for row in full) * 2 >= len(full)]
     if len(used) == 3:
-        return _Layout(tuple(used))
+        return Layout(tuple(used))
     if len(used) == 4:
         # Whole numbers in no order may as well be x, with a weight in the last column.
         firsts = [row[used[0]] for row in full]
         numbered = all(map(str.isdecimal, firsts)) and all(float(a) < float(b) for a, b in pairwise(firsts))
         if used[0] not in numeric or (numbered and used[3] in numeric):
-            return _Layout(tuple(used[1:]), used[0])
+            return Layout(tuple(used[1:]), used[0])
         if used[3] not in numeric:
-            return _Layout(tuple(used[:3]), used[3])
+            return Layout(tuple(used[:3]), used[3])
     widest = max(rows, key=lambda row: len(row.cells))
     raise InputError(f'line {widest.line} has {width} cells; add a header such as "name,x,y,z" to say which is which.')

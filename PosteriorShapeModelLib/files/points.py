@@ -1,6 +1,7 @@
 """Landmarks and digitised points: Slicer's markups, scalismo's JSON, tables, and the formats of morphometrics."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
@@ -11,11 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, blaming
+from ..evidence.surface_points import MOST_POINTS
 from ..geometry.arrays import Floats
 from .atomic import write_text
 from .delimited import clean_name, parse_sheet
 from .frames import signs_to_lps
 from .landmark_formats import Specimen, specimens_in
+from .long_lists import check_count, regular_points
 from .names import FilePath, suffix_of
 from .other_formats import refuse_other_format
 from .point_list import PointList, is_missing_code, weight_in
@@ -35,13 +38,17 @@ _MARKUPS_SCHEMA = (
 )
 
 
-def read_points(path: FilePath, *, frame: str = "LPS", specimen: str | None = None) -> PointList:
+def read_points(
+    path: FilePath, *, frame: str = "LPS", specimen: str | None = None, most: int = MOST_POINTS
+) -> PointList:
     """The placed points of a file, in LPS millimetres. The content decides the format.
 
     `frame` is that of a file that does not say. `specimen` chooses, by its name, in a file that holds several.
+    A file with more than `most` points is refused before it is parsed.
     """
     with blaming(path):
-        specimens = (_specimens_of_text if specimen is None else _parsed_once)(_text_of(path), suffix_of(path), frame)
+        parse, most = (_specimens_of_text, most) if specimen is None else (_parsed_once, MOST_POINTS)
+        specimens = parse(_text_of(path), suffix_of(path), frame, most)
         if len(specimens) > 1 and specimen not in specimens:
             listed = ", ".join(list(specimens)[:_MOST_LISTED]) + ", …" * (len(specimens) > _MOST_LISTED)
             raise InputError(
@@ -58,7 +65,7 @@ def read_points(path: FilePath, *, frame: str = "LPS", specimen: str | None = No
 def read_specimens(path: FilePath, *, frame: str = "LPS") -> dict[str, PointList]:
     """Each specimen of a file by its name, which is empty in most formats. Several without names are numbered."""
     with blaming(path):
-        return _specimens_of_text(_text_of(path), suffix_of(path), frame)
+        return _specimens_of_text(_text_of(path), suffix_of(path), frame, MOST_POINTS)
 
 
 def _text_of(path: FilePath) -> str:
@@ -67,10 +74,13 @@ def _text_of(path: FilePath) -> str:
     return read_text(path)
 
 
-def _specimens_of_text(text: str, suffix: str, frame: str) -> dict[str, PointList]:
+def _specimens_of_text(text: str, suffix: str, frame: str, most: int) -> dict[str, PointList]:
+    check_count(text, most)
     if (found := specimens_in(text, suffix)) is None:
-        if suffix.endswith(".json") or text.lstrip().startswith(("{", "[")):
+        if suffix.endswith(".json") or re.match(r"\s*[{\[]", text):
             return {"": points_of_json(parse_json(text), frame)}
+        if (regular := regular_points(text, frame)) is not None:
+            return {"": regular}
         if (found := specimens_of_sheet(sheet := parse_sheet(text))) is None:
             return {"": points_of_sheet(sheet, frame)}
     names = [clean_name(each.name) or str(number) * (len(found) > 1) for number, each in enumerate(found, 1)]

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError, blaming
-from ..evidence.landmarks import Landmarks
+from ..evidence.landmarks import MOST_LISTED, Landmarks
 from ..evidence.patient_variables import Variables
 from ..evidence.protocols import Evidence
 from ..evidence.surface_points import SurfacePoints
@@ -88,7 +88,8 @@ class Case:
 
 def read_landmarks(path: FilePath, sd: float | None = None, *, specimen: str | None = None) -> Landmarks:
     """A point file, or one `specimen` of it, as evidence. A stated `sd` takes the place of its own uncertainty."""
-    listed, source = read_points(path, specimen=specimen), os.fspath(path) + f" ({specimen})" * bool(specimen)
+    listed = read_points(path, specimen=specimen, most=MOST_LISTED)
+    source = os.fspath(path) + f" ({specimen})" * bool(specimen)
     with blaming(source):
         return listed.as_landmarks(sd, source)
 

@@ -13,7 +13,7 @@ from ..files.names import FilePath
 from ..files.tables import Table, read_table
 from ..model.shape_model import Prior, ShapeModel
 from ..training.training_record import training_names
-from ..training.variables import FEWEST_PEOPLE, Cell, check_plausible, names_people, with_values, with_variables
+from ..training.variables import FEWEST_PEOPLE, Cell, check_columns, with_values, with_variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +38,8 @@ class ScanVariables:
                     f"{found} scans have a row here, and {FEWEST_PEOPLE} are needed; rows pair with scans by name "
                     f"(the first id is '{table.ids[0]}', the first scan '{next(iter(rows))}')."
                 )
-            for title in table.columns if all_used else ():
-                if not names_people(title, cells := [row[title] for row in rows.values() if row]):
-                    check_plausible(title, cells)
+            if all_used:
+                check_columns({title: [row[title] for row in rows.values() if row] for title in table.columns})
         return cls(path, tuple(table.columns), rows)
 
     def linked_to(self, model: Prior) -> Prior:

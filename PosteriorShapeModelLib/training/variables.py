@@ -19,6 +19,7 @@ Cell = float | str | None
 
 FEWEST_PEOPLE = 6
 MOST_LEVELS = 12
+_FREE_TEXT = "is free text, or has too many categories for the people"
 _CHANCE = 0.01
 _SHUFFLES = 2000
 _SIGNAL_TO_NOISE = np.geomspace(0.02, 200, 25)
@@ -71,8 +72,7 @@ def with_variables(
         # Which side is affected tells nothing of a person, but can be compared.
         if any(_differs_within(record["values"].get(name, ()), owners) for name in columns):
             return replace(model, variables=None)
-        reasons = "; ".join(f"'{name}' {reason}" for name, reason in left_out.items())
-        raise InputError(f"no column can be used as a variable: {reasons or 'there are none'}.")
+        raise _none_usable(left_out)
     linked = VariableModel(
         tuple(variables), np.array([r.mean for r in rows]), np.array([r.loadings for r in rows]), _unexplained(rows)
     )
@@ -117,6 +117,20 @@ def joined_people(*labellings: Sequence[object] | Integers | None) -> Integers:
     firsts = [at if label is None else labels.index(label) for labels in given for at, label in enumerate(labels)]
     count = len(given[0])
     return joined_groups(count, np.tile(np.arange(count), len(given)), np.array(firsts))
+
+
+def check_columns(columns: Mapping[str, Sequence[Cell]]) -> None:
+    """Refuse what `with_variables` would, as far as that shows without the shapes."""
+    columns = _without_people(columns)[0]
+    for name, cells in columns.items():
+        check_plausible(name, cells)
+    if all(_is_free_text(encoded(name, cells)[0], len(cells)) for name, cells in columns.items()):
+        raise _none_usable(dict.fromkeys(columns, _FREE_TEXT))
+
+
+def _none_usable(left_out: Mapping[str, str]) -> InputError:
+    reasons = "; ".join(f"'{name}' {reason}" for name, reason in left_out.items())
+    return InputError(f"no column can be used as a variable: {reasons or 'there are none'}.")
 
 
 def check_plausible(name: str, cells: Sequence[Cell]) -> None:
@@ -183,7 +197,7 @@ def _why_unusable(variable: Variable, values: Floats) -> str:
     if not known.size or not np.ptp(known, axis=0).any():
         return "is the same for everyone"
     if _is_free_text(variable, len(known)):
-        return "is free text, or has too many categories for the people"
+        return _FREE_TEXT
     return ""
 
 

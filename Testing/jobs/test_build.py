@@ -40,7 +40,7 @@ def test_a_build_reports_a_stranger_and_resumes_past_a_damaged_cache(folder, cap
     damaged = next((folder / "m.h5.cache").glob("fit-*"))
     damaged.write_bytes(damaged.read_bytes()[:500])
     assert run(*command) == 0
-    assert "Registering: 1/1" in capsys.readouterr().err
+    assert "Registering" in capsys.readouterr().err.splitlines()  # with more than one scan, their number follows
     assert np.array_equal(psm.load_model(folder / "m.h5").mean.vertices, first.mean.vertices)
 
 
