@@ -132,7 +132,9 @@ class Landmarks(Evidence):
                 if not item.positions:
                     raise InputError(NO_POINTS)
                 if len(item.positions) > MOST_LANDMARKS:
-                    raise InputError(f"{len(item.positions):,} landmarks are more than the limit of {MOST_LANDMARKS:,}.")
+                    raise InputError(
+                        f"{len(item.positions):,} landmarks are more than the limit of {MOST_LANDMARKS:,}."
+                    )
                 for name in item.positions:
                     is_own = name in item.places
                     landmark = Landmark(item.places[name]) if is_own else model.description.find_landmark(name)

@@ -22,7 +22,7 @@ def check_count(text: str, most: int) -> None:
     """Refuse a text with more than `most` points, in the time that it takes to look at it."""
     if len(text) < _SHORTEST_POINT * most:
         return
-    is_json = re.match(r'\s*(\{|\[\s*\{)', text)
+    is_json = re.match(r"\s*(\{|\[\s*\{)", text)
     count = (text.count('"position"') or text.count('"coordinates"')) if is_json else _lines_of_points(text)
     if count > most:
         raise InputError(f"the file lists {count:,} points, and the limit is {most:,}.")
@@ -70,6 +70,8 @@ def regular_points(text: str, frame: str) -> PointList | None:
         return None
     if not (np.isfinite(points).all() and np.isfinite(weights).all()):
         return None
-    if layout.name is not None and any(is_total(name.strip()) or "," in sheet.decimal_marks and "." in name for name in names):
+    if layout.name is not None and any(
+        is_total(name.strip()) or "," in sheet.decimal_marks and "." in name for name in names
+    ):
         return None
     return PointList.join(first, layout.listed(names, points, weights))

@@ -93,7 +93,9 @@ def points_in(sheet: Sheet, layout: Layout, rows: list[Row]) -> PointList:
     points = np.reshape([[sheet.number(row, axis) for axis in layout.axes] for row in rows], (-1, 3))
     names = ["" if layout.name is None else row[layout.name] for row in rows]
     missing = is_missing_code(points)
-    weights = np.array([1.0 if lacks else _weight(sheet, row, layout) for row, lacks in zip(rows, missing, strict=True)])
+    weights = np.array(
+        [1.0 if lacks else _weight(sheet, row, layout) for row, lacks in zip(rows, missing, strict=True)]
+    )
     return layout.listed(names, points, weights, placed)
 
 

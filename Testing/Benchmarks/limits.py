@@ -98,7 +98,12 @@ def categories(path):
 
 
 CASES = {  # the file's name, its writer, the command, and words of the refusal
-    "5.5 million points, CSV": ("a.csv", repeated("x,y,z\n", "-112.345,23.456,1034.567\n", 5_500_000), _POINTS, "limit"),
+    "5.5 million points, CSV": (
+        "a.csv",
+        repeated("x,y,z\n", "-112.345,23.456,1034.567\n", 5_500_000),
+        _POINTS,
+        "limit",
+    ),
     "5 million points and one, named": ("a.csv", repeated("", "P,1.5,2.5,3.5\n", 5_000_001), _POINTS, "limit"),
     "5.5 million points, markups": (
         "a.mrk.json",

@@ -23,7 +23,17 @@ LAYOUTS = {  # the header, a row, and the factors that give LPS millimetres
     "decimal commas": ("x;y;z\n", "{x};{y};{z}\n", 1),
 }
 ODD_LINES = ["", "# note", "Total,1,2,3", " mean,1,2,3", "9999,9999,9999", "7,9999,9999,9999", "nan,nan,nan", "1,2"]
-ODD_LINES += ["x,y,z", "1,2,3,4,5", '"a",1,2,3', "1;2;3.5", "1.234;2;3", "1 2 inf", "1_0 2 3", "a,b\t1\t2\t3\t-", "1 2 3\r4"]
+ODD_LINES += [
+    "x,y,z",
+    "1,2,3,4,5",
+    '"a",1,2,3',
+    "1;2;3.5",
+    "1.234;2;3",
+    "1 2 inf",
+    "1_0 2 3",
+    "a,b\t1\t2\t3\t-",
+    "1 2 3\r4",
+]
 
 
 def lines_of(layout):
