@@ -24,6 +24,7 @@ from .fragments.completion import complete_points, complete_surface
 from .fragments.neighbours import complete_from_structure
 from .fragments.other_side import OtherSide
 from .fragments.repair import missing_piece, repaired_surface
+from .fragments.solids import Printing
 from .geometry.enclosed import enclosed_by
 from .geometry.places import Places
 from .geometry.rigid import Rigid, align_shapes

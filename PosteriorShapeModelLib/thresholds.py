@@ -226,3 +226,23 @@ class Statistics:
     most_mirror_mismatch: Final = 0.007  # of the extent: mean vertebrae have 0.003, and bones with a side 0.017 or more
     doubt_of_sag: Final = 0.5  # the share of a triangle's sag that the normals do not tell
     most_variance_ratio: Final = 2.0  # of a small group to the others
+
+
+class Solids:
+    """Of the pieces to add and to remove. Lengths without a unit are shares of the extent."""
+
+    thickness_mm: Final = 1.0  # what common printers still make
+    thickness: Final = 0.01  # on bones too small for that, such as a mouse's
+    largest_option_mm: Final = 10.0
+    rim_smoothing: Final = 1.2  # the width of the average along a rim, over the least thickness
+    slack: Final = 0.15  # of a voxel, by which the swept ball may fall short of a face without roughening it
+    flush: Final = 0.003  # two surfaces closer than this are one, as two segments of one image give it
+    linked: Final = 0.015  # parts of a defect that are closer share one grid
+    smallest: Final = 0.012  # the edge of a cube: 27 mm³ on a femur
+    crumb: Final = 0.01  # of the largest piece's volume
+    # Where nobody has marked anything, a difference must stand out. Set on skulls 002 to 004 and one mandible.
+    clear_sds: Final = 2.0  # averaged over the neighbouring vertices
+    smallest_face: Final = 0.001  # of the area
+    large_face: Final = 0.2  # of the area; so much is missing however unsure its shape
+    evenness: Final = 0.9  # the mean of neighbouring normals: 0.99 on a skull's vault, 0.8 at a model's crumpled base
+    minor: Final = 0.1  # of the largest defect's volume; a shallow one below this is taken for the patient's build

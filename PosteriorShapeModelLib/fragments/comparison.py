@@ -8,11 +8,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
+from ..gaussian.population import Population
 from ..geometry.arrays import Floats, Mask, dot_rows, norm_rows
 from ..geometry.connectivity import averaging
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior
 
+_REACH = 0.06  # of the model's extent
 _STEPS = 5
 _LEAST_AGREEMENT = 0.25
 _MISS = 0.002  # of the square root of the shape's area
@@ -26,6 +28,11 @@ class Heights:
 
     mm: Floats
     measured: Mask
+
+
+def reach_of(prior: Population) -> float:
+    """The farthest in mm that a patient's surface is looked for from a fitted shape."""
+    return _REACH * prior.extent
 
 
 def point_arrays(posterior: Posterior, heights: Heights, predicted: Mask) -> dict[str, Floats]:

@@ -21,7 +21,6 @@ from ..fitting.problem import Problem, Settings
 from ..fitting.search import refitted, rough_search
 from ..fitting.solver import Solution
 from ..fitting.surface_starts import CLOSEST_POINTS
-from ..gaussian.population import Population
 from ..geometry.arrays import Mask
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
@@ -30,7 +29,8 @@ from ..progress import Progress, silent
 from ..thresholds import OnBone
 from .anatomy import Anatomy
 from .breaks import depths_in_sds, in_doubt, joined_to, possible_chips
-from .comparison import Heights, heights_over
+from .comparison import Heights, heights_over, reach_of
+from .difference import Difference
 from .samples import SampledSurface
 
 _STAGE = "Fitting the surface"
@@ -38,7 +38,6 @@ _FITTED_POINTS = 450
 _ROUGH_POINTS = 200
 _MOST_RETREATS = 4
 _FEWEST_SAMPLES = 50
-_REACH = 0.06  # of the model's extent
 
 # Shares of the model's area.
 _SMALLEST_FRAGMENT = 0.01
@@ -94,10 +93,11 @@ class Completion:
         """The share of the patient's surface that was not taken as anatomy."""
         return 1 - float(self.on_bone.mean())
 
-
-def reach_of(prior: Population) -> float:
-    """The farthest in mm that a patient's surface is looked for from a fitted shape."""
-    return _REACH * prior.extent
+    @cached_property
+    def difference(self) -> Difference:
+        """What to add and to remove, as amounts and as solids."""
+        clear = ~self.scan.grown(~self.on_bone)  # segmenting rounds the edge of a break
+        return Difference(self.posterior, self.scan.part(clear), self.scan.bone(self.on_bone))
 
 
 def complete_surface(

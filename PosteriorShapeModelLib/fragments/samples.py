@@ -11,14 +11,17 @@ from scipy.spatial import cKDTree
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows, unit_rows
 from ..geometry.cleaning import clean
 from ..geometry.connectivity import groups, with_triangles
+from ..geometry.cutting import closed, plugged
 from ..geometry.faces import flat_faces, openness
 from ..geometry.surface import Surface
+from .solids import Bone
 
 _SAMPLES = 5000
 _MOST_SAMPLES = 30_000
 _NEIGHBOURS = 9
 _SMALLEST_PIECE = 0.02
 _LEAST_OPENNESS = 0.12
+_OPEN_FACE = 0.35
 _FLATNESS = 0.12  # of the spacing
 
 
@@ -96,6 +99,15 @@ class SampledSurface:
         if chosen.all():
             return self.surface
         return with_triangles(self.surface, self.surface.triangles[chosen[self._sample_of_triangle]])
+
+    def bone(self, on_bone: Mask, marked: Mask | None = None, foreign: Surface | None = None) -> Bone:
+        """The pieces with anatomy on them, as a solid. A hollow that is mostly hidden is marrow, unless `marked`."""
+        own = self.in_pieces_with(on_bone)
+        hollow = own & ~on_bone & (self.openness <= _OPEN_FACE) & (True if marked is None else ~marked)
+        labels = self.patches(hollow)
+        walls = hollow & (np.bincount(labels, ~self.exposed)[labels] > np.maximum(np.bincount(labels)[labels] / 3, 10))
+        scanned = closed(self.part(own))
+        return Bone(plugged(self.part(own & ~walls)), scanned, foreign) if walls.any() else Bone(scanned, None, foreign)
 
     @cached_property
     def _sample_of_triangle(self) -> Integers:

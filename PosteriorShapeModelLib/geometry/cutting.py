@@ -46,6 +46,17 @@ def closed(surface: Surface) -> Surface:
     return Surface(np.vstack([points, centres]), np.vstack([surface.triangles, fans]))
 
 
+def plugged(surface: Surface, rounds: int = 40) -> Surface:
+    """As `closed`, with each rim drawn smooth first, since a fan from a ragged rim is pleated."""
+    on_rim = twin_sides(surface.triangles) < 0
+    points, (start, end) = surface.vertices.copy(), (corners[on_rim] for corners in sides(surface.triangles)[:2])
+    rim, ends = np.unique(np.concatenate([start, end]), return_inverse=True)
+    others = np.concatenate([end, start])
+    for _ in range(rounds if len(rim) else 0):
+        points[rim] = (points[rim] + sum_by(ends, points[others], len(rim))) / (1 + np.bincount(ends)[:, None])
+    return closed(surface.with_vertices(points))
+
+
 def subdivided(surface: Surface) -> Surface:
     """Each triangle as four. The vertices keep their numbers, and the middles of `edges` follow, on the curve."""
     count, (a, b) = len(surface.vertices), surface.edges.T

@@ -76,7 +76,7 @@ def surface_of(mask: Volume) -> Surface:
         fullness, factors = blocks
         step = np.diag([*factors, 1.0])
         step[:3, 3] = (factors - 1) / 2 + [side.start for side in box]
-        return _contour(Volume(fullness, mask.index_to_lps @ step), HALF_FULL)
+        return contour(Volume(fullness, mask.index_to_lps @ step), HALF_FULL)
     from .mask_smoothing import without_steps  # scipy, which reading a mesh should not wait for
 
     stepped = stepped_surface_of(mask)
@@ -88,10 +88,10 @@ def surface_of(mask: Volume) -> Surface:
 
 def stepped_surface_of(mask: Volume) -> Surface:
     """Closed and outward, with each vertex halfway between a voxel inside and one outside."""
-    return _contour(mask.with_voxels(mask.voxels.astype(bool, copy=False)), 0.5)
+    return contour(mask.with_voxels(mask.voxels.astype(bool, copy=False)), 0.5)
 
 
-def _contour(volume: Volume, level: float) -> Surface:
+def contour(volume: Volume, level: float) -> Surface:
     box = bounding_box(volume.voxels.astype(bool, copy=False))
     cubes = _marching_cubes(np.pad(volume.voxels[box], 1), level)
     outward = np.linalg.det(volume.index_to_lps) > 0  # in indices, VTK's triangles face the lower values

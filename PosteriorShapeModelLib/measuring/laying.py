@@ -26,8 +26,7 @@ def shape_of(model: ShapeModel) -> MeasuredShape:
 
 def laid_shapes(posterior: Posterior, patient: Surface, *hidden: Mask) -> list[MeasuredShape]:
     """The mean on the patient's surface, but for the hidden vertices; one shape for each mask."""
-    from ..fragments.comparison import heights_over
-    from ..fragments.completion import reach_of
+    from ..fragments.comparison import heights_over, reach_of
 
     shape = shape_of(posterior)
     if not (shape.about.landmarks or shape.about.regions):

@@ -18,9 +18,9 @@ from ..fitting.intervals import inflation_of
 from ..fitting.pipeline import conclude
 from ..fitting.search import refitted
 from ..fitting.solver import Solution
-from ..fragments.comparison import Heights, distance_sd, heights_over
-from ..fragments.completion import Completion, complete_surface, reach_of, without_evidence
-from ..fragments.repair import laid_on
+from ..fragments.comparison import Heights, distance_sd, heights_over, reach_of
+from ..fragments.completion import Completion, complete_surface, without_evidence
+from ..fragments.difference import laid_on
 from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, Mask
 from ..geometry.connectivity import adjacency, patches
@@ -86,7 +86,7 @@ class Plan:
     @cached_property
     def planned_surface(self) -> Surface:
         """The patient's own surface outside the region, passing smoothly into the healthy shape inside it."""
-        return laid_on(self.posterior.mean, self.patient, reach_of(self.posterior.prior), self.region)
+        return laid_on(self.posterior.mean, self.patient, reach_of(self.posterior.prior), self.region)[0]
 
 
 def plan_surface(

@@ -1,0 +1,71 @@
+"""Worn hip sockets of hip-vsd, simulated, with nothing marked and the person left out.
+
+python Testing/Benchmarks/sockets.py [worn] [healthy]
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from common import DATA, bones, kept
+
+import PosteriorShapeModelLib as psm
+from support.fragments import UP, Slab
+
+VOXEL_MM = 1.0
+DIRECTIONS = {"upwards": (0.0, 0.0, 1.0), "inwards": (-1.0, 0.0, 0.0)}
+
+
+def sphere_through(points):
+    solved = np.linalg.lstsq(np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(axis=1))[0]
+    return solved[:3], np.sqrt(solved[3] + solved[:3] @ solved[:3])
+
+
+@dataclass(frozen=True, eq=False)
+class Hip:
+    """As a right one, whose inward direction is −x, since the files are in RAS."""
+
+    index: int
+
+    @cached_property
+    def scan(self):
+        return bones("hip-vsd").scan(self.index)
+
+    @cached_property
+    def lunate(self):
+        """The points of the socket that the same person's femoral head bears on."""
+        data = bones("hip-vsd")
+        femur = psm.read_surface(DATA / "femur-vsd" / "meshes" / f"{data.names[self.index]}.ply")
+        femur = femur.transformed(data._side(self.index))
+        top = femur.vertices[femur.vertices[:, 2] > femur.vertices[:, 2].max() - 70]
+        head = top[self.scan.closest(top).distances < 5]
+        for _ in range(3):
+            centre, radius = sphere_through(head)
+            head = head[np.abs(np.linalg.norm(head - centre, axis=1) - radius) < 1.5]
+        offsets = centre - self.scan.vertices
+        distances = np.linalg.norm(offsets, axis=1)
+        facing = (distances < radius + 5) & ((offsets * self.scan.normals).sum(axis=1) > 0.95 * distances)
+        points = self.scan.vertices[facing]
+        for _ in range(3):
+            centre, radius = sphere_through(points)
+            points = points[np.abs(np.linalg.norm(points - centre, axis=1) - radius) < 1]
+        return points
+
+    def worn(self, direction, depth_mm):
+        """The bone less the path of a ball of the socket's size, through a label map; and the volume lost."""
+
+        def wear():
+            grid, (centre, radius) = Slab(self.scan, UP, 0, 1).label_map((VOXEL_MM,) * 3), sphere_through(self.lunate)
+            inside, along = np.argwhere(grid.voxels), np.array(DIRECTIONS[direction])
+            offsets = grid.to_lps(inside) - centre
+            lost = np.linalg.norm(offsets - np.outer((offsets @ along).clip(0, depth_mm), along), axis=1) < radius
+            voxels = grid.voxels.copy()
+            voxels[tuple(inside[lost].T)] = 0
+            return psm.surface_of(grid.with_voxels(voxels)), float(lost.sum() * VOXEL_MM**3)
+
+        return kept(f"worn-sockets/{self.index}-{direction}-{depth_mm}", wear)
+
+
+@cache
+def model_without(person):
+    return bones("hip-vsd").model_without(2 * person)
