@@ -41,6 +41,11 @@ def rows_of(array: Floats, numbers: Integers) -> Floats:
     return array.take(numbers, axis=0) if array.flags.c_contiguous else array[numbers]
 
 
+def counting_from(starts: Integers, counts: Integers) -> Integers:
+    """One after another, the runs of `counts` whole numbers that begin at `starts`."""
+    return np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
+
+
 def dot_rows(a: Floats, b: Floats) -> Floats:
     return np.einsum("...i,...i->...", a, b)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Floats, Integers, dot_rows, norm_rows
+from .arrays import Floats, Integers, counting_from, dot_rows, norm_rows
 from .places import Places
 
 _QUERIES_AT_ONCE = 1024
@@ -41,7 +41,7 @@ class Locator:
         # Coordinates come first in every array, so that each operation runs along memory.
         self._corners = np.ascontiguousarray(vertices.T).take(triangles.T, axis=1)
         samples, self._owners = _samples_on(self._corners)
-        self._tree = cKDTree(samples, balanced_tree=False, compact_nodes=False)
+        self._tree = cKDTree(samples, leafsize=32, balanced_tree=False)
 
     @cached_property
     def _fans(self) -> tuple[Integers, Integers, Integers]:
@@ -158,5 +158,4 @@ def _samples_on(corners: Floats) -> tuple[Floats, Integers]:
 def _spread(counts: Integers) -> tuple[Integers, Floats]:
     """For each count, that many fractions evenly inside (0, 1), with the count's index."""
     owner = np.repeat(np.arange(len(counts)), counts)
-    rank = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
-    return owner, (rank + 0.5) / counts[owner]
+    return owner, (counting_from(0 * counts, counts) + 0.5) / counts[owner]

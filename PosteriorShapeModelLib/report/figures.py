@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,10 +55,18 @@ def any_script() -> Iterator[None]:
         yield
 
 
-def png_of(figure: Figure) -> bytes:
-    stream = io.BytesIO()
+def png_of(figure: Figure, background: Floats | None = None) -> bytes:
+    """`background` is rows × columns × RGB in bytes, as large as the figure; matplotlib would resample it slowly."""
+    from PIL import Image  # matplotlib's own dependency
+
+    if background is not None:
+        figure.set_facecolor("none")
     with any_script():
-        figure.savefig(stream, format="png", metadata={"Software": None})
+        figure.canvas.draw()
+    drawn, stream = Image.fromarray(np.asarray(cast(Any, figure.canvas).buffer_rgba())), io.BytesIO()
+    whole = Image.new("RGB", drawn.size, "white") if background is None else Image.fromarray(background)
+    whole.paste(drawn, mask=drawn)
+    whole.save(stream, "png", compress_level=3)
     return stream.getvalue()
 
 

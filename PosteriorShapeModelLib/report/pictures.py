@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..geometry.arrays import Floats
+from ..geometry.arrays import Floats, norm_rows
 from .figures import INK, Scale, any_script, blank_figure, plain, png_of
 from .rendering import Layer, render, window_around
 from .views import View, standard_views
@@ -61,7 +61,7 @@ def picture(
     height = max(-(-len(panels) // columns) * cell_height + _RULER_PIXELS, 200)
 
     figure = blank_figure(width, height)
-    canvas = np.ones((height, width, 3), dtype=np.float32)
+    canvas = np.full((height, width, 3), 255, dtype=np.uint8)
     overlay = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
     overlay.set_axis_off()
     labels = _labels_where_best_seen(panels)
@@ -70,7 +70,7 @@ def picture(
         cell_top, cell_left = number // columns * cell_height, number % columns * cell_width
         top = cell_top + (cell_height + title_height - image.shape[0]) // 2
         left = cell_left + (cell_width - image.shape[1]) // 2
-        canvas[top : top + image.shape[0], left : left + image.shape[1]] = image
+        canvas[top : top + image.shape[0], left : left + image.shape[1]] = (image * 255).round()
         overlay.text(
             cell_left + cell_width / 2, cell_top + 6, plain(panel.title), ha="center", va="top", size=9, color=INK
         )
@@ -78,12 +78,11 @@ def picture(
             x, y = (panel.view.axes[:2] @ point - (window[0, 0], window[1, 1])) * pixels_per_mm
             if 0 <= x < image.shape[1] and 0 <= -y < image.shape[0]:
                 _label(overlay, name, left + x, top - y, leftwards=x < image.shape[1] / 2)
-    figure.figimage((canvas * 255).round().astype(np.uint8), origin="upper", zorder=-1)
     _ruler(overlay, height - _RULER_PIXELS / 2, pixels_per_mm)
     if scale:
         bar_height = min(0.8, 340 / height)
         scale.draw_bar(figure.add_axes((1 - 95 / width, (1 - bar_height) / 2, 16 / width, bar_height)))
-    return png_of(figure)
+    return png_of(figure, canvas)
 
 
 def _labels_where_best_seen(panels: Sequence[Tile]) -> list[dict[str, Floats]]:
@@ -93,7 +92,7 @@ def _labels_where_best_seen(panels: Sequence[Tile]) -> list[dict[str, Floats]]:
         surface = panel.layers[0].surface
         for name, position in panel.labels.items():
             point = np.asarray(position, dtype=float)
-            facing = float(surface.normals_at(surface.closest(point).places)[0] @ panel.view.axes[2])
+            facing = float(surface.normals[norm_rows(surface.vertices - point).argmin()] @ panel.view.axes[2])
             key = name, point.tobytes()
             best[key] = max(best.get(key, (-2.0, 0)), (facing, number))
     chosen: list[dict[str, Floats]] = [{} for _ in panels]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..geometry.arrays import Floats, norm_rows, unit_rows
+from ..geometry.arrays import Floats, Integers, norm_rows, unit_rows
 from ..geometry.raster import covered_pixels
 from ..geometry.surface import Surface
 from .views import View
@@ -88,30 +88,44 @@ def render(layers: Sequence[Layer], view: View, window: Floats, pixels_per_mm: f
     columns, rows = np.maximum(np.round((window[1] - window[0]) * pixels_per_mm), 1).astype(int)
     shape = rows * _OVERSAMPLING, columns * _OVERSAMPLING
     scale = np.array(shape) / (window[1] - window[0])[::-1]
-    image = np.ones((shape[0] * shape[1], 3), dtype=np.float32)
-    nearest = np.full(len(image), -np.inf)
+    # Channels and corners come first in every array, so that each operation runs along memory.
+    image = np.ones((3, shape[0] * shape[1]), dtype=np.float32)
+    nearest = np.full(image.shape[1], -np.inf)
     for layer in sorted(layers, key=lambda layer: -layer.opacity):
         x, y, depth = view.axes @ layer.surface.vertices.T
         on_screen = np.column_stack([window[1, 1] - y, x - window[0, 0]]) * scale - 0.5
-        triangles = layer.surface.triangles
-        front = np.full(len(image), -1)
-        front_weights = np.empty((len(image), 3), dtype=np.float32)
         reached = nearest if layer.opacity >= 1 else nearest.copy()
-        for triangle, pixel, weights in covered_pixels(on_screen[triangles], shape):
-            depths = np.einsum("nk,nk->n", weights, depth[triangles[triangle]])
-            np.maximum.at(reached, pixel, depths)
-            won = depths == reached[pixel]
-            front[pixel[won]], front_weights[pixel[won]] = triangle[won], weights[won]
-        seen = np.flatnonzero(front >= 0)
-        looks = np.column_stack([layer.surface.normals @ view.axes.T, _rgb(layer.colour, len(depth))])
-        blended = np.einsum("nk,nkd->nd", front_weights[seen], looks.astype(np.float32)[triangles[front[seen]]])
-        image[seen] += layer.opacity * (_lit(blended[:, 3:], unit_rows(blended[:, :3])) - image[seen])
-    blocks = image.reshape(rows, _OVERSAMPLING, columns, _OVERSAMPLING, 3)
-    return (blocks.sum(axis=1).sum(axis=2) / _OVERSAMPLING**2).clip(0, 1)
+        seen, corners, weights = _in_front(on_screen, depth, layer.surface.triangles, shape, reached)
+        looks = np.vstack([view.axes @ layer.surface.normals.T, _rgb(layer.colour, len(depth)).T], dtype=np.float32)
+        blended = np.einsum("kn,dkn->dn", weights, looks.take(corners, axis=1))
+        for channel, lit in zip(image, _lit(blended[3:], blended[:3]), strict=True):
+            channel[seen] = layer.opacity * lit + (1 - layer.opacity) * channel[seen]
+    fine = image.reshape(3, *shape)
+    total = sum(fine[:, row::_OVERSAMPLING, column::_OVERSAMPLING] for row, column in np.ndindex(2 * (_OVERSAMPLING,)))
+    return np.clip(total / _OVERSAMPLING**2, 0, 1).transpose(1, 2, 0)
+
+
+def _in_front(
+    on_screen: Floats, depth: Floats, triangles: Integers, shape: tuple[int, int], reached: Floats
+) -> tuple[Integers, Integers, Floats]:
+    """The n pixels where the triangles come nearer than `reached`, which is updated, with 3×n vertices and weights."""
+    corners = np.ascontiguousarray(triangles.T)
+    depth_at_corners, front = depth.take(corners), np.full(len(reached), -1, dtype=np.int32)
+    front_weights = np.empty((3, len(reached)), dtype=np.float32)
+    for triangle, pixel, weights in covered_pixels(on_screen.take(triangles, axis=0), shape):
+        depths = np.einsum("kn,kn->n", weights.T, depth_at_corners.take(triangle, axis=1))
+        np.maximum.at(reached, pixel, depths)
+        won = np.flatnonzero(depths == reached.take(pixel))
+        front[pixel := pixel.take(won)] = triangle.take(won)
+        for kept, own in zip(front_weights, weights.T, strict=True):
+            kept[pixel] = own.take(won)
+    seen = np.flatnonzero(front >= 0)
+    return seen, corners.take(front.take(seen), axis=1), front_weights.take(seen, axis=1)
 
 
 def _lit(colours: Floats, normals: Floats) -> Floats:
-    """Both sides are lit, so that open and inside-out surfaces show too."""
-    normals = normals * np.copysign(1, normals[:, 2:])
-    diffuse = 0.36 + 0.44 * (normals @ _LIGHT).clip(0) + 0.24 * normals[:, 2]
-    return colours * diffuse[:, None] + 0.1 * (normals @ _GLINT).clip(0)[:, None] ** 30
+    """Of 3×n colours and normals of any length. Both sides are lit, so that open and inside-out surfaces show too."""
+    lengths = np.copysign(np.maximum(norm_rows(normals.T), 1e-20), normals[2])
+    to_light, to_glint, to_viewer = np.array([_LIGHT, _GLINT, (0, 0, 1)], dtype=np.float32) @ normals / lengths
+    diffuse = 0.36 + 0.44 * to_light.clip(0) + 0.24 * to_viewer
+    return colours * diffuse + 0.1 * to_glint.clip(0.1) ** 30

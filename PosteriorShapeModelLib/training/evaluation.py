@@ -18,7 +18,7 @@ from ..geometry.surface import Surface
 from ..model.shape_model import Prior, ShapeModel
 from ..progress import Progress, silent
 from .training_record import missed_share, scan_records, training_names
-from .trials import Task, TaskScore, try_completions
+from .trials import CANDIDATES, Task, TaskScore, try_completions
 
 MOST_SHAPES_TESTED = 40
 _FEWEST_GROUPS = 3
@@ -190,7 +190,7 @@ def _generalisation(model: Prior, unseen: Floats, tested: Integers, groups: Inte
         steps = (axes @ (model.coefficients(truth) * sds - centre))[:, None] * axes
         reached = centre + np.vstack([np.zeros_like(centre), steps.cumsum(axis=0)])[modes]
         rebuilt = model.mean.vertices[vertices] + np.tensordot(reached, directions, (1, 2))
-        errors.append(truth.closest(rebuilt).distances.reshape(len(modes), -1).mean(axis=1))
+        errors.append(truth.closest(rebuilt, CANDIDATES).distances.reshape(len(modes), -1).mean(axis=1))
         progress("Generalisation", done, len(tested))
     return Curve.of_means(modes, np.array(errors))
 
@@ -209,7 +209,7 @@ def _specificity(model: Prior, shapes: Floats, progress: Progress) -> Curve:
     nearest, listed = np.full(len(samples), np.inf), np.unique(shortlists)
     for done, index in enumerate(listed, 1):
         near = (shortlists == index).any(axis=1)
-        distances = model.mean.with_vertices(shapes[index]).closest(samples[near], candidates=3).distances
+        distances = model.mean.with_vertices(shapes[index]).closest(samples[near], CANDIDATES).distances
         nearest[near] = np.minimum(nearest[near], distances.reshape(-1, len(vertices)).mean(axis=1))
         progress("Specificity", done, len(listed))
     return Curve.of_means(modes, nearest.reshape(_SAMPLES, -1))

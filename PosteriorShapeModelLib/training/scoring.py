@@ -23,9 +23,17 @@ class Misses:
     back: Floats
 
     @classmethod
-    def of(cls, result: Surface, normal_sd: Floats, predicted: Integers, truth: Surface, points: Floats) -> Misses:
+    def of(
+        cls,
+        result: Surface,
+        normal_sd: Floats,
+        predicted: Integers,
+        truth: Surface,
+        points: Floats,
+        candidates: int = 6,
+    ) -> Misses:
         """`predicted` are vertices of the result, and `points` lie on the part of the truth that they stand for."""
-        there, back = truth.closest(result.vertices[predicted]), result.closest(points)
+        there, back = truth.closest(result.vertices[predicted], candidates), result.closest(points, candidates)
         return cls(
             np.array([there.distances, normal_sd[predicted]]),
             np.array([back.distances, back.places.interpolate(normal_sd)]),

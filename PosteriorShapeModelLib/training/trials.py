@@ -26,6 +26,9 @@ from .scoring import Misses, coverage
 from .training_record import missed_share
 
 CALIBRATED_95, CALIBRATED_50 = (0.91, 0.985), (0.40, 0.65)
+CANDIDATES = 3
+"""For closest points on a model's even mesh, where more change a mean distance by 0.0001 mm."""
+
 _FOLDS = 5
 _MOST_POINTS = 10_000
 _POINTS_BACK = 1000
@@ -200,7 +203,7 @@ def _trial(
     predicted = _predicted(task, known)
     on_scan = np.zeros((0, 3)) if raw is None else pose(points_by(shape, predicted, raw))
     on_mesh = truth.vertices[rng.permutation(predicted)[: _POINTS_BACK * (len(on_scan) < _FEWEST_OF_A_SCAN)]]
-    return Misses.of(posterior.mean, posterior.normal_sd, predicted, truth, np.vstack([on_scan, on_mesh]))
+    return Misses.of(posterior.mean, posterior.normal_sd, predicted, truth, np.vstack([on_scan, on_mesh]), CANDIDATES)
 
 
 def _pooled(task: Task, known: Mask, results: dict[str, Misses], failures: dict[str, str]) -> TaskScore:
