@@ -89,6 +89,10 @@ class Sides:
     odds_of_the_same_person: Final = 12.0  # before the fit: a wrong file is rare, and a surface overstates the odds
 
 
+class Symmetry:
+    most_mismatch: Final = 0.007  # of the extent: mean vertebrae have 0.003, and bones with a side 0.017 or more
+
+
 class Unlikeness:
     """How a fit's chi-square widens its intervals."""
 
@@ -223,7 +227,6 @@ class Statistics:
     within_share: Final = 1 / 3  # of a variable's variance; two sides differ a little even in size
     least_sd: Final = 4e-4  # of the extent: below it lies the mesh's own error
     reach: Final = 0.12  # of the extent: a vertex's surroundings
-    most_mirror_mismatch: Final = 0.007  # of the extent: mean vertebrae have 0.003, and bones with a side 0.017 or more
     doubt_of_sag: Final = 0.5  # the share of a triangle's sag that the normals do not tell
     most_variance_ratio: Final = 2.0  # of a small group to the others
 

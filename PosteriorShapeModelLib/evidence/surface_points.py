@@ -213,8 +213,8 @@ class SlidingTerm(PointTerm):
         return self.variances[:, None, None] * np.eye(3)
 
     def axes(self, pose: Rigid) -> tuple[Floats, Floats]:
-        """The mean's normals. The patient's own detail could lie anywhere on the model, so it must not pin sliding."""
-        return self.model.mean.normals_at(self.places)[:, None], self.variances[:, None]
+        """The population's normals. One bone's own detail could lie anywhere, so it must not pin sliding."""
+        return (self.model.narrowed_from or self.model.mean).normals_at(self.places)[:, None], self.variances[:, None]
 
     def match(self, shape: CurrentShape, stay_within_mm: float = 0.0) -> None:
         pose, reference = shape.poses[self.frame], self.model.mean

@@ -31,7 +31,7 @@ class Population(Gaussian):
     noise_sd: ρ of probabilistic PCA in mm. It is the white noise unless there is a `residual`.
     scores: n×rank, the training shapes' coefficients.
     departure_count: the last columns, which `around` added.
-    is_narrowed: it is of one person, whose other side is known.
+    narrowed_from: the population's mean, if this is of one person whose other side is known.
     """
 
     mean: Surface = field()
@@ -43,7 +43,7 @@ class Population(Gaussian):
     variables: VariableModel | None = None
     description: Description = field(default_factory=Description)
     departure_count: int = 0
-    is_narrowed: bool = False
+    narrowed_from: Surface | None = None
 
     def __post_init__(self) -> None:
         if self.basis.ndim != 2 or len(self.basis) != self.mean.vertices.size:
@@ -100,6 +100,10 @@ class Population(Gaussian):
         return replace(self, basis=basis, scores=scores, variables=self.variables and self.variables.turned(turn))
 
     @property
+    def is_narrowed(self) -> bool:
+        return self.narrowed_from is not None
+
+    @property
     def white_sd(self) -> float:
         return self.noise_sd if self.residual is None else self.residual.white_sd_mm
 
@@ -129,7 +133,7 @@ class Population(Gaussian):
             variables = self.variables and self.variables.around(self.coefficients(centre))
             model = replace(self, mean=centre, variables=variables)
         if narrowed is not None:
-            model = replace(model, residual=narrowed, is_narrowed=True)
+            model = replace(model, residual=narrowed, narrowed_from=self.mean)
         if departures is None:
             return model
         # Variables were learnt from whole shapes, so they follow a departure as far as the modes can.

@@ -19,8 +19,7 @@ RECORD = "side_difference"
 class SideDifference:
     """Standard deviations, learnt from the training shapes or else the usual ones.
 
-    of_population, of_pairs: the shares of the population's modes, and of the differences within the `pairs`.
-    pairs: rows of the model's scores.
+    of_population: the share of the population's modes.
     twist: in radians, from one end of the longest axis to the other.
     offset_mm: of the whole surface, along its normals.
     amplitudes_mm: for each length of the residual process, the root mean square over the vertices.
@@ -28,12 +27,10 @@ class SideDifference:
     """
 
     of_population: float
-    of_pairs: float
     twist: float
     offset_mm: float
     amplitudes_mm: list[float]
     white_sd_mm: float
-    pairs: list[list[int]]
     people: int = 0
 
     @classmethod
@@ -45,7 +42,7 @@ class SideDifference:
     def usual(cls, prior: Population) -> SideDifference:
         amplitudes = Sides.roughness * np.sqrt(prior.extent * _unit_process(prior).lengths_mm)
         offset, white = Sides.offset * prior.extent, Sides.white * prior.extent
-        return cls(Sides.of_population, 0.0, Sides.twist, offset, amplitudes.tolist(), white, [])
+        return cls(Sides.of_population, Sides.twist, offset, amplitudes.tolist(), white)
 
     @property
     def record(self) -> dict[str, Any]:
@@ -65,10 +62,6 @@ class SideDifference:
         """3N×k, each one SD: those besides the population's."""
         mean = prior.mean
         columns = [self.twist * twist_of(prior).ravel(), self.offset_mm * mean.normals.ravel()]
-        if self.pairs and prior.scores is not None:
-            first, second = prior.scores[np.transpose(self.pairs)]
-            weights = self.of_pairs * (first - second) / np.sqrt(len(first))
-            columns += list(weights.astype(prior.basis.dtype) @ prior.basis.T)
         return np.column_stack(columns)
 
 

@@ -16,7 +16,6 @@ from .calibration_fit import kernels_of, most_likely_variances
 from .training_record import named_pairs, scan_records, training_names
 
 _MOST_TRIALS = 24
-_USUAL_SHARE_OF_PAIRS = 0.2
 
 
 def with_side_difference(model: Prior, pairs: list[tuple[int, int]] | None = None) -> Prior:
@@ -27,7 +26,6 @@ def with_side_difference(model: Prior, pairs: list[tuple[int, int]] | None = Non
     shapes = model.training_shapes
     first, second = np.transpose(pairs)
     learnt = _learnt(model, shapes, shapes[first] - shapes[second], np.array(pairs))
-    learnt = replace(learnt, pairs=[[int(row) for row in pair] for pair in pairs])
     return model.with_description(records={**model.description.records, **learnt.record})
 
 
@@ -53,7 +51,6 @@ def _learnt(model: Prior, shapes: Floats, differences: Floats, rows: Floats) -> 
         others = np.delete(shapes[:, vertices], rows[index], axis=0)
         fields = (
             (others - others.mean(axis=0)) / np.sqrt(len(others)),
-            np.delete(differences[:, vertices], index, axis=0) / np.sqrt(count - 1),
             twist[None, vertices],
             model.mean.normals[None, vertices],
         )
@@ -62,7 +59,7 @@ def _learnt(model: Prior, shapes: Floats, differences: Floats, rows: Floats) -> 
             trial_of(model.mean, vertices, normals, differences[index, vertices], np.zeros((len(normals), 0)))
         )
         terms.append(np.array([*(own.T @ own for own in responses), *kernels_of(unit[vertices], normals)]))
-    typical = [usual.of_population, _USUAL_SHARE_OF_PAIRS, usual.twist, usual.offset_mm, *usual.amplitudes_mm]
+    typical = [usual.of_population, usual.twist, usual.offset_mm, *usual.amplitudes_mm]
     variances = most_likely_variances(trials, terms, np.square([*typical, usual.white_sd_mm]), Sides.belief_in_usual)
-    of_population, of_pairs, twist_sd, offset_mm, *amplitudes, white_sd = np.sqrt(variances).tolist()
-    return SideDifference(of_population, of_pairs, twist_sd, offset_mm, amplitudes, white_sd, [], count)
+    of_population, twist_sd, offset_mm, *amplitudes, white_sd = np.sqrt(variances).tolist()
+    return SideDifference(of_population, twist_sd, offset_mm, amplitudes, white_sd, count)

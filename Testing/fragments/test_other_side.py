@@ -37,7 +37,7 @@ def test_the_posterior_is_that_of_the_dense_sum_of_other_side_and_difference(rng
     other = FittedOtherSide(
         fingerprint(model), centre.vertices, seen, modes, nothing, centre.vertices, centre.triangles, None
     )
-    difference = SideDifference(0.3, 0.0, 0.0, 0.2, [0.5, 0.2], 0.05, [])
+    difference = SideDifference(0.3, 0.0, 0.2, [0.5, 0.2], 0.05)
     model = model.with_description(records=difference.record)
     given, points = np.arange(0, 60, 6), centre.vertices[::6] + rng.normal(0, 0.3, (10, 3))
     posterior = model.condition(other, psm.CorrespondingPart(given, points, 0.4), fixed_pose=True, robust=False)
