@@ -73,6 +73,8 @@ class Departure:
 
     stretch: Final = 0.055  # a share; slender young adults are 10 % longer for their girth than stout old ones
     uneven_stretch: Final = 0.045  # at the ends, in opposite senses: one part may be long and another short
+    twist: Final = 0.035  # radians for each girth of length: 10° from end to end of a femur, as anteversion varies
+    least_twist: Final = 0.04  # radians, about 2°: less is not worth a mode, so stout bones get none
     offset: Final = 0.0028  # of the extent: 0.7 mm on a femur, about a voxel of threshold
 
 
@@ -217,6 +219,46 @@ class Abnormality:
     between_populations: Final = 0.11  # the SD of the logarithm of a whole bone's largest score; set on three sets
     most_unlikeness: Final = 2.0  # a bone with higher peaks all over is diseased all over
     least_noise: Final = 0.002  # of the extent: keeps the tests from dwelling on detail that differs between scanners
+
+
+@dataclass(frozen=True)
+class Healthy:
+    """By how much healthy bones seem bent, twisted and short, beyond what a linear fit with its matches held allows.
+
+    bend, twist: SDs in degrees. shortening: an SD, of the extent. odds: from which an amount is no such variation.
+    """
+
+    bend: float
+    twist: float
+    shortening: float
+    odds: float
+
+
+class Healing:
+    """Of a long bone that has healed crooked. Set on every third person of the sets of femora and tibiae."""
+
+    among_people: Final = Healthy(1.6, 7.5, 0.065, 2.0)
+    between_sides: Final = Healthy(1.0, 3.2, 0.012, 1.5)
+    near_a_joint: Final = 2.0  # times that bend, at the last level: necks and condyles lean more than shafts bow
+    worth_a_look: Final = 0.0  # odds; the first fit has followed a part of the deformity, and so hides it
+    # How large the amounts are, as SDs, where they are there at all.
+    bend: Final = 15.0  # degrees
+    twist: Final = 30.0
+    shortening: Final = 0.15  # of the extent: 38 mm on a femur
+    shift: Final = 0.04
+    slight_shift: Final = 0.006  # of the extent: what any break has, since a bend need not turn about the middle
+    sliding: Final = 0.03  # of the extent: how far a shaft's matches may lie from their true places, along it
+    straight_among_people: Final = -1.0  # odds of a bend; healthy bones have about −3.5, and one of 7° has 1
+    most_bend: Final = 60.0  # degrees
+    # Shares of the length.
+    least_given: Final = 0.55  # a shorter piece has no two directions to compare
+    end: Final = 0.12  # nearer to a joint, no level is tried
+    least_beyond: Final = 0.06  # to either side of a level, there must be bone from here on
+    blur: Final = 0.015  # added to the level's interval, as a break is no plane
+    calluses: Final = ((0.03, 0.003), (0.06, 0.012), (0.11, 0.016))  # to either side; and the height, of the extent
+    lump: Final = 0.06  # of the extent: the width of a callus's own lumps
+    least_noise: Final = 0.002  # of the extent: as `Abnormality.least_noise`
+    usual_miss: Final = 0.006  # of the extent: a point that the fit misses by more counts for less
 
 
 class Statistics:

@@ -2,15 +2,37 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..gaussian.current_shape import CurrentShape
+from ..gaussian.linear import Update
 from ..gaussian.widening import Widened
 from ..geometry.arrays import Floats, Mask, norm_rows
 from ..thresholds import Odds, Unlikeness, Widening
 from .assessment import is_far, thinned_update
 from .choice import Choice
+from .departures import twists_beyond
 from .problem import point_terms
 from .solver import Solution
+
+
+def with_unseen_twist(solution: Solution) -> Solution:
+    """The same fit, on a model whose shaft may also twist beyond the points. The other side would have shown that."""
+    shape, model = solution.shape, solution.problem.model
+    if model.is_narrowed or not model.departure_count:
+        return solution
+    seen = np.concatenate([term.places.corners[term.matched].ravel() for term in point_terms(solution.terms)])
+    if not (twists := twists_beyond(model.mean.with_vertices(shape.vertices), shape.vertices[seen])):
+        return solution
+    prior, before = solution.problem.prior, shape.solved.observations
+    modes = np.reshape(twists, (len(twists), -1)).T / model.coefficient_sd
+    model = prior.around(None, np.hstack([model.basis[:, prior.rank :], modes]))
+    probes = replace(before.probes, loadings=np.pad(before.probes.loadings, ((0, 0), (0, len(twists)))))
+    twisting = CurrentShape(model, shape.poses, Update(replace(before, probes=probes), model.coefficient_sd))
+    vars(twisting).update(vertices=shape.vertices, surface=shape.surface)
+    return replace(solution, shape=twisting)
 
 
 def widened(choice: Choice[Solution], inflation: float, unseen: Mask | None = None) -> Widened:

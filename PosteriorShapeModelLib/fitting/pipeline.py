@@ -10,7 +10,7 @@ from ..geometry.arrays import Mask
 from .assessment import NOT_CALIBRATED, POSE_UNCERTAIN, assess
 from .choice import Choice
 from .fit import Fit, Fitted
-from .intervals import inflation_of, widened
+from .intervals import inflation_of, widened, with_unseen_twist
 from .problem import Problem
 from .search import search
 from .solver import Solution
@@ -46,6 +46,6 @@ def conclude(
         or any(rival.mirrored != best.mirrored for rival, _ in choice.rivals),
         calibrated=calibrated,
     )
-    return Fitted(
-        problem.prior, best.shape, problem.evidence, problem.settings, fit, widened=widened(choice, inflation, unseen)
-    )
+    choice = replace(choice, best=with_unseen_twist(best))
+    wide = widened(choice, inflation, unseen)
+    return Fitted(problem.prior, choice.best.shape, problem.evidence, problem.settings, fit, widened=wide)
