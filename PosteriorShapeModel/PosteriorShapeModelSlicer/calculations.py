@@ -24,6 +24,7 @@ from .job import job_folder
 from .nodes.stored import Encoded
 
 if TYPE_CHECKING:
+    from PosteriorShapeModelLib.deformity.deformity import Deformity
     from PosteriorShapeModelLib.evidence.protocols import Evidence
     from PosteriorShapeModelLib.fragments.completion import Completion
     from PosteriorShapeModelLib.images.atlas import Atlas
@@ -125,6 +126,12 @@ def with_plan(outcome: Outcome, plan: Plan, summary: Mapping[str, Any], image: V
         summary={**outcome.summary, **summary},
         sections=lambda: [*plan_sections(plan, image), *outcome.sections()],
     )
+
+
+def with_deformity(outcome: Outcome, deformity: Deformity) -> Outcome:
+    from PosteriorShapeModelLib.jobs.correction import with_correction
+
+    return with_correction(outcome, deformity)
 
 
 def answered(questions: Questions, posterior: Posterior, given: Completion | Plan | Sequence[Floats]) -> Answers:

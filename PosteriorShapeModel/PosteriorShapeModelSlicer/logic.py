@@ -62,6 +62,7 @@ class Logic:
         from .parts import (
             building,
             comparing,
+            deformity,
             evaluating,
             evidence,
             export,
@@ -90,6 +91,7 @@ class Logic:
         self.stage = self._add(stage.Stage)
         self.fragment = self._add(fragment.Fragment)
         self.planning = self._add(planning.Planning)
+        self.deformity = self._add(deformity.Correction)
         self.building = self._add(building.Building)
         self.evaluating = self._add(evaluating.Evaluating)
         self.comparing = self._add(comparing.Comparing)

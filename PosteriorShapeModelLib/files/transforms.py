@@ -1,4 +1,4 @@
-"""A deformation as an ITK transform file, which Slicer opens as a transform node."""
+"""A deformation or a rigid motion as an ITK transform file, which Slicer opens as a transform node."""
 
 import errno
 import os
@@ -6,6 +6,7 @@ import os
 import numpy as np
 
 from ..geometry.deformation import Deformation
+from ..geometry.rigid import Rigid
 from ..geometry.sampling import centres_of, grid_around
 from .atomic import replacing
 from .images import to_itk
@@ -26,9 +27,22 @@ def write_transform(path: FilePath, deformation: Deformation) -> None:
     inverse = grid.with_voxels((Deformation(field).inverse(nodes) - nodes).reshape(*grid.shape, 3).astype(np.float64))
     unposed = sitk.AffineTransform(back.rotation.ravel().tolist(), back.translation.tolist())
     whole = sitk.CompositeTransform([sitk.DisplacementFieldTransform(to_itk(inverse)), unposed])
+    _write(path, whole)
+
+
+def write_motion(path: FilePath, motion: Rigid) -> None:
+    """As text (.tfm). Under it, what the motion is meant for moves so; the file itself holds the inverse."""
+    import SimpleITK as sitk
+
+    _write(path, sitk.AffineTransform(motion.inverse.rotation.ravel().tolist(), motion.inverse.translation.tolist()))
+
+
+def _write(path: FilePath, transform: object) -> None:
+    import SimpleITK as sitk
+
     with replacing(path) as temporary:
         temporary.touch()  # Python names the cause if the folder cannot be written
         try:
-            sitk.WriteTransform(whole, str(temporary))
+            sitk.WriteTransform(transform, str(temporary))
         except RuntimeError as error:
             raise OSError(errno.EIO, "could not be written whole; the disk may be full", os.fspath(path)) from error

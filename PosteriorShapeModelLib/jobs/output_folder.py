@@ -23,7 +23,15 @@ from .receipt import RECEIPT, Receipt, case_key
 Writer = Callable[[Path], None]
 
 USUAL_FILES = ("mean.vtp", "posterior.h5", "summary.json", "report.html", "scene.mrb", "predicted-landmarks.mrk.json")
-_OF_SOME_JOBS = ("repaired.stl", "missing.stl", "planned.stl", "label.nrrd")
+_OF_SOME_JOBS = (
+    "repaired.stl",
+    "missing.stl",
+    "planned.stl",
+    "label.nrrd",
+    "wedge.stl",
+    "corrected.stl",
+    "correction.tfm",
+)
 
 
 @dataclass(frozen=True)

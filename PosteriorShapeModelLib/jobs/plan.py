@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from ..deformity.deformity import Deformity
 from ..errors import InputError, blaming
 from ..files.images import read_volume
 from ..files.models import load_model
@@ -32,10 +33,11 @@ from ..planning.summary import plan_summary
 from ..progress import Progress, silent
 from .answering import with_answers
 from .complete import mirror_for, read_landmarks, read_other_side
+from .correction import CORRECTION_FILES, correction_writers, with_correction
 from .outcome import Outcome
 from .output_folder import USUAL_FILES, OutputFolder
 
-PLAN_FILES = (*USUAL_FILES, "planned.stl")
+PLAN_FILES = (*USUAL_FILES, *CORRECTION_FILES, "planned.stl")
 _STEPS_BETWEEN_CONTROL_POINTS = 10
 
 
@@ -56,6 +58,7 @@ class PlanCase:
     landmark_sd: float | None = None
     point_sd: float | None = None
     side: str | None = None
+    wedge: str | None = None
 
     @property
     def files(self) -> dict[str, str]:
@@ -98,19 +101,21 @@ def planned_into(
         region=region,
         sd=case.point_sd,
         mirror=mirror,
+        wedge=case.wedge,
         source=case.files["surface"],
         region_source=case.files.get("region", ""),
         progress=progress,
     )
     answers = Questions().put_to(plan.posterior, planned_shapes(plan))
     outcome = with_answers(plan_outcome(plan, stem_of(case.surface), image), answers)
+    outcome = with_correction(outcome, plan.deformity)
     asked = {"inputs": {"model": os.fspath(model), **case.files}, "settings": settings}
     outcome = replace(outcome, summary={**asked, **outcome.summary})
 
     def write_planned(path: Path) -> None:
         write_surface(path, plan.planned_surface)
 
-    output.write({**outcome.writers, PLAN_FILES[-1]: write_planned})
+    output.write({**outcome.writers, **correction_writers(plan.deformity), PLAN_FILES[-1]: write_planned})
     return plan, answers
 
 
@@ -138,7 +143,8 @@ def restored_plan(posterior: Posterior, arrays: Mapping[str, Floats], summary: M
     finding = UnusualPlace(summary["p_value"], found["vertex"], found["radius_mm"], found["z_score"])
     patient = mean.displaced(heights.mm[:, None] * mean.normals).subset(heights.measured)
     amounts = Amount(**summary["to_remove"]), Amount(**summary["to_add"])
-    return Plan(posterior, arrays["InRegion"], heights, finding, summary["searched"], patient, *amounts)
+    deformity = Deformity(summary["deformity"]) if summary.get("deformity") else None
+    return Plan(posterior, arrays["InRegion"], heights, finding, summary["searched"], patient, *amounts, deformity)
 
 
 def check_shows(image: Volume, points: Floats) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -41,6 +42,16 @@ def laid_shapes(posterior: Posterior, patient: Surface, *hidden: Mask) -> list[M
 def planned_shapes(plan: Plan) -> list[MeasuredShape]:
     """The patient's bone as it is, and as it would be with the healthy shape in the region."""
     return laid_shapes(plan.posterior, plan.patient, ~plan.heights.measured, plan.predicted)
+
+
+def as_scanned(model: ShapeModel, shapes: Sequence[MeasuredShape]) -> Sequence[MeasuredShape]:
+    """A plan of a deformed bone is of the corrected one, so the shape from before the plan is made crooked again."""
+    values = model.fit.record.get("deformity") if isinstance(model, Posterior) else None
+    if not (values and values["deformed"] and len(shapes) == 2):
+        return shapes
+    from ..deformity.deformity import Deformity
+
+    return [replace(shapes[0], surface=Deformity(values).crooked(shapes[0].surface), patient=None), shapes[1]]
 
 
 def structure_shape(posterior: Posterior, structure: str, patient: Surface) -> MeasuredShape:

@@ -11,7 +11,7 @@ from ..evidence.patient_variables import given_variables
 from ..gaussian.variables import Estimate
 from ..geometry.arrays import Floats
 from ..model.shape_model import Posterior, ShapeModel
-from .laying import shape_of
+from .laying import as_scanned, shape_of
 from .measurements import Measurement, measure, measure_shapes
 from .shapes import MeasuredShape
 
@@ -47,7 +47,7 @@ class Questions:
 
         shapes: its mean as laid on a patient's surface; of a plan, before and after.
         """
-        shapes = shapes or [shape_of(model)]
+        shapes = as_scanned(model, shapes) or [shape_of(model)]
         carried = measure_shapes(model, shapes)
         now, *after = (
             [*(value for request in self.measurements for value in measure(model, request, shape)), *own.measurements]

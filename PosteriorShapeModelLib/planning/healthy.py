@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from ..deformity.deformity import Deformity
+from ..deformity.examination import examine
 from ..errors import InputError, blaming
 from ..evidence.protocols import Evidence
 from ..evidence.surface_points import SurfacePoints
@@ -55,6 +57,7 @@ class Plan:
     heights: the patient's surface over the healthy one, positive where the patient has more bone.
     finding: the most unusual place, in the region or, if `searched`, anywhere.
     patient: the patient's surface without cut faces, inner walls and islands.
+    deformity: of a long bone. If that is deformed, all else is of the corrected bone.
     """
 
     posterior: Posterior
@@ -65,6 +68,7 @@ class Plan:
     patient: Surface
     to_remove: Amount
     to_add: Amount
+    deformity: Deformity | None = None
 
     @property
     def p_value(self) -> float:
@@ -72,7 +76,8 @@ class Plan:
 
     @property
     def abnormal(self) -> bool:
-        return self.p_value < Abnormality.significance
+        is_crooked = self.searched and self.deformity is not None and self.deformity.deformed
+        return self.p_value < Abnormality.significance or is_crooked
 
     @property
     def predicted(self) -> Mask:
@@ -96,12 +101,14 @@ def plan_surface(
     region: Region | None = None,
     sd: float | None = None,
     mirror: bool | None = None,
+    wedge: str | None = None,
     source: str = "",
     region_source: str = "",
     progress: Progress = silent,
 ) -> Plan:
     """Predict the healthy shape of `region` from the rest of `surface`. With no region, search for one.
 
+    wedge: "closing" or "opening", for a bone that turns out to be bent or short.
     The other arguments are those of `complete_surface`.
     """
     if isinstance(model, Posterior):  # its points may lie on the disease, and would pass for healthy
@@ -115,9 +122,9 @@ def plan_surface(
         region = mask_on(prior, region)  # type: ignore[arg-type]
     if prior.residual is None:
         prior = calibrate_on_scores(prior, progress=progress)  # or every bone would be abnormal
-    whole = complete_surface(
-        prior, surface, *evidence, sd=sd, mirror=mirror, in_place=True, source=source, progress=progress
-    )
+    complete = partial(complete_surface, prior, sd=sd, mirror=mirror, in_place=True, source=source, progress=progress)
+    examined = examine(prior, surface, evidence, complete, mirror=mirror, wedge=wedge, region=region)
+    whole, evidence = examined.whole, tuple(examined.evidence)
     if whole.ambiguous:
         with blaming(source):
             raise InputError(
@@ -148,15 +155,15 @@ def plan_surface(
         finding = _examined(choice.best, heights, marked)
     try:
         findings = [*whole.posterior.fit.findings, *_findings(choice.best.shape.surface, heights, marked)]
-        posterior = Posterior.of(conclude(choice, findings))
+        posterior = examined.noted_on(Posterior.of(conclude(choice, findings)))
     except Misfit as error:
         with blaming(source):
             raise InputError(
                 "the surface outside the region is unlike the model, so it cannot stand for healthy bone."
             ) from error
-    amounts = [amount_of(posterior, patient.outside, heights.mm, marked & (sign * heights.mm > 0)) for sign in (1, -1)]
+    more, less = (amount_of(posterior, patient.outside, heights.mm, marked & (s * heights.mm > 0)) for s in (1, -1))
     progress("Planning", 1, 1)
-    return Plan(posterior, marked, heights, finding, region is None, patient.outside, *amounts)
+    return Plan(posterior, marked, heights, finding, region is None, patient.outside, more, less, examined.deformity)
 
 
 class _Patient:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..deformity.summary import deformity_answers
 from ..thresholds import SDS_95, Abnormality
 from .healthy import Plan
 
@@ -16,6 +17,7 @@ def plan_summary(plan: Plan) -> dict[str, Any]:
     mean, finding, judged = plan.posterior.mean, plan.finding, plan.region & plan.heights.measured
     intervals = SDS_95 * plan.distance_sd[judged]
     return {
+        "deformity": plan.deformity and dict(plan.deformity.values),
         "p_value": plan.p_value,
         "abnormal": plan.abnormal,
         "searched": plan.searched,
@@ -37,11 +39,11 @@ def plan_summary(plan: Plan) -> dict[str, Any]:
 
 def answers(summary: Mapping[str, Any]) -> dict[str, str]:
     """Each question with its answer, from `plan_summary` or from summary.json."""
-    return {
-        "Is it abnormal?": _verdict(summary),
-        "What is to be done?": _amounts(summary),
-        "How sure?": _certainty(summary),
-    }
+    first, asked = deformity_answers(summary.get("deformity")), ("Is it abnormal?", "What is to be done?")
+    if (summary.get("deformity") or {}).get("deformed"):
+        summary = {**summary, "abnormal": summary["p_value"] < Abnormality.significance}
+        asked = "Is it abnormal besides?", "What else is to be done?"
+    return first | {asked[0]: _verdict(summary), asked[1]: _amounts(summary), "How sure?": _certainty(summary)}
 
 
 def _verdict(summary: Mapping[str, Any]) -> str:

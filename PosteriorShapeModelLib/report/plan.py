@@ -41,6 +41,10 @@ def plan_sections(plan: Plan, image: Volume | None = None) -> list[str]:
         html.table(header, rows) if plan.region.any() else "",
         html.warnings([DISCLAIMER]),
     )
+    if plan.searched and plan.deformity and plan.deformity.deformed:
+        if not plan.region.any():
+            return [first]
+        image = None  # the corrected bone does not lie in it
     return [first, _map_section(plan), _slice_section(plan, image), _histogram_section(plan)]
 
 

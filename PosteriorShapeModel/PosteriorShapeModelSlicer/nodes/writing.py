@@ -8,15 +8,17 @@ from numpy.typing import ArrayLike
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkPolyData, vtkTable
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkFiltersCore import vtkGlyph3D, vtkTriangleMeshPointNormals
 from vtkmodules.vtkFiltersSources import vtkArrowSource
 
 from PosteriorShapeModelLib.geometry.arrays import Floats, Integers, norm_rows
 from PosteriorShapeModelLib.geometry.polydata import to_polydata
+from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
 
 from .edits import sign
-from .frame import FLIP, Node, flipped, modifying
+from .frame import FLIP, FLIP_MATRIX, Node, flipped, modifying
 
 ARROW_LENGTH = "Displacement"
 
@@ -48,6 +50,14 @@ def put_surface(model: Node, surface: Surface, point_arrays: Mapping[str, Floats
     model.SetAndObserveTransformNodeID(None)
     model.SetAndObservePolyData(mesh)
     sign(model)
+
+
+def put_motion(transform: Node, motion: Rigid) -> None:
+    """What hangs under the node then moves so."""
+    matrix = vtkMatrix4x4()
+    matrix.DeepCopy((FLIP_MATRIX @ motion.matrix @ FLIP_MATRIX).ravel().tolist())
+    transform.SetMatrixTransformToParent(matrix)
+    sign(transform)
 
 
 def move_vertices(model: Node, vertices: Floats) -> None:

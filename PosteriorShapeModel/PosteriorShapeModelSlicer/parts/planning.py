@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ from .fragment import style_outline
 from .result import DISTANCE
 
 if TYPE_CHECKING:
+    from PosteriorShapeModelLib.deformity.deformity import Deformity
     from PosteriorShapeModelLib.jobs.outcome import Outcome
     from PosteriorShapeModelLib.planning.healthy import Plan
 
@@ -66,8 +68,15 @@ class Planning(Part):
             self.logic.stage.add(self.segment)
         if self.current:
             yield None
-            yield from self.jumping_to_finding()
+            shows_a_cut = self.logic.deformity.current and plan.searched
+            yield from self.logic.deformity.looking() if shows_a_cut else self.jumping_to_finding()
         return plan
+
+    def take_deformity(self, deformity: Deformity) -> None:
+        """The same plan with another wedge."""
+        plan = replace(self.need_plan(), deformity=deformity)
+        self._remembered["plan"] = (plan.posterior,), plan
+        self.summary = {**self.summary, "deformity": deformity.values}
 
     def _mark(self, region: Any) -> None:
         if isinstance(region, str):

@@ -8,7 +8,7 @@ from ..progress import show_progress
 
 
 def add_to(subparsers: Any) -> None:
-    text = "the healthy shape of a diseased region, and what to remove or add"
+    text = "the healthy shape of a crooked bone or a diseased region, and what to cut, remove or add"
     parser = subparsers.add_parser("plan", help=text, description=f"Predict {text}. For research only.")
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("--surface", required=True, metavar="FILE", help="the patient's mesh or segmentation")
@@ -26,6 +26,9 @@ def add_to(subparsers: Any) -> None:
     add_other_side(parser)
     parser.add_argument("--landmark-sd", type=millimetres, metavar="MM", help="default: suits the model's size")
     parser.add_argument("--point-sd", type=millimetres, metavar="MM", help="of the surface; default: estimated")
+    parser.add_argument(
+        "--wedge", choices=("closing", "opening"), help="for a bent bone; default: opening if it is short, else closing"
+    )
     add_side(parser)
     add_output_folder(parser)
     parser.set_defaults(run=run)

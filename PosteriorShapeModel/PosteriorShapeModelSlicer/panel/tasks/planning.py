@@ -6,6 +6,7 @@ from ...i18n import tr as _
 from ...job import Steps
 from ...logic import Logic
 from ...nodes.views import stop_placing
+from ..deformity_rows import add_deformity_rows
 from ..dialogs import confirm, show_chart
 from ..form import Action, Choices, offer
 from ..patient_rows import add_options
@@ -15,7 +16,9 @@ from .fragment import add_surface, clear_action
 
 class PlanningTask(Task):
     title = _("Plan a healthy shape")
-    purpose = _("Whether a region is abnormal, and what to remove or add. A research tool, not a medical device.")
+    purpose = _(
+        "Whether a bone is crooked or a region abnormal, and what to do. A research tool, not a medical device."
+    )
     icon = "planning"
 
     @staticmethod
@@ -33,6 +36,7 @@ class PlanningTask(Task):
         )
         self.main_button(Action(_("Plan"), self.purpose, self._plan, enabled=lambda: self.logic.fragment.surface))
         self._answers = self.text()
+        add_deformity_rows(self)
         planned = _("Add a model of the patient's surface with the healthy shape in the region.")
         self._after = self.buttons(
             Action(_("Go there"), _("Show the most unusual place."), planning.jumping_to_finding),
