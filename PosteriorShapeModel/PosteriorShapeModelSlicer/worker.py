@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import PosteriorShapeModelLib
-from PosteriorShapeModelLib.cli.progress import show_progress
+from PosteriorShapeModelLib.cli.progress import progress_sent_to
 from PosteriorShapeModelLib.correspondence.workers import ONE_BLAS_THREAD
 from PosteriorShapeModelLib.errors import InputError
 
@@ -151,8 +151,12 @@ def _result_of(path: Path) -> Any:
     with open(path, "rb") as file:
         working_folder, call = pickle.load(file), pickle.load(file)
     path.unlink()
-    with chdir(working_folder):
-        return call(progress=show_progress) if "progress" in inspect.signature(call).parameters else call()
+    with chdir(working_folder), progress_sent_to(_log_step):
+        return call(progress=_log_step) if "progress" in inspect.signature(call).parameters else call()
+
+
+def _log_step(stage: str, done: int, total: int) -> None:
+    print(f"{stage}: {done}/{total}", file=sys.stderr, flush=True)
 
 
 def _put_answer(folder: Path, value: Any, error: BaseException | None) -> None:

@@ -13,20 +13,27 @@ _SHOWN_BY: list[Progress] = [silent]
 
 
 def show_progress(stage: str, done: int, total: int) -> None:
-    """The `Progress` of every command, shown while `progress_shown` lasts."""
+    """The `Progress` of every command. Whoever runs the command says where it goes."""
     _SHOWN_BY[-1](stage, done, total)
+
+
+@contextmanager
+def progress_sent_to(progress: Progress) -> Iterator[None]:
+    _SHOWN_BY.append(progress)
+    try:
+        yield
+    finally:
+        _SHOWN_BY.pop()
 
 
 @contextmanager
 def progress_shown() -> Iterator[None]:
     display = _Bar(sys.stderr) if sys.stderr.isatty() else _Log(sys.stderr)
-    _SHOWN_BY.append(display.show)
     stdout, stderr = (cast(TextIO, _Erasing(stream, display)) for stream in (sys.stdout, sys.stderr))
     try:
-        with redirect_stdout(stdout), redirect_stderr(stderr):
+        with progress_sent_to(display.show), redirect_stdout(stdout), redirect_stderr(stderr):
             yield
     finally:
-        _SHOWN_BY.pop()
         display.erase()
 
 
