@@ -3,14 +3,23 @@ import os
 # One thread a test process: the suite runs on all cores, and small matrices gain nothing from more.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import compileall
+
 import numpy as np
 import pytest
 from hypothesis import settings
 
-from support.data import DATA
+from support.data import DATA, ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """As an installation does. Where Python keeps no bytecode, each worker process would compile the source again."""
+    if not hasattr(session.config, "workerinput"):
+        for package in ("PosteriorShapeModelLib", "PosteriorShapeModel"):
+            compileall.compile_dir(ROOT / package, quiet=2)
 
 
 @pytest.fixture(autouse=True)

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..geometry.arrays import Floats, Integers, Mask
+from ..geometry.arrays import Floats, Integers, Mask, dot_rows
 from ..geometry.rigid import fit_rigid
 from ..geometry.surface import Surface
+
+_MOST_COMPARED = 450  # for each dimension
+_PAIRS_AT_ONCE = 100_000
+
+_Search = Callable[[Floats], Integers]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +32,35 @@ class Samples:
     turn_mm: float
 
     @cached_property
-    def _tree(self) -> cKDTree:
-        return cKDTree(np.hstack([self.points, self.turn_mm * self.normals]), balanced_tree=False)
+    def _with_normals(self) -> _Search:
+        return _search_among(np.hstack([self.points, self.turn_mm * self.normals]), slack=0.3)
 
     @cached_property
-    def _tree_of_positions(self) -> cKDTree:
-        return cKDTree(self.points, balanced_tree=False)
+    def _by_position(self) -> _Search:
+        return _search_among(self.points, slack=0.0)
 
     def partners(self, points: Floats, normals: Floats) -> tuple[Integers, Mask]:
         """Each point's partner, and whether it has one: a point past an open edge has none."""
-        found = self._tree.query(np.hstack([points, self.turn_mm * normals]), eps=0.3)[1]
+        found = self._with_normals(np.hstack([points, self.turn_mm * normals]))
         if not self.on_rim.any():
             return found, np.ones(len(found), dtype=bool)
-        return found, ~self.on_rim[self._tree_of_positions.query(points)[1]]
+        return found, ~self.on_rim[self._by_position(points)]
+
+
+def _search_among(samples: Floats, slack: float) -> _Search:
+    """Finds the nearest sample, or one that is farther by the share `slack`. Few are quicker compared than searched."""
+    if len(samples) > _MOST_COMPARED * samples.shape[1]:
+        tree = cKDTree(samples, leafsize=32, balanced_tree=False)
+        return lambda queries: tree.query(queries, eps=slack)[1]
+    centre = samples.mean(axis=0)
+    columns = np.vstack([(centre - samples).T, dot_rows(samples - centre, samples - centre) / 2], dtype=np.float32)
+
+    def nearest(queries: Floats) -> Integers:
+        rows = np.hstack([queries - centre, np.ones((len(queries), 1))], dtype=np.float32)
+        parts = np.array_split(rows, len(rows) * len(samples) // _PAIRS_AT_ONCE + 1)
+        return np.concatenate([(part @ columns).argmin(axis=1) for part in parts])
+
+    return nearest
 
 
 def extent(surface: Surface) -> float:

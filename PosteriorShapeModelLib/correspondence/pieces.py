@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ..geometry.arrays import Floats, Integers, Mask
@@ -63,6 +62,8 @@ def counterparts(ours: Sequence[Surface], theirs: Sequence[Surface], size_mm: fl
     """Pairs of pieces that are of like area and lie at about the same place, by their numbers."""
     if not (ours and theirs):
         return {}
+    from scipy.optimize import linear_sum_assignment  # slow to import, in every worker
+
     own_areas, their_areas = (np.array([piece.area for piece in pieces]) for pieces in (ours, theirs))
     apart = cdist([piece.centroid for piece in ours], [piece.centroid for piece in theirs])
     apart /= np.sqrt(own_areas)[:, None] + _STRAYING * size_mm

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -103,8 +104,16 @@ def _balance(rows: Floats, stiffness: Floats, pull: Floats, slack: float) -> Flo
     """The rank×3 coefficients at which springs on the basis's `rows` balance the prior."""
     rank, rows, stiffness = rows.shape[1], rows.astype(np.float32), stiffness.astype(np.float32)
     system = np.zeros((3, rank, 3, rank))
-    for a, b in zip(*np.triu_indices(3), strict=True):
-        system[a, :, b] = (rows * stiffness[:, a, b, None]).T @ rows
+
+    def weighted_square(weights: Floats) -> Floats:
+        scaled = rows * np.sqrt(np.maximum(weights, 0))[:, None]
+        return scaled.T @ scaled  # BLAS takes half the time for a product with itself
+
+    for a in range(3):
+        system[a, :, a] = weighted_square(stiffness[:, a, a])
+    for a, b in combinations(range(3), 2):
+        both = weighted_square(stiffness[:, a, a] + stiffness[:, b, b] + 2 * stiffness[:, a, b])
+        system[a, :, b] = (both - system[a, :, a] - system[b, :, b]) / 2
     square = system.reshape(3 * rank, -1)
     # The second term outweighs the rounding of single precision, so the system stays definite.
     square[np.diag_indices(3 * rank)] += slack**2 + 1e-5 * square.diagonal()

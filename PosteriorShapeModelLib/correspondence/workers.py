@@ -17,7 +17,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
+from queue import LifoQueue
 from typing import Any, Self, TypeVar
 
 _MOST_WORKERS = 8
@@ -45,7 +45,7 @@ class Workers:
             )
             for _ in range(count or min(cores, _MOST_WORKERS))
         ]
-        self._idle: SimpleQueue[Any] = SimpleQueue()
+        self._idle: LifoQueue[Any] = LifoQueue()  # single calls then stay with a worker that has done its imports
         for process in self._processes:
             self._idle.put(process)
         self._threads = ThreadPoolExecutor(len(self._processes))
