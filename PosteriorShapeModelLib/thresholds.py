@@ -226,19 +226,21 @@ class Healthy:
     """By how much healthy bones seem bent, twisted and short, beyond what a linear fit with its matches held allows.
 
     bend, twist: SDs in degrees. shortening: an SD, of the extent. odds: from which an amount is no such variation.
+    may_be_long: whether too much length counts. A slender person's bone is long for its girth, and no break made it so.
     """
 
     bend: float
     twist: float
     shortening: float
     odds: float
+    may_be_long: bool
 
 
 class Healing:
     """Of a long bone that has healed crooked. Set on every third person of the sets of femora and tibiae."""
 
-    among_people: Final = Healthy(1.6, 7.5, 0.065, 2.0)
-    between_sides: Final = Healthy(1.0, 3.2, 0.012, 1.5)
+    among_people: Final = Healthy(1.6, 7.5, 0.065, 2.0, may_be_long=False)
+    between_sides: Final = Healthy(1.0, 3.2, 0.006, 1.5, may_be_long=True)
     near_a_joint: Final = 2.0  # times that bend, at the last level: necks and condyles lean more than shafts bow
     worth_a_look: Final = 0.0  # odds; the first fit has followed a part of the deformity, and so hides it
     # How large the amounts are, as SDs, where they are there at all.

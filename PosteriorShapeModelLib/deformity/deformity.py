@@ -17,6 +17,8 @@ from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
 from .osteotomy import Cut, Osteotomy, check_wedge
 
+_CLEAR = 1.4  # times the callus's reach, so that its fringe is not found as a bump
+
 
 @dataclass(frozen=True, eq=False)
 class Deformity:
@@ -78,7 +80,7 @@ class Deformity:
 
     def straightened(self, scan: Surface, marked: Floats | None = None) -> Surface:
         """The two parts as they belong, without the callus between them unless some of it is `marked`."""
-        heights, gap = self._middle.heights(scan.vertices), self.values["callus_mm"]
+        heights, gap = self._middle.heights(scan.vertices), _CLEAR * self.values["callus_mm"]
         if marked is not None and np.abs(self._middle.heights(marked)).min() < gap:
             gap = 0.0
         return joined([clipped(scan, -heights - gap), clipped(scan, heights - gap).transformed(self.correction)])

@@ -108,7 +108,7 @@ def examine(
         if deformity.deformed:
             moved = [_carried(item, deformity) for item in evidence]
             judge = complete(deformity.straightened(bone.scan.surface, marked), *moved)
-        if judge is None:
+        if judge is None or judge.ambiguous:
             break
         if problem.model.is_narrowed and not judge.posterior.shape.model.is_narrowed:
             problem = problem.without_other_side()

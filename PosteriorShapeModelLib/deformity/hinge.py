@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp, softmax
+from scipy.special import log_ndtr, logsumexp, softmax
 
 from ..fragments.malalignment import BEND, SHIFT, SHORTENING, TWIST, Malalignment
 from ..geometry.arrays import Floats, dot_rows
@@ -22,6 +22,7 @@ from .offsets import Offsets
 PARTS = {"bend": BEND, "twist": TWIST, "shortening": SHORTENING, "shift": SHIFT}
 
 _CHOICES = np.array(list(product((False, True), repeat=len(PARTS))))
+_UNDONE = np.column_stack([np.ones((len(_CHOICES), 2)), _CHOICES[:, [2, 0, 0, 1]]])  # of each choice's six amounts
 _LUMPS = (0.55, 0.4, 0.05)  # the shares of a callus's variance: all round, in lumps, and at each point
 
 
@@ -30,7 +31,7 @@ class Hinge:
     """level, level_range, callus: as shares of the length; the last is how far the bone is disturbed to either side.
 
     measured: the motion with all amounts free.
-    likeliest: its amounts, each drawn towards nothing as far as it may be natural.
+    likeliest: its amounts, each weighed by the chance that it is not natural.
     log_odds: for each of `PARTS` being more than healthy bones have; those `found` are beyond doubt.
     """
 
@@ -47,6 +48,9 @@ class Hinge:
     def of(cls, offsets: Offsets) -> Hinge:
         natural = _natural_sds(offsets)
         evidence, means, covariances = _weighed(*_information(offsets), natural, offsets.extent)
+        if not offsets.healthy.may_be_long:
+            sds = np.sqrt(covariances[..., 2, 2])
+            evidence = evidence + _CHOICES[:, 2] * (np.log(2) + log_ndtr(means[..., 2] / sds))
         log_odds = {
             name: float(logsumexp(evidence[..., there]) - logsumexp(evidence[..., ~there]))
             for name, there in zip(PARTS, _CHOICES.T, strict=True)
@@ -57,16 +61,23 @@ class Hinge:
         low, best, high = np.searchsorted(np.cumsum(of_levels), (0.025, 0.5, 0.975))
         level_range = float(offsets.levels[low] - Healing.blur), float(offsets.levels[high] + Healing.blur)
         callus = softmax(evidence[best]).sum(axis=1) @ [reach for reach, _ in Healing.calluses]
-        likeliest = np.einsum("cp,cpk->k", softmax(evidence[best]), means[best])
+        likeliest = _averaged(evidence, means * _UNDONE, best)
 
         free = _CHOICES[:, :3].all(axis=1)
         within, means = softmax(evidence[..., free], axis=(1, 2)), means[:, :, free]
-        amounts = np.einsum("cp,cpk->k", within[best], means[best])
+        amounts = _averaged(evidence[..., free], means, best)
         spreads = covariances[:, :, free] + (means - amounts)[..., None] * (means - amounts)[..., None, :]
         covariance = np.einsum("l,lcp,lcpjk->jk", of_levels, within, spreads) + np.diag(natural[best] ** 2)
         measured = Malalignment(offsets.axes, offsets.pivots[best], amounts, covariance)
         level = float(offsets.levels[best])
         return cls(level, level_range, float(callus), measured, likeliest, log_odds, found, offsets.shows_both_ends)
+
+
+def _averaged(evidence: Floats, means: Floats, level: int) -> Floats:
+    """Over all hinges; but the shift is that at the `level`, since under a bend it changes from one to the next."""
+    amounts = np.einsum("lcp,lcpk->k", softmax(evidence), means)
+    amounts[SHIFT] = np.einsum("cp,cpk->k", softmax(evidence[level]), means[level])[SHIFT]
+    return amounts
 
 
 def _information(offsets: Offsets) -> tuple[Floats, Floats]:

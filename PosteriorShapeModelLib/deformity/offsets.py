@@ -51,7 +51,7 @@ class Offsets:
         agree = dot_rows(shape.normals_at(found.places), normals) > OnBone.least_agreement
         kept = np.flatnonzero(agree & ~shape.boundary[found.places.corners].any(axis=1))
         places, misses = found.places[kept], found.distances[kept]
-        facing = expected.mean.normals_at(places)
+        facing = (expected.narrowed_from or expected.mean).normals_at(places)  # as in a fit
         mm = dot_rows(fit.shape.pose.inverse(points[kept]) - expected.mean.positions_at(places), facing)
 
         probes = expected.probes(places, facing)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..geometry.arrays import Floats
+from ..geometry.twisting import twist_of
 from ..thresholds import Sides
 from .population import Population
 from .residual import RELATIVE_LENGTHS, ResidualProcess
@@ -61,17 +62,8 @@ class SideDifference:
     def modes(self, prior: Population) -> Floats:
         """3N×k, each one SD: those besides the population's."""
         mean = prior.mean
-        columns = [self.twist * twist_of(prior).ravel(), self.offset_mm * mean.normals.ravel()]
+        columns = [self.twist * twist_of(mean).ravel(), self.offset_mm * mean.normals.ravel()]
         return np.column_stack(columns)
-
-
-def twist_of(prior: Population) -> Floats:
-    """N×3: one radian, spread evenly along the longest axis."""
-    mean = prior.mean
-    centred = mean.vertices - mean.centroid
-    axis = np.linalg.eigh((centred.T * mean.vertex_areas) @ centred)[1][:, -1]
-    along = centred @ axis
-    return np.cross(axis, centred) * (along / np.ptp(along))[:, None]
 
 
 def _unit_process(prior: Population) -> ResidualProcess:

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..gaussian.side_difference import SideDifference, twist_of
+from ..gaussian.side_difference import SideDifference
 from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, dot_rows
+from ..geometry.twisting import twist_of
 from ..model.shape_model import Prior
 from ..thresholds import Sides
 from .calibration import trial_of, trial_sites
@@ -45,7 +46,7 @@ def _learnt(model: Prior, shapes: Floats, differences: Floats, rows: Floats) -> 
     """Each difference is explained by modes that its own person, the `rows` of the shapes, has no part in."""
     usual, rng, count = SideDifference.usual(model), np.random.default_rng(0), len(differences)
     unit = replace(usual, amplitudes_mm=[1.0] * len(usual.amplitudes_mm)).process(model).sites_on(model.mean.vertices)
-    twist, trials, terms = twist_of(model), [], []
+    twist, trials, terms = twist_of(model.mean), [], []
     for index in np.unique(np.arange(_MOST_TRIALS) * count // _MOST_TRIALS):
         vertices, normals = trial_sites(model.mean, shapes[rows[index, 0]], rng)
         others = np.delete(shapes[:, vertices], rows[index], axis=0)
