@@ -43,12 +43,15 @@ from .jobs.get_model import get_model
 from .jobs.importing import import_files
 from .jobs.naming import name_files
 from .jobs.plan import PlanCase, plan_files
+from .jobs.reduce import ReductionCase, reduce_files
 from .jobs.segment import segment_files
 from .measuring.definitions import with_measurements
 from .measuring.measurements import measure_anatomy, measure_angle, measure_distance, measure_sphere
 from .measuring.questions import Questions
 from .model.shape_model import Posterior, Prior, ShapeModel
 from .planning.healthy import plan_surface
+from .reduction.islands import islands_of
+from .reduction.reducing import reduce_pieces
 from .training.build import build_model, model_from
 from .training.calibration import calibrate
 from .training.evaluation import evaluate

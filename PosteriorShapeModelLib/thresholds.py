@@ -190,6 +190,96 @@ class Outlines:
     least_fitting: Final = 0.45  # of all points, or there is no fit at all
 
 
+class Faces:
+    """Which samples of a piece are its fracture faces, and which faces belong together. Set on simulated breaks."""
+
+    agreement: Final = 0.75  # the cosine between a sample's normal and the shape's, below which it is not the outside
+    depth: Final = 0.012  # of the extent: farther under a rough fit lies no outside, and farther above it no face
+    fewest_samples: Final = 30  # of a face: 35 mm² on a femur
+    island: Final = 0.1  # of the largest one's area: a smaller one is a crumb that goes with it
+    changed: Final = 0.4  # the share of a piece's faces that a better shape must change for a new search
+    # Lengths are in spacings of a piece's samples: 1.1 mm on a femur. Roughness is the surface's own, from its voxels.
+    close: Final = 0.3  # the gap at which a sample counts half
+    samples_of_a_step: Final = 4.0  # what one place along the seam counts as
+    least_score: Final = 40.0  # in samples; any two edges fit over a few millimetres
+    least_tight_score: Final = 100.0
+    least_score_in_a_ring: Final = 20.0  # of two pieces that others have brought together
+    least_roughness: Final = 0.06
+    tight: Final = 2.8  # roughnesses of misfit; faces that belong together have 1 to 2.8, and others 3 or more
+    tight_steps: Final = 1.6  # SDs, for half of the steps
+    tight_sunken: Final = 0.15  # samples inside the other piece, for each that touches
+    tight_gaping: Final = 0.25  # of the samples that look at each other
+    flat: Final = 2.0  # roughnesses from one plane
+    loose: Final = 2.0  # for most gaps, and half of the steps
+    loose_sunken: Final = 0.5
+    loose_gaping: Final = 0.5
+    least_loose_misfit: Final = 0.3
+    misfits: Final = (2.3, 4.0)  # roughnesses, between which the odds that nothing is missing fall
+    odds_by_misfit: Final = (4.5, -0.5)
+    odds_if_flat: Final = 1.0  # two saw cuts fit whatever lay between them
+    steps: Final = (1.2, 2.1)  # SDs, of neighbouring steps together: a shaft's outline changes by 2 over 15 mm
+    odds_by_step: Final = (4.5, 0.0)
+    widening: Final = 1.2  # on the SDs that a seam's own residuals give
+    weakest_hold: Final = 30.0  # the SD of a motion that the faces do not hold
+    of_the_misfit: Final = 0.9  # the least SD of a shift, and of a turn at 20 spacings from the seam
+
+
+class Placing:
+    """Of a piece that no tight seam holds."""
+
+    fewest_samples: Final = 150  # of its outside, 2 cm² on a femur: less fits anywhere
+    close: Final = 0.008  # of the extent, from the shape
+    least_fitting: Final = 0.7  # of its points, or it is of another bone
+    usual_shift: Final = 0.1  # of the extent, and
+    usual_turn: Final = 0.35  # in radians: the SDs of how far pieces of one scan have moved
+    odds_of_lying_near: Final = 12.0  # for a piece that has not moved, against one that could lie anywhere
+    odds_of_a_doubled_point: Final = 2.0  # against one that lies where another piece does
+    of_a_coarse_score: Final = 0.5  # smoothed faces fit more easily
+    chance_score: Final = 15.0  # of a seam between any two faces
+    odds_of_a_seam: Final = 8.0  # times the logarithm of its score over that
+    same_seam: Final = 3.0  # spacings
+    most_shift_sd: Final = 0.06  # of the extent, 15 mm on a femur, and
+    most_turn_sd: Final = 0.26  # 15°: a piece that is held less firmly is not placed
+    length_of_a_break: Final = 0.25  # of the extent, along a shaft
+    overlap: Final = 0.013  # of the extent, 3 mm on a femur: spikes of real faces go less deep
+    loose_mm: Final = 5.0  # from this reach of its 95 % interval, or
+    loose_degrees: Final = 5.0  # from this one, the user is told
+
+
+class Stumps:
+    """Of the two ends of a gap in a shaft. Lengths are shares of the extent. Set on femora and tibiae."""
+
+    reach: Final = 0.13  # from the faces: 32 mm of each stump count
+    length: Final = 0.2  # the unit along the shaft
+    least_ring: Final = 0.8  # of the way round
+    ridges: Final = 0.0048  # the SD of the outline's second wave; the finer ones fall off in proportion
+    by_degree: Final = (1.0, 1.5, 0.7, 0.3)  # on that, for each Legendre polynomial along the shaft
+    offset: Final = 0.008  # between the stumps
+    noise: Final = 0.0016
+    most_misfit: Final = 4.0  # the mean chi-square of what is no shaft
+    drift: Final = 0.045  # radians, 2.6°: by which the ridges wind across a gap of themselves
+
+
+@dataclass(frozen=True)
+class AcrossAGap:
+    """By how much the linear solution understates the SDs between two pieces that only the shape holds together."""
+
+    length: float
+    twist: float
+    of_a_shaft: float  # for all else
+    of_any_piece: float
+
+
+class LostBone:
+    """Set on gaps in femora and tibiae."""
+
+    by_the_population: Final = AcrossAGap(1.6, 3.0, 1.2, 2.0)
+    with_the_other_side: Final = AcrossAGap(1.2, 1.2, 1.5, 1.6)
+    usual: Final = 0.1  # of the extent: the mean length of a gap, 25 mm on a femur
+    odds_outside_a_shaft: Final = 2.0  # against a gap: a flat or a stout bone seldom loses an even slice
+    worth_a_note: Final = 0.1  # the chance of a gap
+
+
 class Likeness:
     """An image's score is 1 if it fits as the training images did. Set on turned, cut and spoiled hippocampi."""
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.jobs.outcome import Outcome
     from PosteriorShapeModelLib.measuring.questions import Answers, Questions
     from PosteriorShapeModelLib.planning.healthy import Plan
+    from PosteriorShapeModelLib.reduction.result import Reduction
 
 _Model = TypeVar("_Model", bound=ShapeModel)
 
@@ -80,6 +81,40 @@ def completed(
     completion = complete_surface(*arguments, progress=progress, **options)
     arrays = point_arrays(completion.posterior, completion.heights, completion.predicted)
     return completion, packed(lambda: completion.posterior), arrays
+
+
+def reduced(
+    prior: ShapeModel,
+    given: Sequence[tuple[str, Surface]],
+    *evidence: Evidence,
+    islands: bool,
+    progress: Progress = silent,
+    **options: Any,
+) -> tuple[Reduction, Packed, Mapping[str, Floats], Floats | None]:
+    """The last are the heights that measurements are made on."""
+    from PosteriorShapeModelLib.fragments.comparison import point_arrays
+    from PosteriorShapeModelLib.jobs.reduce import reduced_shape
+    from PosteriorShapeModelLib.reduction.islands import named_pieces
+    from PosteriorShapeModelLib.reduction.reducing import reduce_pieces
+
+    reduction = reduce_pieces(prior, named_pieces(given, islands=islands), *evidence, progress=progress, **options)
+    arrays = point_arrays(reduction.posterior, reduction.heights, reduction.predicted)
+    return reduction, packed(lambda: reduction.posterior), arrays, reduced_shape(reduction).heights
+
+
+def lost_bone(reduction: Reduction) -> Surface | None:
+    return reduction.missing
+
+
+def with_pieces(outcome: Outcome, reduction: Reduction | None, pieces: Sequence[Mapping[str, Any]]) -> Outcome:
+    """A scene that was opened again has only the figures."""
+    from PosteriorShapeModelLib.jobs.reduce import with_reduction
+    from PosteriorShapeModelLib.report.reduction import figures_section
+
+    if reduction:
+        return with_reduction(outcome, reduction)
+    summary = {**outcome.summary, "pieces": pieces}
+    return replace(outcome, summary=summary, sections=lambda: [figures_section(pieces), *outcome.sections()])
 
 
 def planned(

@@ -76,6 +76,7 @@ class Logic:
             next_point,
             planning,
             pointer,
+            reduction,
             result,
             segmenting,
             stage,
@@ -92,6 +93,7 @@ class Logic:
         self.fragment = self._add(fragment.Fragment)
         self.planning = self._add(planning.Planning)
         self.deformity = self._add(deformity.Correction)
+        self.reduction = self._add(reduction.Reducing)
         self.building = self._add(building.Building)
         self.evaluating = self._add(evaluating.Evaluating)
         self.comparing = self._add(comparing.Comparing)

@@ -4,9 +4,14 @@ import argparse
 import math
 from typing import Any
 
+from ..errors import InputError
+
 _JOINED_SEGMENTS = 'join several segments as in "5+6"'
 _INSTEAD_OF_REPEATING = {
-    "surface": "put the pieces of one bone into one file, or give several patients to psm batch",
+    "surface": (
+        "put the pieces of one bone into one file, or give them to psm reduce if they have moved; "
+        "give several patients to psm batch"
+    ),
     "points": "put all the points into one file or folder",
     "landmarks": "put all the landmarks into one file or folder",
     "segment": _JOINED_SEGMENTS,
@@ -73,6 +78,25 @@ def add_other_side(parser: argparse._ActionsContainer) -> None:
 
 def add_other_side_segment(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--other-side-segment", metavar="NAME", help="its segment, if its file holds several")
+
+
+def add_variables(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--variable", type=_variable, action="append", default=[], metavar="NAME=VALUE", help="such as height=172"
+    )
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not (name.strip() and value.strip()):
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form NAME=VALUE")
+    return name.strip(), value.strip()
+
+
+def variables_of(arguments: argparse.Namespace) -> dict[str, str]:
+    if len(variables := dict(arguments.variable)) < len(arguments.variable):
+        raise InputError("a variable is given twice.")
+    return variables
 
 
 def add_specimen(parser: argparse._ActionsContainer) -> None:

@@ -11,17 +11,19 @@ from ..geometry.rigid import motion_along
 from ..thresholds import Slips, Strays
 from .point_term import PointTerm
 
+REDUCE = 'use psm reduce, or the task "Reduce a fracture".'
 _ADVICE = "The intervals allow for that, around the largest piece."
 _NOT_JOINED = FindingKind(
     "pieces-not-joined",
     "warning",
     f"The {{count}} pieces are not joined, so they may not lie as they did in the whole bone. {_ADVICE} "
-    "If they do lie right, say that they are in place.",
+    f"If they do lie right, say that they are in place. If not, {REDUCE}",
 )
 _DISPLACED = FindingKind(
     "pieces-displaced",
     "warning",
-    f"The {{count}} pieces seem to have moved, by about {{degrees:.0f}}° and {{mm:.0f}} mm. {_ADVICE}",
+    f"The {{count}} pieces seem to have moved, by about {{degrees:.0f}}° and {{mm:.0f}} mm. {_ADVICE} "
+    f"To put them back, {REDUCE}",
 )
 
 

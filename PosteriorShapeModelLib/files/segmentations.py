@@ -1,12 +1,16 @@
 """One structure out of a Slicer segmentation or a label map."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, count, takewhile
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError, NothingThere, blaming
 from ..geometry.arrays import Floats, Integers, Mask
@@ -41,33 +45,79 @@ def read_mask(path: FilePath, *, segment: SegmentChoice = None) -> Volume:
     It may be left out if the file holds one structure.
     """
     with blaming(path):
-        image = read_itk(path)
-        volume, named = _placed(image), _named_segments(image)
-        layers = volume.voxels.reshape(*volume.shape, -1)
-        names = NiftiHeader.read(path).label_names if suffix_of(path) in NIFTI_SUFFIXES else {}
-        segments = named or _labels(volume, names)
-        if any(not 0 <= each.layer < layers.shape[3] for each in segments):
-            raise InputError("a segment lies in a layer that the file does not have.")
-
-        def mask_of(each: _Segment) -> Mask:
-            layer = layers[..., each.layer]
-            return layer != 0 if each.value is None else layer == each.value
-
-        if segment is not None:
-            segments = _chosen(segments, segment)
-        elif named:
-            segments = [each for each in named if mask_of(each).any()]
-        if segment is None and len(segments) > 1 and (named or names or not _one_body(volume, segments)):
+        file = _Segmentation.read(path)
+        segments = file.present if segment is None else _chosen(file.segments, segment)
+        if segment is None and len(segments) > 1 and (file.has_names or not _one_body(file.volume, segments)):
             raise InputError(
                 f"it holds {len(segments)} structures; choose with `segment` (--segment) "
                 f'among {_listed(segments)}, join some with "+", or take "all".'
             )
-        mask = mask_of(segments[0]) if segments else np.zeros(0, dtype=bool)
+        return file.mask_of(segments, "the segmentation" if segment is None else _listed(segments))
+
+
+def read_masks(
+    path: FilePath, choices: Sequence[str | int] = (), *, without: SegmentChoice = None
+) -> list[tuple[str, Callable[[], Volume]]]:
+    """For each choice, or else for every structure but those `without`: its name, and what makes its mask."""
+    with blaming(path):
+        file = _Segmentation.read(path)
+        left_out = [] if without is None else _chosen(file.segments, without)
+        groups = [_chosen(file.segments, choice) for choice in choices]
+        groups = groups or [[each] for each in file.present if each not in left_out]
+        if not groups:
+            raise NothingThere("the segmentation is empty.")
+        if twice := [each for each in file.segments if sum(group.count(each) for group in groups) > 1]:
+            raise InputError(f"{_listed(twice)} is chosen twice.")
+
+    def mask_of(group: list[_Segment]) -> Volume:
+        with blaming(path):
+            return file.mask_of(group, _listed(group))
+
+    return [("+".join(each.name for each in group), partial(mask_of, group)) for group in groups]
+
+
+@dataclass(frozen=True, eq=False)
+class _Segmentation:
+    """may_be_empty: a Slicer segmentation lists segments that hold no voxel.
+
+    image: owns the memory that the volume is a view of.
+    """
+
+    volume: Volume
+    segments: list[_Segment]
+    has_names: bool
+    may_be_empty: bool
+    image: Any
+
+    @classmethod
+    def read(cls, path: FilePath) -> _Segmentation:
+        image = read_itk(path)
+        volume, named = _placed(image), _named_segments(image)
+        names = NiftiHeader.read(path).label_names if suffix_of(path) in NIFTI_SUFFIXES else {}
+        file = cls(volume, named or _labels(volume, names), bool(named or names), bool(named), image)
+        if any(not 0 <= each.layer < file._layers.shape[3] for each in file.segments):
+            raise InputError("a segment lies in a layer that the file does not have.")
+        return file
+
+    @property
+    def _layers(self) -> NDArray[Any]:
+        return self.volume.voxels.reshape(*self.volume.shape, -1)
+
+    def _voxels_of(self, each: _Segment) -> Mask:
+        layer = self._layers[..., each.layer]
+        return layer != 0 if each.value is None else layer == each.value
+
+    @property
+    def present(self) -> list[_Segment]:
+        return [each for each in self.segments if not self.may_be_empty or self._voxels_of(each).any()]
+
+    def mask_of(self, segments: list[_Segment], called: str) -> Volume:
+        mask = self._voxels_of(segments[0]) if segments else np.zeros(0, dtype=bool)
         for each in segments[1:]:
-            mask |= mask_of(each)
+            mask |= self._voxels_of(each)
         if not mask.any():
-            raise NothingThere(f"{'the segmentation' if segment is None else _listed(segments)} is empty.")
-        return volume.with_voxels(mask)
+            raise NothingThere(f"{called} is empty.")
+        return self.volume.with_voxels(mask)
 
 
 def _placed(image: Any) -> Volume:

@@ -12,6 +12,7 @@ from ..errors import InputError, blaming
 from ..evidence.fitted_other_side import FittedOtherSide
 from ..evidence.point_term import PointTerm
 from ..evidence.protocols import Anchors, Evidence, Term
+from ..evidence.ties import Ties
 from ..gaussian.current_shape import PATIENT, UNPLACED, CurrentShape
 from ..gaussian.population import Population
 from ..gaussian.tie import Tie
@@ -60,10 +61,17 @@ class Problem:
 
     @classmethod
     def of(
-        cls, prior: Population, evidence: Iterable[Evidence], settings: Settings, centre: Surface | None = None
+        cls,
+        prior: Population,
+        evidence: Iterable[Evidence],
+        settings: Settings,
+        centre: Surface | None = None,
+        *,
+        of_a_surface: bool = False,
     ) -> Problem:
+        """`of_a_surface`: one will be `given` later."""
         problem = cls(prior, prior.around(centre), (), settings, ()).given(*evidence)
-        if problem.shows_a_stretch and settings.robust and prior.residual and centre is None:
+        if (of_a_surface or problem.shows_a_stretch) and settings.robust and prior.residual and centre is None:
             problem = problem.on(with_departures(prior))
         if other := problem.other_side:
             problem = replace(problem.on(other.narrowed(prior)), population=problem.model)
@@ -101,7 +109,10 @@ class Problem:
         if not point_terms(terms) and (unused := [item for item in evidence if item.frame]):
             with blaming(unused[0].source):
                 raise InputError("every point has the weight zero.")
-        return replace(self, evidence=evidence, terms=tuple(sorted(terms, key=lambda term: term.slides)))
+        frames, ties = {None, *(term.frame for term in terms)}, self.ties
+        if given := Ties.among(evidence):
+            ties = tuple(tie for item in given for tie in item.ties if {tie.frame, tie.after} <= frames)
+        return replace(self, evidence=evidence, terms=tuple(sorted(terms, key=lambda term: term.slides)), ties=ties)
 
     def with_terms(self, terms: Iterable[Term]) -> Problem:
         return replace(self, terms=tuple(terms))

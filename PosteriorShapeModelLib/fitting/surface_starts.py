@@ -56,12 +56,12 @@ def from_surface(problem: Problem, sides: Sequence[bool], effort: float = 1.0) -
     facing = None if term.facing is None else term.facing[searched]
     proposals = propose_poses(model, term.points[searched], facing, sides, anchors, effort=effort)
     judged, solutions = searched[: int(_JUDGED_POINTS * np.clip(effort, 1, 3))], []
-    for proposal in _finalists(model, proposals):
+    for proposal in finalists(model, proposals):
         beyond = proposal.beyond[: len(judged)]
         with suppress(InputError):
             few = term.only(np.concatenate([always, judged[~beyond]]))
             thinned = problem.with_terms(few if each is term else each for each in problem.terms)
-            solution = solve(thinned, _start(problem, proposal)).checked()
+            solution = solve(thinned, start_from(problem, proposal)).checked()
             solutions.append(replace(solution, credit=credit_of(solution, int(beyond.sum()))))
     return solutions
 
@@ -81,7 +81,7 @@ def is_symmetric(model: Population) -> bool:
     return _SYMMETRIC.get(model, False)
 
 
-def _finalists(model: Population, proposals: Sequence[Proposal]) -> list[Proposal]:
+def finalists(model: Population, proposals: Sequence[Proposal]) -> list[Proposal]:
     """Of many good ones, the best few and then those that put the shape farthest from these."""
     good = [proposal for proposal in proposals if proposal.cost < proposals[0].cost + _COST_OF_A_FINALIST]
     probes = model.mean.vertices[:: len(model.mean.vertices) // 20 + 1]
@@ -92,7 +92,7 @@ def _finalists(model: Population, proposals: Sequence[Proposal]) -> list[Proposa
     return [good[index] for index in chosen]
 
 
-def _start(problem: Problem, proposal: Proposal) -> Start:
+def start_from(problem: Problem, proposal: Proposal) -> Start:
     """The shape that the search had in mind, from which points can be matched."""
     pairs, sd = spread_subset(proposal.points, _STARTING_PAIRS), _STARTING_SD * problem.model.extent
     part = CorrespondingPart(proposal.vertices[pairs], proposal.points[pairs], sd, frame=problem.frames[0])

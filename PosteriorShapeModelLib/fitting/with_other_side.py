@@ -67,7 +67,7 @@ def _on_the_opposite_side(problem: Problem, chosen: Callable[[Problem], Choice[S
     about = problem.prior.description
     side = (about.mirrored() if other.mirrored else about).side
     with blaming(other.source):
-        raise InputError(
+        raise WrongSide(
             f"the other side is {f'a {side} bone' if side else 'of the same side'} like the patient's; "
             "give the opposite bone as it was scanned, without mirroring it."
         )

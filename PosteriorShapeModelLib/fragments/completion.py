@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..evidence.loose_pieces import REDUCE
 from ..evidence.protocols import Evidence
 from ..evidence.surface_points import SurfacePoints
 from ..findings import Finding, FindingKind
@@ -47,7 +48,7 @@ _PIECES_LEFT_OUT = FindingKind(
     "pieces-left-out",
     "warning",
     "Separate pieces that do not fit with the rest were left out ({count}); "
-    "pieces must lie as they did in the whole bone.",
+    f"pieces must lie as they did in the whole bone. If they have moved, {REDUCE}",
 )
 
 

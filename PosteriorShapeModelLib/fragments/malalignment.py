@@ -57,9 +57,8 @@ class Malalignment:
     def between(cls, fit: Conditional, moved: str, fixed: str, at: Floats, moved_is_distal: bool) -> Malalignment:
         """Of two frames that are one space, such as pieces in one scan. `at` is the break, on the `moved` one."""
         motion, pivot = fit.poses[fixed].inverse @ fit.poses[moved], fit.poses[moved].inverse(at)
-        lever = np.vstack([motion_basis((pivot - fit.shape.model.mean.centroid)[None]), np.eye(3, 6, 3)])
-        root = lever @ (fit.pose_root(moved) - fit.pose_root(fixed))
-        return cls.of(BoneAxes.of(fit.prior), pivot, motion, root @ root.T, moved_is_distal)
+        covariance = relative_covariance(fit, moved, fixed, pivot)
+        return cls.of(BoneAxes.of(fit.prior), pivot, motion, covariance, moved_is_distal)
 
     @property
     def motion(self) -> Rigid:
@@ -108,6 +107,13 @@ class Malalignment:
         may_be_none = np.linalg.norm(vector @ axes / sds) < SDS_95_IN_A_PLANE + 0.35 * (len(vector) - 2)
         value = float(np.linalg.norm(vector))
         return {"value": value, "low": 0.0 if may_be_none else float(sizes.min()), "high": float(sizes.max())}
+
+
+def relative_covariance(fit: Conditional, moved: str, fixed: str, pivot: Floats) -> Floats:
+    """Of one frame's pose against another's: three shifts at a place in the model's frame, and three turns."""
+    lever = np.vstack([motion_basis((pivot - fit.shape.model.mean.centroid)[None]), np.eye(3, 6, 3)])
+    root = lever @ (fit.pose_root(moved) - fit.pose_root(fixed))
+    return root @ root.T
 
 
 def amounts_of(motion: Rigid, axes: BoneAxes, pivot: Floats) -> Floats:

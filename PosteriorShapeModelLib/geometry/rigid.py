@@ -62,6 +62,12 @@ class Rigid:
         sines = (self.rotation - self.rotation.T)[[2, 0, 1], [1, 2, 0]] / 2
         return sines / np.sinc(np.arctan2(np.linalg.norm(sines), (np.trace(self.rotation) - 1) / 2) / np.pi)
 
+    def part_way(self, fraction: float, centre: Floats) -> Rigid:
+        """That share of the motion: the centre goes along a straight line, and all else turns evenly about it."""
+        if fraction == 1:
+            return self
+        return Rigid.about(centre, fraction * self.rotation_vector, fraction * (self(centre) - centre))
+
     def __call__(self, points: Floats) -> Floats:
         return points @ self.rotation.T + self.translation
 

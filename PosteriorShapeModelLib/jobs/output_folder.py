@@ -28,6 +28,7 @@ _OF_SOME_JOBS = (
     "missing.stl",
     "planned.stl",
     "label.nrrd",
+    "reduced.stl",
     "wedge.stl",
     "corrected.stl",
     "correction.tfm",

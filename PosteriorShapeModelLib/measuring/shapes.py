@@ -142,9 +142,12 @@ class RandomShapes:
         self._moves = np.concatenate([np.zeros_like(moves[:1]), moves, -moves])
 
     def parts(self, given: Mask) -> Parts:
-        """A `given` place is measured, even if it was not fitted, so it is as sure as the usual given place."""
+        """A `given` place is measured, even if it was not fitted, so it is as sure as the usual given place.
+
+        That does not hold among pieces with a pose each, since a whole piece may lie elsewhere.
+        """
         mean, moves = self._model.mean, self._moves
-        if given.any():
+        if given.any() and len(getattr(self._model, "poses", ())) < 2:
             sds = self._model.normal_sd
             excess = 1 - np.median(sds[given]) / np.maximum(self._places.interpolate(sds), 1e-9)
             excess = excess.clip(0) * given[self._places.nearest_vertices]

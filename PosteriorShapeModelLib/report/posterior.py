@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..evidence.protocols import Residuals
+from ..gaussian.current_shape import PATIENT
 from ..geometry.thinning import spread_subset
 from ..model.shape_model import Posterior, ShapeModel
 from ..thresholds import SDS_95
@@ -43,9 +44,11 @@ def _point_layers(posterior: Posterior) -> list[Layer]:
         shown = np.union1d(spread_subset(own.points[:20_000], _MOST_POINTS_DRAWN), np.flatnonzero(own.stray)[:100])
         radius = posterior.mean.size * (0.026 if own.names else 0.014 if len(shown) < 150 else 0.006)
         near = shown[own.distances_mm[shown] < posterior.mean.size]
+        frame = own.kind.partition(" (")[2][:-1] or PATIENT
+        points = (posterior.pose @ posterior.poses.get(frame, posterior.pose).inverse)(own.points)
         for chosen, colour in ((near[~own.stray[near]], POINT_COLOUR), (near[own.stray[near]], PREDICTED)):
             if len(chosen):
-                layers.append(balls(own.points[chosen], radius, colour))
+                layers.append(balls(points[chosen], radius, colour))
     return layers
 
 
@@ -80,7 +83,8 @@ def _evidence_section(posterior: Posterior) -> str:
 
 def _residual_parts(own: Residuals) -> list[str]:
     noise = f"noise {own.sd_mm:.2g} mm" + ", estimated" * own.sd_estimated
-    text = f"{_KINDS[own.kind]}: {len(own.points)} given, {(own.used & ~own.stray).sum()} used; {noise}."
+    kind, bracket, frame = own.kind.partition(" (")
+    text = f"{_KINDS[kind]}{bracket}{frame}: {len(own.points)} given, {(own.used & ~own.stray).sum()} used; {noise}."
     listed = np.arange(len(own.points))
     if not own.names:
         text += f" Half of them lie within {np.median(own.distances_mm):.2g} mm of the result."
@@ -117,7 +121,8 @@ def _modes_section(model: ShapeModel) -> str:
 
 def _method_section(posterior: Posterior, inputs: Mapping[str, object]) -> str:
     prior = posterior.prior
-    rows = [(name.capitalize(), str(value)) for name, value in inputs.items() if value]
+    listed = {name: ", ".join(value) if isinstance(value, list) else value for name, value in inputs.items()}
+    rows = [(name.capitalize().replace("_", " "), str(value)) for name, value in listed.items() if value]
     rows += [(name.capitalize(), str(text)) for name, text in prior.description.credit.items()]
     rows += [
         ("Model size", f"{len(prior.mean.vertices):,} vertices, {prior.rank} modes"),

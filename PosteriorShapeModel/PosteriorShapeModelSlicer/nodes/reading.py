@@ -17,6 +17,7 @@ from PosteriorShapeModelLib.errors import InputError, blaming
 from PosteriorShapeModelLib.files.point_list import PointList, weight_in
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.polydata import from_polydata
+from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.geometry.volume import Volume, bounding_box, surface_of
 
@@ -67,6 +68,14 @@ def origin_of(transform: Node) -> Floats:
     to_world = vtkGeneralTransform()
     transform.GetTransformToWorld(to_world)
     return flipped(to_world.TransformDoublePoint(0.0, 0.0, 0.0))
+
+
+def motion_of(transform: Node) -> Rigid:
+    """What a linear transform node, with its parents, does to what hangs under it."""
+    if not transform.IsTransformToWorldLinear():
+        raise InputError(_("its transform is not linear."))
+    transform.GetMatrixTransformToWorld(to_world := vtkMatrix4x4())
+    return Rigid.from_matrix(FLIP_MATRIX @ _numbers(to_world) @ FLIP_MATRIX)
 
 
 def volume_of(node: Node, *, copy: bool = True) -> Volume:

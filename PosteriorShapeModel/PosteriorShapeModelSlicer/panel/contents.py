@@ -2,12 +2,24 @@
 
 from .section import Section, Task
 from .sections import display, export, measuring, modes, residuals, result
-from .tasks import building, comparing, digitising, evaluating, fragment, naming, planning, points, segmenting
+from .tasks import (
+    building,
+    comparing,
+    digitising,
+    evaluating,
+    fragment,
+    naming,
+    planning,
+    points,
+    reduction,
+    segmenting,
+)
 
 TASKS: tuple[type[Task], ...] = (
     points.PointsTask,
     fragment.FragmentTask,
     planning.PlanningTask,
+    reduction.ReductionTask,
     digitising.DigitisingTask,
     segmenting.SegmentingTask,
     building.BuildingTask,

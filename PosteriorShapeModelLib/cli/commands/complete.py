@@ -3,9 +3,8 @@
 import argparse
 from typing import Any
 
-from ...errors import InputError
 from ..case_options import add_case_settings, case_of
-from ..options import add_other_side, add_specimen
+from ..options import add_other_side, add_specimen, add_variables, variables_of
 from ..progress import show_progress
 
 
@@ -18,18 +17,9 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument("--points", metavar="FILE", help="points anywhere on the surface")
     parser.add_argument("--surface", metavar="FILE", help="a mesh or segmentation of a part, in any pose")
     add_other_side(parser)
-    parser.add_argument(
-        "--variable", type=_variable, action="append", default=[], metavar="NAME=VALUE", help="such as height=172"
-    )
+    add_variables(parser)
     add_case_settings(parser)
     parser.set_defaults(run=run)
-
-
-def _variable(text: str) -> tuple[str, str]:
-    name, _, value = text.partition("=")
-    if not (name.strip() and value.strip()):
-        raise argparse.ArgumentTypeError(f"'{text}' is not of the form NAME=VALUE")
-    return name.strip(), value.strip()
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -38,9 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ...jobs.complete import complete_files
     from ..printing import print_outcome
 
-    if len(variables := dict(arguments.variable)) < len(arguments.variable):
-        raise InputError("a variable is given twice.")
     files = {name: getattr(arguments, name) for name in ("landmarks", "specimen", "points", "surface", "other_side")}
-    case = replace(case_of(arguments), variables=variables, **files)
+    case = replace(case_of(arguments), variables=variables_of(arguments), **files)
     outcome = complete_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)
     print_outcome(outcome, arguments.output)

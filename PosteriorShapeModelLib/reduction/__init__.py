@@ -1,0 +1,1 @@
+"""Putting the pieces of a broken bone back together."""

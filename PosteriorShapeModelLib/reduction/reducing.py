@@ -1,0 +1,254 @@
+"""A broken bone put back together: one shape for all its pieces, and a pose for each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError, blaming
+from ..evidence.protocols import Evidence
+from ..findings import Finding, FindingKind
+from ..fitting.choice import Choice
+from ..fitting.pipeline import conclude
+from ..fitting.problem import Problem, Settings
+from ..fitting.solver import Solution
+from ..fragments.bone_axes import BoneAxes
+from ..fragments.completion import without_evidence
+from ..fragments.malalignment import Malalignment, relative_covariance
+from ..gaussian.population import Population
+from ..geometry.arrays import Floats
+from ..geometry.cleaning import clean
+from ..geometry.rigid import Rigid
+from ..geometry.surface import Surface
+from ..model.shape_model import Posterior, ShapeModel
+from ..progress import Progress, silent
+from ..thresholds import SDS_95, Odds, Placing
+from .alone import rough_shape
+from .assembly import Assembler, Body, Joint, body_with
+from .closure import PossibleGap, with_gaps_opened
+from .gaps import bridged
+from .layout import Layout
+from .pieces import Piece, frame_of
+from .placing import Placer, anchored, other_poses
+from .result import Hold, ReducedPiece, Reduction
+from .seams import Grade, Seam
+
+MOST_PIECES = 12
+_STAGE = "Reducing"
+_FITTED_POINTS = 450
+_MOST_OTHER_POSES = 2
+_SMALLEST_ISLAND = 0.02  # of a piece's area
+
+# Shares of the model's area.
+_SMALLEST_BONE = 0.01
+_LARGEST_BONE = 20.0
+
+NOT_PLACED = FindingKind(
+    "piece-not-placed",
+    "warning",
+    "Not placed, and left where found: {names}. Too small or too plain to place, or not of this bone. "
+    "A piece can be moved by hand and fixed.",
+)
+LOOSELY_PLACED = FindingKind(
+    "piece-loosely-placed",
+    "warning",
+    "Placed only to within {mm:.0f} mm and {degrees:.0f}°: {names}.{advice}",
+)
+MAY_HAVE_LOST_BONE = FindingKind(
+    "bone-may-be-lost",
+    "warning",
+    "The faces of {names} were laid together, but up to {mm:.0f} mm of bone may be missing between them. "
+    "The intervals allow for that. If no bone was lost, say so.",
+)
+OVERLAPPING = FindingKind(
+    "pieces-overlap",
+    "warning",
+    "These lie up to {mm:.0f} mm inside each other: {names}. The bone may be crushed there, or a piece misplaced.",
+)
+OF_SEVERAL_ISLANDS = FindingKind(
+    "piece-of-islands",
+    "warning",
+    "Moved as one, although made of separate islands: {names}. If those have moved too, make every island a piece.",
+)
+_ADVICE = " The patient's other side would narrow that."
+
+
+def reduce_pieces(
+    model: ShapeModel,
+    pieces: Mapping[str, Surface] | Sequence[Surface],
+    *evidence: Evidence,
+    mirror: bool | None = None,
+    fixed: Mapping[str, Rigid] | None = None,
+    no_bone_lost: bool = False,
+    progress: Progress = silent,
+) -> Reduction:
+    """Find where the pieces of one bone belong. The first stays, and the others may lie anywhere.
+
+    pieces: by name; those of a list are called "piece 1" and so on.
+    evidence: the other side, and patient variables.
+    mirror: whether the patient's side is the other one; None lets the pieces decide.
+    fixed: by name, the transforms of pieces that the user has placed. The others follow.
+    no_bone_lost: faces that fit are joined, even if the shape would rather have a gap there.
+    """
+    named = dict(pieces) if isinstance(pieces, Mapping) else {f"piece {n}": p for n, p in enumerate(pieces, 1)}
+    prior, evidence, mirror = without_evidence(model, evidence, mirror)
+    _check(prior, named, evidence)
+    steps, joints = len(named) + 4, _by_hand(named, fixed or {})
+    progress(_STAGE, 0, steps)
+    base = Problem.of(prior, evidence, Settings(mirror=mirror), of_a_surface=True)
+    sampled = []
+    for name, surface in named.items():
+        sampled.append(_sampled(prior, name, surface))
+        progress(_STAGE, len(sampled), steps)
+    assembler = Assembler(sampled)
+    joints = assembler.assembled(joints)
+    progress(_STAGE, steps - 3, steps)
+    layout, choice = _placed(base, assembler, joints)
+    progress(_STAGE, steps - 2, steps)
+    layout, gaps = (layout, []) if no_bone_lost else with_gaps_opened(layout)
+    progress(_STAGE, steps - 1, steps)
+    layout = bridged(layout.solved(_FITTED_POINTS), assembler, _FITTED_POINTS)
+    reduction = _concluded(layout, replace(choice, best=layout.solution), gaps, named, set(fixed or ()))
+    progress(_STAGE, steps, steps)
+    return reduction
+
+
+def _check(prior: Population, pieces: Mapping[str, Surface], evidence: Sequence[Evidence]) -> None:
+    if not 2 <= len(pieces) <= MOST_PIECES:
+        advice = "complete a single piece instead" if len(pieces) < 2 else "leave out the smallest"
+        raise InputError(f"a reduction takes 2 to {MOST_PIECES} pieces, not {len(pieces)}; {advice}.")
+    if any(getattr(item, "frame", None) is not None for item in evidence):
+        raise InputError("beside the pieces, a reduction takes only the other side and patient variables.")
+    seen: dict[bytes, str] = {}
+    for name, surface in pieces.items():
+        if not isinstance(surface, Surface):
+            raise InputError(f"{name}: a piece must be a Surface, not {type(surface).__name__}; use read_surface.")
+        if (first := seen.setdefault(surface.vertices.tobytes(), name)) != name:
+            raise InputError(f"{name}: this is the same surface as {first}; give each piece once.")
+    if (
+        not _SMALLEST_BONE
+        < (share := sum(surface.area for surface in pieces.values()) / prior.mean.area)
+        < _LARGEST_BONE
+    ):
+        raise InputError(
+            f"the pieces have {share:.2g} times the model's area; check that they are in millimetres, and of one bone."
+        )
+
+
+def _by_hand(pieces: Mapping[str, Surface], fixed: Mapping[str, Rigid]) -> Sequence[Joint]:
+    names, joints = list(pieces), []
+    for name, motion in fixed.items():
+        if name not in names[1:]:
+            raise InputError(
+                f"'{name}' cannot be fixed: the first piece stays, and the others are {', '.join(names[1:])}."
+            )
+        turn = motion.rotation if isinstance(motion, Rigid) else np.zeros((3, 3))
+        if not np.allclose(turn @ turn.T, np.eye(3), atol=1e-3) or motion.mirrored:
+            raise InputError(f"{name}: a piece can only be turned and shifted, not scaled or mirrored.")
+        joints.append(Joint.of(Seam.by_hand(0, names.index(name), motion, motion(pieces[name].centroid))))
+    return joints
+
+
+def _sampled(prior: Population, name: str, surface: Surface) -> Piece:
+    with blaming(name):
+        piece = Piece.of(name, clean(surface, smallest_piece=_SMALLEST_ISLAND), prior.extent)
+    if piece.exposed.sum() < Placing.fewest_samples:
+        return piece
+    return piece.judged_by(rough_shape(prior, piece, (False, True)), prior.extent)
+
+
+def _placed(base: Problem, assembler: Assembler, joints: Sequence[Joint]) -> tuple[Layout, Choice[Solution]]:
+    """If the first body fits in several poses, the others are placed from each, and all of them decide."""
+    body, choice = anchored(base, assembler.pieces, [joint for joint in joints if joint.whole.grade != Grade.BY_HAND])
+    base = base if choice.best.problem.model.is_narrowed else base.without_other_side()
+
+    def placed_from(start: Solution, assembler: Assembler) -> Layout:
+        layout = Layout(base, tuple(assembler.pieces), joints, {}, start)
+        whole = body_with(min(body), layout.bodies)
+        return Placer(assembler, layout.with_body_at(whole, whole[min(body)] @ start.shape.pose)).finished()
+
+    others = [placed_from(start, Assembler(assembler.pieces)) for start in other_poses(choice)[:_MOST_OTHER_POSES]]
+    layouts = [placed_from(choice.best, assembler), *others]
+    most = max(sum(layout.pieces[number].area for number in layout.poses) for layout in layouts)
+    layouts = [layout for layout in layouts if sum(layout.pieces[n].area for n in layout.poses) > 0.9 * most]
+    handicap = Odds.of_a_surface.to_mirror if base.settings.mirror is None else np.inf
+    best = max(layouts, key=lambda layout: layout.score - (handicap if layout.mirrored != choice.best.mirrored else 0))
+    rivals = [
+        (layout.solution, best.score - layout.score)
+        for layout in layouts
+        if layout is not best and layout.poses.keys() == best.poses.keys()
+        if best.score - layout.score < Odds.of_a_surface.of_a_rival
+    ]
+    sides = [odds for rival, odds in rivals if rival.mirrored != best.mirrored]
+    is_settled = any(layout.mirrored != best.mirrored for layout in others) or best.mirrored != choice.best.mirrored
+    return best, Choice(
+        best.solution, rivals, min(sides, default=Odds.beyond_doubt) if is_settled else choice.side_log_odds
+    )
+
+
+def _concluded(
+    layout: Layout, choice: Choice[Solution], gaps: Sequence[PossibleGap], given: Mapping[str, Surface], fixed: set[str]
+) -> Reduction:
+    posterior = Posterior.of(conclude(choice))
+    if doubts := [layout.errors_of(doubt) for doubt in layout.doubts]:
+        before = [] if posterior.widened.row_errors is None else [posterior.widened.row_errors]
+        posterior = replace(posterior, widened=replace(posterior.widened, row_errors=np.column_stack(before + doubts)))
+    stays = body_with(min(layout.poses), layout.bodies)
+    pieces = [
+        _reduced(layout, posterior, n, surface, stays, name in fixed and n in stays)
+        for n, (name, surface) in enumerate(given.items())
+    ]
+    reduction = Reduction(posterior, pieces, float(np.linalg.norm([doubt.volume_mm3 for doubt in layout.doubts])))
+    findings = (*_findings(layout, reduction, gaps), *posterior.fit.findings)
+    return reduction.with_posterior(replace(posterior, fit=replace(posterior.fit, findings=findings)))
+
+
+def _reduced(
+    layout: Layout, posterior: Posterior, number: int, surface: Surface, stays: Body, is_fixed: bool
+) -> ReducedPiece:
+    piece, first = layout.pieces[number], min(stays)
+    if number == first or number not in layout.poses:
+        return ReducedPiece(piece.name, surface, piece, Rigid(), "stays" if number == first else "none")
+    hold: Hold = "hand" if is_fixed else "faces" if number in stays else "shape"
+    frames, middle = (frame_of(number), frame_of(first)), layout.middle_of([number])
+    is_distal = (middle - layout.middle_of([first])) @ BoneAxes.of(posterior.prior).along > 0
+    displacement = Malalignment.between(posterior, *frames, _break_of(layout, number, first), bool(is_distal))
+    covariance = relative_covariance(posterior, *frames, middle)
+    shift, turn = (SDS_95 * np.sqrt(np.linalg.eigvalsh(covariance[part, part])[-1]) for part in (slice(3), slice(3, 6)))
+    transform = stays[number] if is_fixed else layout.transform(number, first)
+    return ReducedPiece(
+        piece.name, surface, piece, transform, hold, displacement, float(shift), float(np.degrees(turn))
+    )
+
+
+def _break_of(layout: Layout, number: int, first: int) -> Floats:
+    """Where a piece's displacement is told: for a long bone, the middle of its end that is nearer to the first."""
+    piece = layout.pieces[number]
+    axes, points = BoneAxes.of(layout.base.prior), piece.samples.points[piece.face]
+    if not (axes.is_long and len(points)):
+        return piece.surface.centroid
+    along = np.abs((layout.poses[number].inverse(points) - layout.middle_of([first])) @ axes.along)
+    return points[
+        along < along.min() + max(np.ptp(along) / 2, Placing.length_of_a_break * layout.base.prior.extent)
+    ].mean(axis=0)
+
+
+def _findings(layout: Layout, reduction: Reduction, gaps: Sequence[PossibleGap]) -> Iterator[Finding]:
+    pieces = reduction.pieces
+    if left := [piece.name for piece in pieces if not piece.placed]:
+        yield NOT_PLACED(names=left)
+    depths = {own["name"]: own["faces"]["overlap_mm"] for own in reduction.summary if own["faces"]}
+    if deep := [name for name, mm in depths.items() if mm > Placing.overlap * layout.base.prior.extent]:
+        yield OVERLAPPING(names=deep, mm=max(depths.values()))
+    if split := [piece.name for piece in reduction.placed if piece.sampled.has_islands]:
+        yield OF_SEVERAL_ISLANDS(names=split)
+    for gap in gaps:
+        names = " and ".join(pieces[number].name for number in sorted(gap.pair))
+        yield MAY_HAVE_LOST_BONE(names=names, mm=gap.reach_mm, chance=gap.chance)
+    loose = [p for p in pieces if p.within_mm > Placing.loose_mm or p.within_degrees > Placing.loose_degrees]
+    if loose:
+        mm, degrees = max(piece.within_mm for piece in loose), max(piece.within_degrees for piece in loose)
+        would_help = layout.base.other_side is None and any(piece.held_by == "shape" for piece in loose)
+        yield LOOSELY_PLACED(names=[piece.name for piece in loose], mm=mm, degrees=degrees, advice=_ADVICE * would_help)
