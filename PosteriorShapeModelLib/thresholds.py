@@ -377,9 +377,54 @@ class Solids:
     linked: Final = 0.015  # parts of a defect that are closer share one grid
     smallest: Final = 0.012  # the edge of a cube: 27 mm³ on a femur
     crumb: Final = 0.01  # of the largest piece's volume
-    # Where nobody has marked anything, a difference must stand out. Set on skulls 002 to 004 and one mandible.
-    clear_sds: Final = 2.0  # averaged over the neighbouring vertices
+
+
+class Marks:
+    """Of what a user has marked on the patient."""
+
+    touching: Final = 0.004  # of the extent
+    smallest_piece: Final = 0.02  # of the largest piece's area
+    most: Final = 0.9  # of the scan
+    # A segment is a part of the scan's own solid if next to none of its surface lies outside that, and some inside.
+    most_outside: Final = 0.05
+    least_inside: Final = 0.1
+
+
+class Defects:
+    """Where nobody has marked anything, a difference must stand out. Lengths are shares of the extent.
+
+    Set on the first five people of hip-vsd, skulls 002 to 004, one mandible and every third person's femur.
+    """
+
+    clear_sds: Final = 4.0  # averaged over the neighbouring vertices; healthy hips reach 3.6
+    least_sd: Final = 0.0025  # 0.6 mm on a femur: spurs and hollows are rarer than Gaussian errors, but larger
     smallest_face: Final = 0.001  # of the area
     large_face: Final = 0.2  # of the area; so much is missing however unsure its shape
     evenness: Final = 0.9  # the mean of neighbouring normals: 0.99 on a skull's vault, 0.8 at a model's crumpled base
     minor: Final = 0.1  # of the largest defect's volume; a shallow one below this is taken for the patient's build
+    farthest_bridge: Final = 0.3  # outside the pieces' hull, as a chin between two halves of a jaw
+    most_other: Final = 0.25  # of a patch that is native after all: flat, hidden, or beside a defect
+    growth: Final = 0.02  # 5 mm on a femur
+    growth_sds: Final = 6.0
+    edge_sds: Final = 2.0  # a found defect reaches as far as it is so deep
+    farthest_spread: Final = 3  # rings of samples, in a round
+    band: Final = 0.05  # the bone around a defect, where the fitted points crowd
+
+
+class Wear:
+    """Of a socket. Set on the first five people of hip-vsd. Lengths are shares of the socket's radius."""
+
+    typical: Final = 0.32  # 8 mm on a hip: the ball's travel, for the pattern that it leaves
+    least: Final = 0.24  # the travel that is tested against none
+    deepest: Final = 0.4  # deeper floors count as this
+    noise: Final = 0.06  # keeps the test from dwelling on the fossa's outline
+    odds: Final = 8.0  # healthy hips reach 2, and 8 mm of wear gives 17 or more
+    least_share: Final = 0.04  # of a pattern's mean square; with less, the ball leaves through the opening
+    bearing: Final = 0.35  # the share of the lining that is nearer to the centre than the radius
+    spared: Final = -0.3  # the cosine to the travel, below which the lining is native
+    least_scanned: Final = 0.9  # of the lining
+    # Shares of the extent, and of its square.
+    largest: Final = 0.12  # a skull's cavity is no socket
+    margin: Final = 0.02
+    farthest_floor: Final = 0.12
+    lift: Final = 0.04  # what a normal weighs, when a floor is matched to the lining

@@ -41,6 +41,7 @@ class Anatomy:
         facing = shape.normals_at(found.places)
         heights = np.copysign(found.distances, dot_rows(scan.points - found.points, facing))
         beyond = shape.boundary[found.places.nearest_vertices] & (found.distances > scan.spacing)
+        beyond |= scan.marked
         judged, limit = scan.exposed & ~beyond, leniency * OnBone.widest_fit * extent
         # A hidden wall is no anatomy, unless the model has such walls itself, as a skull has its inner table.
         may_fit = ~beyond if posterior.prior.description.records.get("build", {}).get("intricate") else judged
@@ -63,7 +64,7 @@ class Anatomy:
             judged &= ~foreign
         alike = (fitting & judged).sum() > OnBone.least_fitting * judged.sum()
         # A sliver of overlap with a cropped model fits anything.
-        alike &= fitting.sum() > OnBone.least_overlap * min(scan.exposed.sum(), shape.area / scan.spacing**2)
+        alike &= fitting.sum() > OnBone.least_overlap * min((scan.exposed & ~scan.marked).sum(), shape.area / scan.spacing**2)
         alike &= (heights[judged] > OnBone.far_outside * extent).sum() <= OnBone.most_outside * judged.sum()
         return cls(
             ~removed, fitting & ~scan.grown(removed), inner & judged & ~foreign, bool(alike), found.places, heights

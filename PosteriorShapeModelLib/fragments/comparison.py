@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from ..gaussian.population import Population
-from ..geometry.arrays import Floats, Mask, dot_rows, norm_rows
+from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows
 from ..geometry.connectivity import averaging
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior
@@ -40,13 +40,14 @@ def point_arrays(posterior: Posterior, heights: Heights, predicted: Mask) -> dic
     return {"Distance": heights.mm, "ZScore": heights.mm / distance_sd(posterior), "Predicted": predicted}
 
 
-def heights_over(shape: Surface, patient: Surface, reach_mm: float) -> Heights:
+def heights_over(shape: Surface, patient: Surface, reach_mm: float, only: Integers | None = None) -> Heights:
     """Follow each normal, either way, to where it meets the patient's surface facing the same way."""
     miss = _MISS * np.sqrt(shape.area)
     heights, tried = np.zeros((2, len(shape.vertices)))
     misses = np.full(len(heights), _NEAR_MISS * miss)
     low, high = patient.vertices.min(axis=0) - reach_mm, patient.vertices.max(axis=0) + reach_mm
     open_ = np.flatnonzero(((shape.vertices > low) & (shape.vertices < high)).all(axis=1))
+    open_ = open_ if only is None else np.intersect1d(open_, only)
     for _ in range(_STEPS):
         normals = shape.normals[open_]
         found = patient.closest(shape.vertices[open_] + tried[open_, None] * normals, 3)

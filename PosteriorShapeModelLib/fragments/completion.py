@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ..errors import InputError, blaming
 from ..evidence.loose_pieces import REDUCE
@@ -22,16 +23,19 @@ from ..fitting.problem import Problem, Settings
 from ..fitting.search import refitted, rough_search
 from ..fitting.solver import Solution
 from ..fitting.surface_starts import CLOSEST_POINTS
-from ..geometry.arrays import Mask
+from ..geometry.arrays import Integers, Mask
+from ..geometry.connectivity import patches
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..model.shape_model import Posterior, Prior, ShapeModel
 from ..progress import Progress, silent
-from ..thresholds import OnBone
+from ..thresholds import Defects, OnBone
 from .anatomy import Anatomy
 from .breaks import depths_in_sds, in_doubt, joined_to, possible_chips
 from .comparison import Heights, heights_over, reach_of
 from .difference import Difference
+from .marks import Mark, marked_on
+from .native import Native, native_fit
 from .samples import SampledSurface
 
 _STAGE = "Fitting the surface"
@@ -50,6 +54,11 @@ _PIECES_LEFT_OUT = FindingKind(
     "Separate pieces that do not fit with the rest were left out ({count}); "
     f"pieces must lie as they did in the whole bone. If they have moved, {REDUCE}",
 )
+_TAKEN_OUT = FindingKind(
+    "excluded-taken-out",
+    "info",
+    "The excluded segment lies within the scanned bone, so all of it counts as removed, and its bed as to be filled.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +66,17 @@ class Completion:
     """A posterior with the surface that it was fitted to.
 
     choice: the fit before it was widened, to go on from.
-    on_bone: which of the scan's samples are the object's own outside.
+    on_bone: which of the scan's samples are the object's own, sound outside.
+    lost: those that would pass for that and are not native bone, be they found or marked.
+    foreign: a marked segment that is a part of the scan's solid, to be taken out whole.
     """
 
     posterior: Posterior
     choice: Choice[Solution]
     scan: SampledSurface
     on_bone: Mask
+    lost: Mask
+    foreign: Surface | None = None
 
     @property
     def ambiguous(self) -> bool:
@@ -72,7 +85,7 @@ class Completion:
 
     @cached_property
     def given(self) -> Surface:
-        """The patient's surface without cut faces, inner walls and islands."""
+        """The patient's surface without cut faces, inner walls, islands and what is not native bone."""
         return self.scan.part(self.on_bone)
 
     @cached_property
@@ -95,10 +108,24 @@ class Completion:
         return 1 - float(self.on_bone.mean())
 
     @cached_property
+    def not_native(self) -> Mask:
+        """The predicted vertices over or under a `lost` surface."""
+        mean, scan = self.posterior.mean, self.scan
+        if not self.lost.any():
+            return np.zeros(len(mean.vertices), dtype=bool)
+        under = np.zeros(len(mean.vertices), dtype=bool)
+        under[mean.closest(scan.points[self.lost], 1).places.corners] = True
+        labels = patches(mean, self.predicted)
+        share = np.bincount(labels, mean.vertex_areas)[labels] / mean.area
+        near = cKDTree(scan.points[self.lost]).query(mean.vertices)[0] < reach_of(self.posterior.prior)
+        return self.predicted & np.isin(labels, labels[under]) & (near | (share < Defects.large_face))
+
+    @cached_property
     def difference(self) -> Difference:
         """What to add and to remove, as amounts and as solids."""
         clear = ~self.scan.grown(~self.on_bone)  # segmenting rounds the edge of a break
-        return Difference(self.posterior, self.scan.part(clear), self.scan.bone(self.on_bone))
+        bone = self.scan.bone(self.on_bone, self.lost, self.foreign)
+        return Difference(self.posterior, self.scan.part(clear), bone, self.not_native if self.lost.any() else None)
 
 
 def complete_surface(
@@ -109,7 +136,9 @@ def complete_surface(
     mirror: bool | None = None,
     in_place: bool = False,
     classic: bool = False,
+    exclude: Mark | None = None,
     source: str = "",
+    exclude_source: str = "",
     progress: Progress = silent,
 ) -> Completion:
     """Find where `surface` belongs on the model and which of it is anatomy, and condition on that.
@@ -118,36 +147,51 @@ def complete_surface(
     sd: the surface's precision in mm; None estimates it.
     mirror: whether the patient's side is the other one; None lets the surface decide.
     in_place: separate pieces are known to lie as they did in the whole bone.
-    source: the file or node that the surface came from, for messages.
+    exclude: what is not native bone, besides what is found: a segment's surface, or a closed curve's n×3 points.
+    source, exclude_source: the files or nodes that they came from, for messages.
     """
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
     progress(_STAGE, 0, 3)
     with blaming(source):
         _check_size(prior, surface)
         scan = SampledSurface.of(surface)
-    usable = scan.exposed & ~scan.grown(scan.flats >= 0)
-    usable = usable if usable.sum() >= _FEWEST_SAMPLES else np.ones_like(usable)  # an object with flat sides
+    foreign = None
+    if exclude is not None:
+        with blaming(exclude_source or source):
+            marked, foreign = marked_on(scan, exclude, prior.extent)
+        scan = replace(scan, marked=marked)
+    usable = scan.exposed & ~scan.grown((scan.flats >= 0) | scan.marked)
+    usable = usable if usable.sum() >= _FEWEST_SAMPLES else ~scan.marked  # an object with flat sides
     progress(_STAGE, 1, 3)
 
     def sampled(among: Mask, most: int, spacing: float) -> SurfacePoints:
         chosen = np.flatnonzero(among)
-        chosen = chosen[spread_subset(scan.points[chosen], most, spacing)]
+        return points_of(chosen[spread_subset(scan.points[chosen], most, spacing)])
+
+    def points_of(chosen: Integers) -> SurfacePoints:
         pieces = None if in_place else scan.pieces[chosen]
         return SurfacePoints(scan.points[chosen], sd, normals=scan.normals[chosen], pieces=pieces, source=source)
 
     problem = Problem.of(prior, [*evidence, sampled(usable, MOST_POINTS, 0.0)], Settings(mirror=mirror))
     choice = rough_search(problem, effort=scan.surface.area * usable.mean() / prior.mean.area)
     progress(_STAGE, 2, 3)
-    if not (fitted := _fitted(choice, scan, sampled)):
+
+    def refit(earlier: Choice[Solution], chosen: Integers) -> Choice[Solution]:
+        own = earlier.best.problem
+        return refitted(earlier, own.given(*own.evidence[:-1], points_of(chosen)))
+
+    if not (first := _fitted(choice, scan, sampled)):
         with blaming(source):
             raise misfit_of(problem)
-    choice, on_bone = fitted
-    result = conclude(choice, _findings(scan, on_bone))
+    with blaming(source):
+        native = native_fit(scan, first, refit)
+    choice, on_bone = native.choice, native.on_bone
+    result = conclude(choice, [*native.findings, *_findings(scan, on_bone | native.lost, foreign)])
     if classic:
         published = classic_fit(choice)
         result = replace(published, fit=replace(published.fit, ambiguous=result.fit.ambiguous))
     progress(_STAGE, 3, 3)
-    return Completion(Posterior.of(result), choice, scan, on_bone)
+    return Completion(Posterior.of(result), choice, scan, on_bone, native.lost, foreign)
 
 
 def complete_points(
@@ -189,7 +233,7 @@ def _check_size(prior: Prior, surface: Surface) -> None:
 
 def _fitted(
     choice: Choice[Solution], scan: SampledSurface, sampled: Callable[[Mask, int, float], SurfacePoints]
-) -> tuple[Choice[Solution], Mask] | None:
+) -> Native | None:
     """Judge the samples by the rough fit, fit those that pass, and judge again. None if too few pass."""
     problem = choice.best.problem
 
@@ -223,13 +267,12 @@ def _fitted(
     anatomy = Anatomy.of(scan, choice.best.conditional, leniency=1.0)
     if not anatomy.is_this_object:
         return None
-    lost = ~anatomy.on_bone
     if chips.any():
         depths = depths_in_sds(anatomy, choice.best.conditional) * chips
-        lost |= joined_to(scan, depths > OnBone.chip_sds, depths > 1)
-    return choice, ~joined_to(scan, lost, shallow)
+        chips = joined_to(scan, depths > OnBone.chip_sds, depths > 1)
+    return Native(choice, anatomy, ~joined_to(scan, ~anatomy.on_bone | chips, shallow), scan.marked)
 
 
-def _findings(scan: SampledSurface, on_bone: Mask) -> list[Finding]:
-    foreign = len(np.unique(scan.pieces[scan.exposed & ~scan.in_pieces_with(on_bone)]))
-    return [_PIECES_LEFT_OUT(count=foreign)] if foreign else []
+def _findings(scan: SampledSurface, own: Mask, foreign: Surface | None) -> list[Finding]:
+    strays = len(np.unique(scan.pieces[scan.exposed & ~scan.in_pieces_with(own)]))
+    return [_PIECES_LEFT_OUT(count=strays)] * bool(strays) + [_TAKEN_OUT()] * bool(foreign)

@@ -15,16 +15,16 @@ from ..geometry.connectivity import averaging, joined, patches
 from ..geometry.cutting import closed, subdivided
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior
-from ..thresholds import Solids
+from ..thresholds import Defects, Solids
 from .amounts import Amount, amount_of
 from .comparison import carried_on, distance_sd, edge_mm, heights_over, reach_of
+from .gaps import evenness_of, is_clear
 from .mirror_image import borrowed_surface
 from .solids import Bone, Printing, Site, clusters, heights_above, site_at, without_crumbs
 
 _FINEST_EDGE = 1 / 110  # of the extent, before the last subdivision
 _MOST_VERTICES = 30_000  # likewise
 _PROJECTIONS = 3
-_EVENING_ROUNDS = 8
 _POINTS_OF_A_SOLID = 4000
 
 
@@ -111,33 +111,26 @@ class Difference:
 
     def _near_clear(self, gaps: Floats) -> Mask:
         """The patches around places where the gap stands out, and where the model itself is not crumpled."""
-        healthy, mean, smooth = self.healthy, self.posterior.mean, averaging(self.posterior.mean)
-        sds = gaps[: len(mean.vertices)] / distance_sd(self.posterior)
-        sds = sds if self.hidden is None else np.where(self.hidden, np.abs(sds), sds)
-        sds = sds.clip(-2 * Solids.clear_sds, 2 * Solids.clear_sds)
-        is_large = _area_of_patch(mean, gaps[: len(sds)] != 0) > Solids.large_face * mean.area
-        clear = ((smooth @ (smooth @ sds) > Solids.clear_sds) | is_large) & (self._evenness > Solids.evenness)
+        healthy, mean = self.healthy, self.posterior.mean
+        own = gaps[: len(mean.vertices)]
+        clear = is_clear(self.posterior, own) | (_area_of_patch(mean, own != 0) > Defects.large_face * mean.area)
+        clear = (clear & (self._evenness > Defects.evenness)) | (False if self.hidden is None else self.hidden)
         reach = reach_of(self.posterior.prior)
         near = np.isfinite(cKDTree(mean.vertices[clear]).query(healthy.vertices, distance_upper_bound=reach)[0])
         near &= gaps != 0
         labels = patches(healthy, near)
-        is_seeded = np.bincount(labels[: len(sds)], clear, len(labels))[labels] > 0
-        return near & is_seeded & (_area_of_patch(healthy, near) > Solids.smallest_face * mean.area)
+        is_seeded = np.bincount(labels[: len(own)], clear, len(labels))[labels] > 0
+        return near & is_seeded & (_area_of_patch(healthy, near) > Defects.smallest_face * mean.area)
 
     @cached_property
     def _evenness(self) -> Floats:
-        """At each vertex of the mean, how well the normals around it agree."""
-        smooth = averaging(self.posterior.mean)
-        evenness = norm_rows(smooth @ self.posterior.mean.normals)
-        for _ in range(_EVENING_ROUNDS):
-            evenness = smooth @ evenness
-        return evenness
+        return evenness_of(self.posterior.mean)
 
     def _is_sound(self, face: Mask) -> bool:
-        """Whether the model knows this part's shape. Where its scans did not correspond, it is crumpled."""
+        """Whether the model knows this part's shape."""
         areas = self.posterior.mean.vertex_areas * face[: len(self._evenness)]
-        is_large = areas.sum() > Solids.large_face * self.posterior.mean.area
-        return bool(is_large or areas @ self._evenness > Solids.evenness * areas.sum())
+        is_large = areas.sum() > Defects.large_face * self.posterior.mean.area
+        return bool(is_large or areas @ self._evenness > Defects.evenness * areas.sum())
 
     @cached_property
     def _plain(self) -> _Solids:
@@ -170,7 +163,7 @@ class Difference:
     def _believed(self, sites: list[Site]) -> list[Site]:
         """Beside a real defect, a small and shallow one that nobody marked is likelier the patient's own build."""
         volumes = [site.lacking.volume_mm3 + site.excess.volume_mm3 * self._removes for site in sites]
-        minor, reach = Solids.minor * max(volumes, default=0), reach_of(self.posterior.prior)
+        minor, reach = Defects.minor * max(volumes, default=0), reach_of(self.posterior.prior)
         hidden = False if self.hidden is None else self.on_healthy(self.hidden)
         return [
             site
@@ -183,8 +176,8 @@ class Difference:
         """Unasked, only bone that clearly stands over the healthy surface is too much. The rest is the fit's error."""
         if self.asked is not None or self.bone.foreign is not None:
             return True
-        sds = distance_sd(self.posterior)
-        return self.hidden is not None and bool((self.gaps_mm[: len(sds)] < -Solids.clear_sds * sds)[self.hidden].any())
+        heights = -self.gaps_mm[: len(self._evenness)]
+        return self.hidden is not None and bool(is_clear(self.posterior, heights * self.hidden).any())
 
     @cached_property
     def _amounts(self) -> tuple[Amount, Amount]:

@@ -33,6 +33,7 @@ class SampledSurface:
     openness: how much of the sky the sample sees; next to none on an inner wall.
     flats: the number of the flat face that the sample is on, or −1.
     pieces: the number of its connected piece.
+    marked: the user has said that it is not native bone.
     """
 
     surface: Surface
@@ -42,6 +43,7 @@ class SampledSurface:
     openness: Floats
     flats: Integers
     pieces: Integers
+    marked: Mask
 
     @classmethod
     def of(cls, surface: Surface) -> SampledSurface:
@@ -69,7 +71,7 @@ class SampledSurface:
         exposed = seen > _LEAST_OPENNESS
         flats[exposed] = flat_faces(points[exposed], normals[exposed], _FLATNESS * spacing)
         pieces = groups(len(surface.vertices), *surface.edges.T)[corners[:, 0]]
-        return cls(surface, points, normals, neighbours, seen, flats, pieces)
+        return cls(surface, points, normals, neighbours, seen, flats, pieces, np.zeros(count, dtype=bool))
 
     @property
     def spacing(self) -> float:
@@ -100,10 +102,10 @@ class SampledSurface:
             return self.surface
         return with_triangles(self.surface, self.surface.triangles[chosen[self._sample_of_triangle]])
 
-    def bone(self, on_bone: Mask, marked: Mask | None = None, foreign: Surface | None = None) -> Bone:
-        """The pieces with anatomy on them, as a solid. A hollow that is mostly hidden is marrow, unless `marked`."""
+    def bone(self, on_bone: Mask, lost: Mask | None = None, foreign: Surface | None = None) -> Bone:
+        """The pieces with anatomy on them, as a solid. A hollow that is mostly hidden is marrow, unless `lost`."""
         own = self.in_pieces_with(on_bone)
-        hollow = own & ~on_bone & (self.openness <= _OPEN_FACE) & (True if marked is None else ~marked)
+        hollow = own & ~on_bone & (self.openness <= _OPEN_FACE) & (True if lost is None else ~lost)
         labels = self.patches(hollow)
         walls = hollow & (np.bincount(labels, ~self.exposed)[labels] > np.maximum(np.bincount(labels)[labels] / 3, 10))
         scanned = closed(self.part(own))

@@ -10,7 +10,7 @@ from .connectivity import patches
 from .surface import Surface
 
 _RADII = np.geomspace(0.05, 0.14, 6)  # of the extent
-_VOTERS = 4000
+_VOTERS = 2500
 _AGREEMENT = 0.3  # of the radius, between votes for one centre
 _LEAST_SHARE_OF_A_SPHERE = 0.25
 _FARTHEST_FLOOR = 1.45  # radii, which takes in a hip's fossa

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 from common import DATA, bones, kept
+from scipy.spatial import cKDTree
 
 import PosteriorShapeModelLib as psm
 from support.fragments import UP, Slab
@@ -19,6 +20,13 @@ DIRECTIONS = {"upwards": (0.0, 0.0, 1.0), "inwards": (-1.0, 0.0, 0.0)}
 def sphere_through(points):
     solved = np.linalg.lstsq(np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(axis=1))[0]
     return solved[:3], np.sqrt(solved[3] + solved[:3] @ solved[:3])
+
+
+def on_a_sphere(points, within_mm):
+    for _ in range(3):
+        centre, radius = sphere_through(points)
+        points = points[np.abs(np.linalg.norm(points - centre, axis=1) - radius) < within_mm]
+    return points, centre, radius
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,21 +43,22 @@ class Hip:
     def lunate(self):
         """The points of the socket that the same person's femoral head bears on."""
         data = bones("hip-vsd")
-        femur = psm.read_surface(DATA / "femur-vsd" / "meshes" / f"{data.names[self.index]}.ply")
-        femur = femur.transformed(data._side(self.index))
-        top = femur.vertices[femur.vertices[:, 2] > femur.vertices[:, 2].max() - 70]
-        head = top[self.scan.closest(top).distances < 5]
-        for _ in range(3):
-            centre, radius = sphere_through(head)
-            head = head[np.abs(np.linalg.norm(head - centre, axis=1) - radius) < 1.5]
+        path = DATA / "femur-vsd" / "meshes" / f"{data.names[self.index]}.ply"
+        if path.exists():
+            femur = psm.read_surface(path).transformed(data._side(self.index))
+            top = femur.vertices[femur.vertices[:, 2] > femur.vertices[:, 2].max() - 70]
+            _, centre, radius = on_a_sphere(top[self.scan.closest(top).distances < 5], 1.5)
+        else:  # the other hip's socket shows where to look
+            centre, radius = sphere_through(data.shapes[self.index][Hip(self.index ^ 1).lunate_vertices])
+            radius -= 2
         offsets = centre - self.scan.vertices
         distances = np.linalg.norm(offsets, axis=1)
         facing = (distances < radius + 5) & ((offsets * self.scan.normals).sum(axis=1) > 0.95 * distances)
-        points = self.scan.vertices[facing]
-        for _ in range(3):
-            centre, radius = sphere_through(points)
-            points = points[np.abs(np.linalg.norm(points - centre, axis=1) - radius) < 1]
-        return points
+        return on_a_sphere(self.scan.vertices[facing], 1.0)[0]
+
+    @cached_property
+    def lunate_vertices(self):
+        return cKDTree(self.lunate).query(bones("hip-vsd").shapes[self.index])[0] < 1.5
 
     def worn(self, direction, depth_mm):
         """The bone less the path of a ball of the socket's size, through a label map; and the volume lost."""

@@ -1,0 +1,139 @@
+"""What is not native bone, be it found or marked, and the fit to the bone around it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..findings import Finding, FindingKind
+from ..fitting.choice import Choice
+from ..fitting.solver import Solution
+from ..geometry.arrays import Floats, Integers, Mask
+from ..geometry.thinning import spread_subset
+from ..thresholds import Defects, Wear
+from .anatomy import Anatomy
+from .breaks import depths_in_sds, joined_to
+from .gaps import Gaps, evenness_of
+from .samples import SampledSurface
+from .wear import changed_part, sockets_on
+
+Refit = Callable[[Choice[Solution], Integers], Choice[Solution]]
+"""Goes on from a fit, to these samples."""
+
+SOCKET_NOT_NATIVE = FindingKind(
+    "socket-not-native",
+    "warning",
+    "A joint's socket is worn or filled, so its surface was not taken for native bone. "
+    "The result shows the socket that the rest of the bone predicts.",
+)
+GROWTH = FindingKind(
+    "growth",
+    "warning",
+    "Something stands up to {height:.0f} mm over the healthy surface, as a tumour, cement or metal would. "
+    "It was not taken for native bone.",
+)
+
+_POINTS = (250, 220)  # far from a defect, and near it
+_POINTS_OF_A_TRIAL = (170, 110)
+_ROUNDS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Native:
+    """A fit, and the scan's samples as it judges them.
+
+    on_bone: the object's own, sound outside.
+    lost: a surface that would pass for that and is not: a worn socket, a growth, or what was marked.
+    """
+
+    choice: Choice[Solution]
+    anatomy: Anatomy
+    on_bone: Mask
+    lost: Mask
+    findings: tuple[Finding, ...] = ()
+
+
+def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
+    """Goes on from the fit to all that looked like bone. Around a defect the points crowd, since those tell most."""
+    native = _without_growths(scan, first)
+    for socket in sockets_on(first.choice.best.problem.prior):
+        native = _without_wear(scan, native, socket, refit)
+    sunken, gaps = first.anatomy.on_bone & ~first.on_bone, Gaps.of(scan, native.choice.best.conditional)
+    for _ in range(_ROUNDS):
+        defects = gaps.lacking(native.on_bone & ~native.lost)[0]
+        if not (defects.any() or native.lost.any()):
+            break
+        lost = _spread(scan, native)
+        edges = np.zeros_like(lost)
+        edges[gaps.samples[defects]] = True
+        clear = native.anatomy.trusted & ~scan.grown(lost | sunken | edges)
+        choice = refit(native.choice, _crowded(scan, clear, scan.points[lost | edges], _POINTS, native))
+        anatomy, gaps = Anatomy.of(scan, choice.best.conditional, leniency=1.0), Gaps.of(scan, choice.best.conditional)
+        native = Native(choice, anatomy, anatomy.on_bone & ~sunken, lost, native.findings)
+    return replace(native, on_bone=(native.on_bone | _pardoned(scan, native, gaps)) & ~native.lost)
+
+
+def _crowded(scan: SampledSurface, among: Mask, around: Floats, counts: tuple[int, int], native: Native) -> Integers:
+    band_mm = Defects.band * native.choice.best.problem.model.extent
+    is_near = np.isfinite(cKDTree(around).query(scan.points, distance_upper_bound=band_mm)[0])
+    far, near = np.flatnonzero(among & ~is_near), np.flatnonzero(among & is_near)
+    near = near[spread_subset(scan.points[near], counts[1])]
+    return np.concatenate([far[spread_subset(scan.points[far], sum(counts) - len(near))], near])
+
+
+def _spread(scan: SampledSurface, native: Native) -> Mask:
+    """What was found runs out thinly, and a fit that has let go of it shows how far. A mark stays as it is."""
+    found, anatomy = native.lost & ~scan.marked, native.anatomy
+    sds = depths_in_sds(anatomy, native.choice.best.conditional)
+    if not found.any():
+        return native.lost
+    near = scan.grown(found, Defects.farthest_spread)
+    sunken, raised = (joined_to(scan, found & (s > Defects.edge_sds), near & (s > Defects.edge_sds)) for s in (sds, -sds))
+    return native.lost | sunken | (raised if native.findings and GROWTH.among(native.findings) else False)
+
+
+def _without_growths(scan: SampledSurface, native: Native) -> Native:
+    anatomy, posterior = native.anatomy, native.choice.best.conditional
+    heights, sds, extent = anatomy.heights, -depths_in_sds(anatomy, posterior), posterior.prior.extent
+    raised = native.on_bone & ~native.lost & scan.exposed & (sds > Defects.edge_sds)
+    raised &= ~posterior.mean.boundary[anatomy.places.corners].any(axis=1)
+    peaks = raised & (np.minimum(heights / (Defects.growth * extent), sds / Defects.growth_sds)[scan.neighbours].min(axis=1) > 1)
+    if not peaks.any():
+        return native
+    labels, evenness = scan.patches(raised), anatomy.places.interpolate(evenness_of(posterior.mean))
+    is_sound = np.bincount(labels, evenness - Defects.evenness) > 0
+    growths = np.isin(labels, labels[peaks]) & is_sound[labels]
+    if not growths.any():
+        return native
+    finding = GROWTH(height=float(heights[growths].max()))
+    return replace(native, lost=native.lost | growths, findings=(*native.findings, finding))
+
+
+def _without_wear(scan: SampledSurface, native: Native, socket: Mask, refit: Refit) -> Native:
+    posterior = native.choice.best.conditional
+    lining, extent = posterior.mean.vertices[socket], posterior.prior.extent
+    zone = cKDTree(lining).query(scan.points)[0] < Wear.margin * extent
+    is_scanned = cKDTree(scan.points[scan.exposed]).query(lining)[0] < Wear.farthest_floor * extent
+    if is_scanned.mean() < Wear.least_scanned or not (zone & ~native.lost).any():
+        return native
+    clear = native.anatomy.trusted & ~zone & ~scan.grown(native.lost)
+    choice = refit(native.choice, _crowded(scan, clear, lining, _POINTS_OF_A_TRIAL, native))
+    if (changed := changed_part(choice.best.conditional, socket, scan.surface)) is None:
+        return native
+    mean, anatomy = choice.best.conditional.mean, Anatomy.of(scan, choice.best.conditional, leniency=1.0)
+    lifted = cKDTree(np.hstack([mean.vertices, Wear.lift * extent * mean.normals]))
+    lost = changed[lifted.query(np.hstack([scan.points, Wear.lift * extent * scan.normals]))[1]]
+    is_news = scan.marked[lost].mean() < 0.5 if lost.any() else True
+    return Native(choice, anatomy, anatomy.on_bone, native.lost | lost, native.findings + (SOCKET_NOT_NATIVE(),) * bool(is_news))
+
+
+def _pardoned(scan: SampledSurface, native: Native, gaps: Gaps) -> Mask:
+    """Open patches that did not fit, yet lie no deeper than healthy bones do here and there."""
+    off = ~native.on_bone & scan.in_pieces_with(native.on_bone) & ~native.lost
+    labels = scan.patches(off)
+    is_other = (scan.flats >= 0) | ~scan.exposed | scan.grown(native.lost)
+    is_break = np.bincount(labels[gaps.samples[gaps.clear]], minlength=len(labels)) > 0
+    return off & ~is_break[labels] & (np.bincount(labels, is_other) < Defects.most_other * np.bincount(labels))[labels]
