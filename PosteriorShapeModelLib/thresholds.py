@@ -376,6 +376,7 @@ class Solids:
     flush: Final = 0.003  # two surfaces closer than this are one, as two segments of one image give it
     linked: Final = 0.015  # parts of a defect that are closer share one grid
     smallest: Final = 0.012  # the edge of a cube: 27 mm³ on a femur
+    rings_of_an_edge: Final = 4  # of vertices: how far segmenting rounds the edge of a break
     crumb: Final = 0.01  # of the largest piece's volume
 
 
@@ -406,8 +407,9 @@ class Defects:
     most_other: Final = 0.25  # of a patch that is native after all: flat, hidden, or beside a defect
     growth: Final = 0.02  # 5 mm on a femur
     growth_sds: Final = 6.0
-    edge_sds: Final = 2.0  # a found defect reaches as far as it is so deep
+    edge_sds: Final = 3.0  # a found defect reaches as far as it is so deep
     farthest_spread: Final = 3  # rings of samples, in a round
+    shared_error: Final = 0.4  # the share of each SD over a surface that is not native by which all of it errs alike
     band: Final = 0.05  # the bone around a defect, where the fitted points crowd
 
 
@@ -421,7 +423,7 @@ class Wear:
     odds: Final = 8.0  # healthy hips reach 2, and 8 mm of wear gives 17 or more
     least_share: Final = 0.04  # of a pattern's mean square; with less, the ball leaves through the opening
     bearing: Final = 0.35  # the share of the lining that is nearer to the centre than the radius
-    spared: Final = -0.3  # the cosine to the travel, below which the lining is native
+    spared: Final = 0.0  # the cosine to the travel, below which the lining is native
     least_scanned: Final = 0.9  # of the lining
     # Shares of the extent, and of its square.
     largest: Final = 0.12  # a skull's cavity is no socket

@@ -140,7 +140,7 @@ class _Bone:
     ) -> _Bone:
         largest = scan.pieces == np.bincount(scan.pieces, scan.exposed).argmax()
         own = scan.in_pieces_with(whole.on_bone) if whole else largest
-        usable = own & scan.exposed & ~scan.grown(scan.flats >= 0)
+        usable = own & scan.exposed & ~scan.grown((scan.flats >= 0) | scan.marked)
         chosen = np.flatnonzero(usable if usable.any() else own)
         chosen = chosen[spread_subset(scan.points[chosen], _POINTS)]
         points, normals = scan.points[chosen], scan.normals[chosen]

@@ -60,20 +60,26 @@ def unexplained(prior: Population, information: Floats) -> tuple[Floats, Integer
     return np.array(rows), people[tried]
 
 
-def shortfall(posterior: Conditional, unseen: Mask) -> Floats:
-    """At each vertex, the left-out error over the stated SD: one factor, at least 1, for each patch of `unseen`."""
-    model, seen, vertices = posterior.shape.model, posterior.update.observations, np.flatnonzero(unseen)
-    if model.is_narrowed:  # the training shapes are no trial of that
-        return np.ones(len(unseen))
+def left_out_errors(posterior: Conditional, vertices: Integers) -> Floats | None:
+    """A row for each vertex, a column for each training shape: its error along the normal, given the same places."""
+    model, seen = posterior.shape.model, posterior.update.observations
+    if model.is_narrowed or not len(vertices):  # the training shapes are no trial of the other side
+        return None
     prior, rank = posterior.prior, posterior.prior.rank
     factor = cho_factor(kernel_with_pose(model, seen.probes, seen.probes) + np.diag(seen.variances))
     weighted = cho_solve(factor, seen.probes.loadings[:, :rank])
-    left_out = unexplained(prior, seen.probes.loadings[:, :rank].T @ weighted) if len(vertices) else None
-    if left_out is None:
-        return np.ones(len(unseen))
-    vertices = vertices[:: len(vertices) // _TARGETS + 1]
+    if (left_out := unexplained(prior, seen.probes.loadings[:, :rank].T @ weighted)) is None:
+        return None
     targets = model.probes(Places.at_vertices(vertices), posterior.mean.normals[vertices] @ posterior.pose.rotation)
-    errors = (targets.loadings[:, :rank] - kernel_with_pose(model, targets, seen.probes) @ weighted) @ left_out[0].T
+    return (targets.loadings[:, :rank] - kernel_with_pose(model, targets, seen.probes) @ weighted) @ left_out[0].T
+
+
+def shortfall(posterior: Conditional, unseen: Mask) -> Floats:
+    """At each vertex, the left-out error over the stated SD: one factor, at least 1, for each patch of `unseen`."""
+    vertices = np.flatnonzero(unseen)
+    vertices = vertices[:: len(vertices) // _TARGETS + 1]
+    if (errors := left_out_errors(posterior, vertices)) is None:
+        return np.ones(len(unseen))
     squares = np.mean(errors**2, axis=1) / posterior.normal_sd[vertices] ** 2
     labels = patches(posterior.mean, unseen)
     sums, counts = (np.bincount(labels[vertices], values, len(labels)) for values in (squares, None))

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ..fitting.leave_one_out import left_out_errors
 from ..geometry.arrays import Floats, Mask
 from ..geometry.places import Places
 from ..geometry.thinning import spread_subset
 from ..model.shape_model import Posterior
-from ..thresholds import SDS_95
+from ..thresholds import SDS_95, Defects
 from .comparison import distance_sd
 
 _MOST_SITES = 200
@@ -41,7 +42,9 @@ class Amount:
         return {"value": value, "low": max(value - interval, 0.0), "high": value + interval}
 
 
-def amount_of(posterior: Posterior, gaps_mm: Floats, volume_mm3: float, deepest: tuple[float, Floats]) -> Amount:
+def amount_of(
+    posterior: Posterior, gaps_mm: Floats, volume_mm3: float, deepest: tuple[float, Floats], hidden: Mask
+) -> Amount:
     """`gaps_mm` are positive at the mean's vertices that bound this volume. `deepest` is a depth and its point."""
     if not (where := gaps_mm > 0).any():
         return Amount()
@@ -53,16 +56,22 @@ def amount_of(posterior: Posterior, gaps_mm: Floats, volume_mm3: float, deepest:
         area_mm2=float(mean.vertex_areas[where].sum()),
         sure_area_mm2=float(mean.vertex_areas[gaps_mm > SDS_95 * sd_mm].sum()),
         volume_mm3=volume_mm3,
-        volume_interval_mm3=SDS_95 * _volume_sd(posterior, where),
+        volume_interval_mm3=SDS_95 * _volume_sd(posterior, where, hidden),
     )
 
 
-def _volume_sd(posterior: Posterior, where: Mask) -> float:
-    """The solid's seat is known, so its volume varies as its free face moves."""
+def _volume_sd(posterior: Posterior, where: Mask, hidden: Mask) -> float:
+    """The seat is known, so the volume varies as the free face moves: by the covariance, or the left-out errors.
+
+    Over a `hidden` surface the face also errs as a whole, with the choice of what still is native.
+    """
     mean = posterior.mean
     lifted = np.hstack([mean.vertices, np.sqrt(mean.vertex_areas[where].sum() / _MOST_SITES) * mean.normals])[where]
     sites = spread_subset(lifted, _MOST_SITES)
     areas = np.bincount(cKDTree(lifted[sites]).query(lifted)[1], mean.vertex_areas[where], len(sites))
     sites = np.flatnonzero(where)[sites]
     variance = float(areas @ posterior.covariance(Places.at_vertices(sites), mean.normals[sites]) @ areas)
-    return float(np.sqrt(max(variance, 0)))
+    if (errors := left_out_errors(posterior, sites)) is not None:
+        variance = max(variance, float(np.mean((areas @ errors) ** 2)))
+    shared = Defects.shared_error * (mean.vertex_areas * posterior.normal_sd)[where & hidden].sum()
+    return float(np.sqrt(max(variance, 0) + shared**2))

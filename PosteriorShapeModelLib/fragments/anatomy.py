@@ -64,7 +64,9 @@ class Anatomy:
             judged &= ~foreign
         alike = (fitting & judged).sum() > OnBone.least_fitting * judged.sum()
         # A sliver of overlap with a cropped model fits anything.
-        alike &= fitting.sum() > OnBone.least_overlap * min((scan.exposed & ~scan.marked).sum(), shape.area / scan.spacing**2)
+        alike &= fitting.sum() > OnBone.least_overlap * min(
+            (scan.exposed & ~scan.marked).sum(), shape.area / scan.spacing**2
+        )
         alike &= (heights[judged] > OnBone.far_outside * extent).sum() <= OnBone.most_outside * judged.sum()
         return cls(
             ~removed, fitting & ~scan.grown(removed), inner & judged & ~foreign, bool(alike), found.places, heights

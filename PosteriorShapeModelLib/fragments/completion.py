@@ -186,7 +186,9 @@ def complete_surface(
     with blaming(source):
         native = native_fit(scan, first, refit)
     choice, on_bone = native.choice, native.on_bone
-    result = conclude(choice, [*native.findings, *_findings(scan, on_bone | native.lost, foreign)])
+    result = conclude(
+        choice, [*native.findings, *_findings(scan, on_bone | native.lost, foreign)], unseen=native.unseen
+    )
     if classic:
         published = classic_fit(choice)
         result = replace(published, fit=replace(published.fit, ambiguous=result.fit.ambiguous))

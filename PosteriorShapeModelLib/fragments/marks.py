@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import cKDTree
 
-from ..errors import InputError
+from ..errors import InputError, NothingThere
 from ..geometry.arrays import Floats, Mask
 from ..geometry.cleaning import clean
 from ..geometry.cutting import closed
@@ -44,7 +44,7 @@ def marked_on(scan: SampledSurface, mark: Mark, extent: float) -> tuple[Mask, Su
     else:
         marked = enclosed_by(scan.surface, mark)[cKDTree(scan.surface.vertices).query(scan.points)[1]]
     if not marked.any():
-        raise InputError(
+        raise NothingThere(
             "what is to be excluded covers none of the bone's surface; it must be in the frame of the patient."
         )
     if marked[scan.exposed].mean() > Marks.most:

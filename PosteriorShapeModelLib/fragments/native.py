@@ -47,6 +47,7 @@ class Native:
 
     on_bone: the object's own, sound outside.
     lost: a surface that would pass for that and is not: a worn socket, a growth, or what was marked.
+    unseen: if anything is lost, the vertices that the native surface does not show.
     """
 
     choice: Choice[Solution]
@@ -54,6 +55,7 @@ class Native:
     on_bone: Mask
     lost: Mask
     findings: tuple[Finding, ...] = ()
+    unseen: Mask | None = None
 
 
 def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
@@ -73,7 +75,8 @@ def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
         choice = refit(native.choice, _crowded(scan, clear, scan.points[lost | edges], _POINTS, native))
         anatomy, gaps = Anatomy.of(scan, choice.best.conditional, leniency=1.0), Gaps.of(scan, choice.best.conditional)
         native = Native(choice, anatomy, anatomy.on_bone & ~sunken, lost, native.findings)
-    return replace(native, on_bone=(native.on_bone | _pardoned(scan, native, gaps)) & ~native.lost)
+    on_bone = (native.on_bone | _pardoned(scan, native, gaps)) & ~native.lost
+    return replace(native, on_bone=on_bone, unseen=gaps.clear | ~on_bone[gaps.samples] if native.lost.any() else None)
 
 
 def _crowded(scan: SampledSurface, among: Mask, around: Floats, counts: tuple[int, int], native: Native) -> Integers:
@@ -91,7 +94,9 @@ def _spread(scan: SampledSurface, native: Native) -> Mask:
     if not found.any():
         return native.lost
     near = scan.grown(found, Defects.farthest_spread)
-    sunken, raised = (joined_to(scan, found & (s > Defects.edge_sds), near & (s > Defects.edge_sds)) for s in (sds, -sds))
+    sunken, raised = (
+        joined_to(scan, found & (s > Defects.edge_sds), near & (s > Defects.edge_sds)) for s in (sds, -sds)
+    )
     return native.lost | sunken | (raised if native.findings and GROWTH.among(native.findings) else False)
 
 
@@ -100,7 +105,9 @@ def _without_growths(scan: SampledSurface, native: Native) -> Native:
     heights, sds, extent = anatomy.heights, -depths_in_sds(anatomy, posterior), posterior.prior.extent
     raised = native.on_bone & ~native.lost & scan.exposed & (sds > Defects.edge_sds)
     raised &= ~posterior.mean.boundary[anatomy.places.corners].any(axis=1)
-    peaks = raised & (np.minimum(heights / (Defects.growth * extent), sds / Defects.growth_sds)[scan.neighbours].min(axis=1) > 1)
+    peaks = raised & (
+        np.minimum(heights / (Defects.growth * extent), sds / Defects.growth_sds)[scan.neighbours].min(axis=1) > 1
+    )
     if not peaks.any():
         return native
     labels, evenness = scan.patches(raised), anatomy.places.interpolate(evenness_of(posterior.mean))
@@ -127,7 +134,9 @@ def _without_wear(scan: SampledSurface, native: Native, socket: Mask, refit: Ref
     lifted = cKDTree(np.hstack([mean.vertices, Wear.lift * extent * mean.normals]))
     lost = changed[lifted.query(np.hstack([scan.points, Wear.lift * extent * scan.normals]))[1]]
     is_news = scan.marked[lost].mean() < 0.5 if lost.any() else True
-    return Native(choice, anatomy, anatomy.on_bone, native.lost | lost, native.findings + (SOCKET_NOT_NATIVE(),) * bool(is_news))
+    return Native(
+        choice, anatomy, anatomy.on_bone, native.lost | lost, native.findings + (SOCKET_NOT_NATIVE(),) * bool(is_news)
+    )
 
 
 def _pardoned(scan: SampledSurface, native: Native, gaps: Gaps) -> Mask:

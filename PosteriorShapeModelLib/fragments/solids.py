@@ -100,6 +100,14 @@ class Between:
         outer, inner = (fullness(depths[self.zone], self.voxel_mm) for depths in (self.outer, self.inner))
         return float(np.maximum(outer - inner, 0).sum(dtype=float) * self.voxel_mm**3)
 
+    def is_bounded_at(self, points: Floats) -> Mask:
+        """Which points of the two surfaces lie on it, and not just near it."""
+        indices = np.round(self.grid.to_index(points)).astype(int)
+        within = np.asarray(((indices >= 0) & (indices < self.grid.shape)).all(axis=1))
+        at = tuple(indices[within].T)
+        within[within] = self.zone[at] & (self.outer[at] - self.inner[at] > 0)
+        return within
+
     def solid(self, clearance_mm: float, thickness_mm: float) -> Surface | None:
         """All that a ball of the thickness sweeps, as it rolls wherever the neighbourhood is as thick on average.
 

@@ -42,7 +42,9 @@ def changed_part(posterior: Conditional, socket: Mask, patient: Surface) -> Mask
     directions, offsets = _directions(), mean.vertices[sites] - centre
     travel = np.maximum(directions @ unit_rows(offsets).T, 0) * Wear.typical * radius
     patterns = np.maximum(travel + radius - norm_rows(offsets), 0) / (Wear.typical * radius)
-    patterns = np.vstack([patterns * ((patterns**2).mean(axis=1, keepdims=True) > Wear.least_share), -np.ones(len(sites))])
+    patterns = np.vstack(
+        [patterns * ((patterns**2).mean(axis=1, keepdims=True) > Wear.least_share), -np.ones(len(sites))]
+    )
     covariance = posterior.covariance(Places.at_vertices(sites), mean.normals[sites])
     filters = np.linalg.solve(covariance + (Wear.noise * radius) ** 2 * np.eye(len(sites)), patterns.T).T
     least = Wear.least * radius

@@ -18,15 +18,18 @@ from ..files.models import load_model
 from ..files.names import FilePath, stem_of, suffix_of
 from ..files.points import POINT_SUFFIXES, read_points
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface, write_surface
+from ..fragments.amounts import Amount
 from ..fragments.comparison import Heights, point_arrays
+from ..fragments.difference import Difference
+from ..fragments.solids import Bone
 from ..geometry.arrays import Floats, norm_rows
+from ..geometry.cutting import closed
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
 from ..measuring.laying import planned_shapes
 from ..measuring.questions import Answers, Questions
 from ..model.shape_model import Posterior, ShapeModel
 from ..planning.abnormality import UnusualPlace
-from ..planning.amounts import Amount
 from ..planning.healthy import Plan, plan_surface
 from ..planning.regions import Region
 from ..planning.summary import plan_summary
@@ -144,7 +147,21 @@ def restored_plan(posterior: Posterior, arrays: Mapping[str, Floats], summary: M
     patient = mean.displaced(heights.mm[:, None] * mean.normals).subset(heights.measured)
     amounts = Amount(**summary["to_remove"]), Amount(**summary["to_add"])
     deformity = Deformity(summary["deformity"]) if summary.get("deformity") else None
-    return Plan(posterior, arrays["InRegion"], heights, finding, summary["searched"], patient, *amounts, deformity)
+    region, damaged = arrays["InRegion"], summary.get("damaged", False)
+    difference = Difference(posterior, patient, Bone(closed(patient)), region, region, ~heights.measured & ~region)
+    return Plan(
+        posterior,
+        region,
+        heights,
+        finding,
+        summary["searched"],
+        patient,
+        *amounts,
+        difference,
+        patient,
+        damaged,
+        deformity,
+    )
 
 
 def check_shows(image: Volume, points: Floats) -> None:

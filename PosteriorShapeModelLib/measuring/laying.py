@@ -68,7 +68,7 @@ def completed_shape(completion: Completion) -> MeasuredShape:
     from ..geometry.connectivity import patches
 
     predicted = completion.predicted
-    (shape,) = laid_shapes(completion.posterior, completion.scan.surface, np.zeros_like(predicted))
+    (shape,) = laid_shapes(completion.posterior, completion.scan.surface, completion.not_native)
     if shape.heights is None:
         return shape
     labels = patches(shape.surface, predicted)
@@ -76,6 +76,11 @@ def completed_shape(completion: Completion) -> MeasuredShape:
     shape = replace(shape, heights=np.where(shape.on_fine(~hidden), shape.heights, np.nan))
     # Registration knows nothing of other evidence, inner walls, or structures that move against each other.
     posterior, whole = completion.posterior, min(shape.given.mean(), 1 - completion.left_out) > _WHOLE
-    if whole and len(posterior.evidence) == 1 and not patches(shape.surface, np.ones_like(hidden)).any():
+    if (
+        whole
+        and not completion.lost.any()
+        and len(posterior.evidence) == 1
+        and not patches(shape.surface, np.ones_like(hidden)).any()
+    ):
         return replace(shape, template=posterior.prior.mean.transformed(posterior.pose))
     return shape

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..deformity.deformity import Deformity
 from ..deformity.examination import examine
-from ..errors import InputError, blaming
+from ..errors import InputError, NothingThere, blaming
 from ..evidence.protocols import Evidence
 from ..evidence.surface_points import SurfacePoints
 from ..findings import Finding, FindingKind
@@ -20,9 +20,13 @@ from ..fitting.intervals import inflation_of
 from ..fitting.pipeline import conclude
 from ..fitting.search import refitted
 from ..fitting.solver import Solution
+from ..fragments.amounts import Amount
 from ..fragments.comparison import Heights, distance_sd, heights_over, reach_of
 from ..fragments.completion import Completion, complete_surface, without_evidence
-from ..fragments.difference import laid_on
+from ..fragments.difference import Difference
+from ..fragments.gaps import Gaps
+from ..fragments.marks import Mark
+from ..fragments.native import GROWTH, SOCKET_NOT_NATIVE
 from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, Mask
 from ..geometry.connectivity import adjacency, patches
@@ -32,7 +36,6 @@ from ..progress import Progress, silent
 from ..thresholds import Abnormality
 from ..training.recalibration import calibrate_on_scores
 from .abnormality import UnusualPlace, most_unusual, surroundings
-from .amounts import Amount, amount_of
 from .regions import Region, around, carried_over, is_on_model, mask_on
 
 _HEALTHY_POINTS = 600
@@ -53,10 +56,12 @@ class Plan:
     """The healthy shape, and how the patient differs from it. Arrays have an entry for each of its vertices.
 
     posterior: given the healthy part alone.
-    region: what was predicted although it was given; empty if a search found nothing.
+    region: what is to be made healthy; empty if a search found nothing.
     heights: the patient's surface over the healthy one, positive where the patient has more bone.
     finding: the most unusual place, in the region or, if `searched`, anywhere.
     patient: the patient's surface without cut faces, inner walls and islands.
+    scanned: the patient's surface with them.
+    damaged: the region holds a defect that the fit itself found, such as a hole or a worn socket.
     deformity: of a long bone. If that is deformed, all else is of the corrected bone.
     """
 
@@ -68,6 +73,9 @@ class Plan:
     patient: Surface
     to_remove: Amount
     to_add: Amount
+    difference: Difference
+    scanned: Surface
+    damaged: bool = False
     deformity: Deformity | None = None
 
     @property
@@ -77,7 +85,7 @@ class Plan:
     @property
     def abnormal(self) -> bool:
         is_crooked = self.searched and self.deformity is not None and self.deformity.deformed
-        return self.p_value < Abnormality.significance or is_crooked
+        return self.p_value < Abnormality.significance or is_crooked or self.damaged
 
     @property
     def predicted(self) -> Mask:
@@ -90,8 +98,9 @@ class Plan:
 
     @cached_property
     def planned_surface(self) -> Surface:
-        """The patient's own surface outside the region, passing smoothly into the healthy shape inside it."""
-        return laid_on(self.posterior.mean, self.patient, reach_of(self.posterior.prior), self.region)[0]
+        """The patient's own surface as it was given, but for the region, where it passes into the healthy shape."""
+        hidden = self.difference.hidden if self.deformity and self.deformity.deformed else None
+        return self.difference.restored(self.scanned, self.region if hidden is None else hidden)
 
 
 def plan_surface(
@@ -102,8 +111,10 @@ def plan_surface(
     sd: float | None = None,
     mirror: bool | None = None,
     wedge: str | None = None,
+    exclude: Mark | None = None,
     source: str = "",
     region_source: str = "",
+    exclude_source: str = "",
     progress: Progress = silent,
 ) -> Plan:
     """Predict the healthy shape of `region` from the rest of `surface`. With no region, search for one.
@@ -122,8 +133,18 @@ def plan_surface(
         region = mask_on(prior, region)  # type: ignore[arg-type]
     if prior.residual is None:
         prior = calibrate_on_scores(prior, progress=progress)  # or every bone would be abnormal
-    complete = partial(complete_surface, prior, sd=sd, mirror=mirror, in_place=True, source=source, progress=progress)
-    examined = examine(prior, surface, evidence, complete, mirror=mirror, wedge=wedge, region=region)
+    fitted = partial(complete_surface, prior, sd=sd, mirror=mirror, in_place=True, source=source, progress=progress)
+
+    def complete(own: Surface, *known: Evidence) -> Completion:
+        try:
+            return fitted(own, *known, exclude=exclude, exclude_source=exclude_source)
+        except NothingThere:
+            if own is surface:
+                raise
+            return fitted(own, *known)  # the mark lay on the callus, which a corrected bone is without
+
+    fixed = exclude if region is None else region
+    examined = examine(prior, surface, evidence, complete, mirror=mirror, wedge=wedge, region=fixed)
     whole, evidence = examined.whole, tuple(examined.evidence)
     if whole.ambiguous:
         with blaming(source):
@@ -132,55 +153,103 @@ def plan_surface(
                 "give landmarks, the side or more of the bone."
             )
     progress("Planning", 0, 1)
-    patient = _Patient(whole, evidence, sd)
-    choice, marked = replace(whole.choice, rivals=()), np.zeros(len(prior.mean.vertices), dtype=bool)
-    heights = patient.heights(choice.best.conditional, marked)
+    patient = _Patient(whole, evidence, sd, is_corrected=bool(examined.deformity and examined.deformity.deformed))
     if region is None:
-        finding = latest = _examined(choice.best, heights)
-        for _ in range(_MOST_FINDINGS):
-            share = prior.mean.vertex_areas[marked].sum() / prior.mean.vertex_areas[heights.measured].sum()
-            if latest.p_value >= Abnormality.significance or share > _LARGEST_FOUND_SHARE:
-                break
-            marked |= around(latest, prior.mean)
-            choice, heights = patient.healthy_fit(choice, heights, marked)
-            latest = _examined(choice.best, replace(heights, measured=heights.measured & ~marked))
+        choice, heights, marked, finding = patient.searched()
     else:
         with blaming(region_source or source):
-            # The first fit saw the disease, and so did the choice of healthy points that came from it.
-            for _ in range(2):
-                marked = carried_over(region, choice.best.conditional, heights)
-                choice, heights = patient.healthy_fit(choice, heights, marked)
-            if not (marked & heights.measured).any():
-                raise InputError("the patient's surface does not reach the region, so there is nothing to judge.")
-        finding = _examined(choice.best, heights, marked)
+            choice, heights, marked, finding = patient.judged(region)
     try:
-        findings = [*whole.posterior.fit.findings, *_findings(choice.best.shape.surface, heights, marked)]
-        posterior = examined.noted_on(Posterior.of(conclude(choice, findings)))
+        findings = [*whole.posterior.fit.findings, *_findings(choice.best.shape.surface, heights, marked, patient)]
+        is_new = choice.best is not whole.choice.best
+        posterior = examined.noted_on(Posterior.of(conclude(choice, findings)) if is_new else whole.posterior)
     except Misfit as error:
         with blaming(source):
             raise InputError(
                 "the surface outside the region is unlike the model, so it cannot stand for healthy bone."
             ) from error
-    more, less = (amount_of(posterior, patient.outside, heights.mm, marked & (s * heights.mm > 0)) for s in (1, -1))
+    difference = patient.difference(posterior, heights, marked, is_new)
+    more, less = (difference.to_remove, difference.to_add) if marked.any() else (Amount(), Amount())
     progress("Planning", 1, 1)
-    return Plan(posterior, marked, heights, finding, region is None, patient.outside, more, less, examined.deformity)
+    surfaces, damaged = (
+        (patient.outside, more, less, difference, whole.scan.surface),
+        bool((patient.found & marked).any()),
+    )
+    return Plan(posterior, marked, heights, finding, region is None, *surfaces, damaged, examined.deformity)
+
+
+_Judgement = tuple[Choice[Solution], Heights, Mask, UnusualPlace]
 
 
 class _Patient:
-    """Measures the patient's surface against fitted shapes, and fits its healthy part."""
+    """Measures the patient's surface against fitted shapes, and fits its healthy part.
 
-    def __init__(self, whole: Completion, evidence: Sequence[Evidence], sd: float | None) -> None:
-        scan, self._evidence, self._sd, self._given = whole.scan, evidence, sd, whole.given
+    defects: the vertices where the completion has predicted bone that is lost, or what is not native.
+    found: those of them that nobody has marked.
+    """
+
+    def __init__(self, whole: Completion, evidence: Sequence[Evidence], sd: float | None, is_corrected: bool) -> None:
+        scan, self._evidence, self._sd, self._whole = whole.scan, evidence, sd, whole
         hollows = scan.exposed & ~scan.grown((scan.flats >= 0) & ~whole.on_bone) & scan.in_pieces_with(whole.on_bone)
+        hollows |= whole.lost
         self.outside = scan.part(whole.on_bone | hollows) if (hollows & ~whole.on_bone).any() else whole.given
+        holes, ends = Gaps.of(scan, whole.posterior).lacking(whole.on_bone)
+        labels = patches(whole.posterior.mean, whole.predicted)
+        holes, ends = (whole.predicted & np.isin(labels, labels[own]) for own in (holes, ends))
+        self._ends, holes = ends & ~whole.not_native & ~holes, holes & ~whole.not_native
+        self._callus = holes & is_corrected
+        self.defects = whole.not_native | (holes & ~self._callus)
+        is_found = any(kind.among(whole.posterior.fit.findings) for kind in (GROWTH, SOCKET_NOT_NATIVE))
+        self.found = self.defects if is_found else self.defects & ~whole.not_native
+
+    def searched(self) -> _Judgement:
+        choice, marked = replace(self._whole.choice, rivals=()), self.defects.copy()
+        heights, areas = self.heights(choice.best.conditional, marked), choice.best.problem.prior.mean.vertex_areas
+        finding = latest = _examined(choice.best, heights)
+        if marked.any():
+            latest = _examined(choice.best, replace(heights, measured=heights.measured & ~marked))
+        for _ in range(_MOST_FINDINGS):
+            share = areas[marked].sum() / areas[heights.measured].sum()
+            if latest.p_value >= Abnormality.significance or share > _LARGEST_FOUND_SHARE:
+                break
+            marked |= around(latest, choice.best.problem.prior.mean)
+            choice, heights = self.healthy_fit(choice, heights, marked)
+            latest = _examined(choice.best, replace(heights, measured=heights.measured & ~marked))
+        return choice, heights, marked, finding
+
+    def judged(self, region: Region) -> _Judgement:
+        """What was excluded joins the region. Defects elsewhere are not fitted, and stay as they are."""
+        choice = replace(self._whole.choice, rivals=())
+        heights = self.heights(choice.best.conditional, self.defects)
+        # The first fit saw the disease, and so did the choice of healthy points that came from it.
+        for _ in range(2):
+            marked = carried_over(region, choice.best.conditional, heights)
+            labels = patches(choice.best.problem.prior.mean, self.defects)
+            marked |= self.defects & (np.isin(labels, labels[marked]) | ~self.found)
+            choice, heights = self.healthy_fit(choice, heights, marked)
+        if not (marked & (heights.measured | self.defects)).any():
+            raise InputError("the patient's surface does not reach the region, so there is nothing to judge.")
+        is_seen = (marked & heights.measured).sum() >= _FEWEST_HEALTHY_POINTS or not self.defects.any()
+        return choice, heights, marked, _examined(choice.best, heights, marked if is_seen else None)
+
+    def difference(self, posterior: Posterior, heights: Heights, region: Mask, is_new: bool) -> Difference:
+        """If the completion has found all there is, this is the completion's own, and the amounts are the same."""
+        own, unseen = self._whole.difference, ~heights.measured & ~self.defects & ~self._callus
+        labels = patches(posterior.mean, unseen)
+        beyond = unseen & np.isin(labels, labels[self._ends]) if self._ends.any() else None
+        if self._callus.any():
+            return replace(own, posterior=posterior, hidden=region | self._callus, asked=region, beyond=beyond)
+        if not is_new and region.any():
+            return own if beyond is None else replace(own, beyond=beyond)
+        return replace(own, posterior=posterior, hidden=region | self.defects, asked=region, beyond=beyond)
 
     def heights(self, posterior: Conditional, region: Mask) -> Heights:
         """A face that lies inside the shape is the floor of a defect if bone surrounds it, and else the bone's end."""
         mean, reach = posterior.mean, reach_of(posterior.prior)
         everything = heights_over(mean, self.outside, 2 * reach)
-        if self.outside is self._given:
+        if self.outside is self._whole.given:
             return everything
-        uncovered = ~heights_over(mean, self._given, 2 * reach).measured
+        uncovered = ~heights_over(mean, self._whole.given, 2 * reach).measured
         labels = patches(mean, uncovered)
         floored = (np.bincount(labels, everything.measured) / np.bincount(labels))[labels] > _ENCLOSED_DEFECT
         measured = everything.measured & (~uncovered | floored | region)
@@ -188,7 +257,7 @@ class _Patient:
 
     def healthy_fit(self, choice: Choice[Solution], heights: Heights, region: Mask) -> tuple[Choice[Solution], Heights]:
         prior, mean = choice.best.problem.prior, choice.best.shape.surface
-        clear = heights.measured & (adjacency(mean) @ ~(heights.measured | region) == 0)
+        clear = heights.measured & ~self.defects & (adjacency(mean) @ ~(heights.measured | region) == 0)
         chosen = surroundings(prior.mean, region, clear, _HEALTHY_POINTS, prior.extent)
         if len(chosen) < _FEWEST_HEALTHY_POINTS:
             raise InputError("the region leaves too little of the surface to predict it from; make it smaller.")
@@ -206,6 +275,7 @@ def _examined(fit: Solution, heights: Heights, region: Mask | None = None) -> Un
     )
 
 
-def _findings(mean: Surface, heights: Heights, region: Mask) -> list[Finding]:
-    lacking = float(mean.vertex_areas[region & ~heights.measured].sum() / max(mean.vertex_areas[region].sum(), 1e-9))
+def _findings(mean: Surface, heights: Heights, region: Mask, patient: _Patient) -> list[Finding]:
+    unseen = region & ~heights.measured & ~patient.defects
+    lacking = float(mean.vertex_areas[unseen].sum() / max(mean.vertex_areas[region].sum(), 1e-9))
     return [_REGION_NOT_COVERED(share=lacking)] if lacking >= 0.05 else []

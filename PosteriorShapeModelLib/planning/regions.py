@@ -9,18 +9,18 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..fragments.comparison import Heights
+from ..fragments.marks import as_segment, touched_by
 from ..gaussian.distribution import Gaussian
 from ..geometry.arrays import Mask, dot_rows, norm_rows
-from ..geometry.cleaning import clean
 from ..geometry.connectivity import patches
 from ..geometry.enclosed import enclosed_by
 from ..geometry.surface import Surface
+from ..thresholds import Marks
 from .abnormality import UnusualPlace
 
 Region = str | Surface | ArrayLike
 """On the model: a stored name, a mask or vertex numbers. On the patient: a closed curve's n×3 points, or a surface."""
 
-_TOUCHING = 0.004  # of the model's extent
 _MARGIN = 1.4  # times a finding's radius: the best pattern is often narrower than the lesion
 
 
@@ -41,13 +41,9 @@ def carried_over(region: Region, posterior: Gaussian, heights: Heights) -> Mask:
         return mask_on(posterior, region) if is_on_model(region) else enclosed_by(mean, region)
     # A segment may be painted around the bone's surface, or hold only the bone that is too much or lacking.
     prior: Any = getattr(posterior, "prior", posterior)
-    segment, touching = clean(region, smallest_piece=0.02), _TOUCHING * prior.extent
-    low, high = segment.vertices.min(axis=0) - touching, segment.vertices.max(axis=0) + touching
-    mask = np.zeros(len(mean.vertices), dtype=bool)
-    for points in (mean.vertices, mean.vertices + heights.mm[:, None] * mean.normals):
-        near = np.flatnonzero(((points >= low) & (points <= high)).all(axis=1))
-        distances = segment.signed_distances(points[near])
-        mask[near[(np.abs(distances) if segment.boundary.any() else distances) < touching]] = True
+    segment, touching = as_segment(region), Marks.touching * prior.extent
+    on_patient = mean.vertices + heights.mm[:, None] * mean.normals
+    mask = touched_by(segment, mean.vertices, touching) | touched_by(segment, on_patient, touching)
     if not mask.any():
         raise InputError("the region does not touch the bone's surface; it must be in the frame of the patient.")
     return mask

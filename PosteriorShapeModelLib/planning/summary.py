@@ -1,12 +1,12 @@
 """A plan's three answers as plain values and in words, for the summary, the report, the command and the panel."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from ..deformity.summary import deformity_answers
+from ..fragments.difference import amounts_summary
 from ..thresholds import SDS_95, Abnormality
 from .healthy import Plan
 
@@ -14,12 +14,13 @@ DISCLAIMER = "This is a research tool, not a medical device."
 
 
 def plan_summary(plan: Plan) -> dict[str, Any]:
-    mean, finding, judged = plan.posterior.mean, plan.finding, plan.region & plan.heights.measured
+    mean, finding, judged = plan.posterior.mean, plan.finding, plan.region & (plan.heights.measured | plan.damaged)
     intervals = SDS_95 * plan.distance_sd[judged]
     return {
         "deformity": plan.deformity and dict(plan.deformity.values),
         "p_value": plan.p_value,
         "abnormal": plan.abnormal,
+        "damaged": plan.damaged,
         "searched": plan.searched,
         "examined_share": float(mean.vertex_areas[plan.heights.measured].sum() / mean.area),
         "most_unusual": {
@@ -29,8 +30,7 @@ def plan_summary(plan: Plan) -> dict[str, Any]:
             "z_score": finding.z_score,
         },
         "region_area_mm2": float(mean.vertex_areas[plan.region].sum()),
-        "to_remove": asdict(plan.to_remove),
-        "to_add": asdict(plan.to_add),
+        **amounts_summary(plan.to_add, plan.to_remove),
         "interval_mm": {"median": float(np.median(intervals)), "largest": float(intervals.max())}
         if judged.any()
         else None,
@@ -41,7 +41,7 @@ def answers(summary: Mapping[str, Any]) -> dict[str, str]:
     """Each question with its answer, from `plan_summary` or from summary.json."""
     first, asked = deformity_answers(summary.get("deformity")), ("Is it abnormal?", "What is to be done?")
     if (summary.get("deformity") or {}).get("deformed"):
-        summary = {**summary, "abnormal": summary["p_value"] < Abnormality.significance}
+        summary = {**summary, "abnormal": summary["p_value"] < Abnormality.significance or summary.get("damaged")}
         asked = "Is it abnormal besides?", "What else is to be done?"
     return first | {asked[0]: _verdict(summary), asked[1]: _amounts(summary), "How sure?": _certainty(summary)}
 
@@ -50,11 +50,12 @@ def _verdict(summary: Mapping[str, Any]) -> str:
     p_value = summary["p_value"]
     chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
     where = "anywhere on the given surface" if summary["searched"] else "in this region"
+    if summary.get("damaged"):
+        return "Yes. Bone is lost here, or its surface is not native, far beyond how healthy bones differ."
     if summary["abnormal"]:
-        kind = "bump" if summary["most_unusual"]["z_score"] > 0 else "dent"
         return (
             f"Yes ({chance}). Fewer than {Abnormality.significance:.0%} of bones like the model's have, {where}, "
-            f"anything as unusual as this {kind}."
+            "a shape as unusual as this one."
         )
     return (
         f"Not shown to be ({chance}). About {p_value:.0%} of bones like the model's have something as unusual "

@@ -1,6 +1,8 @@
 """Worn hip sockets of hip-vsd, simulated, with nothing marked and the person left out.
 
-python Testing/Benchmarks/sockets.py [worn] [healthy]
+python Testing/Benchmarks/sockets.py [worn] [healthy] [--tuning]
+
+The settings were chosen on the first five people, which --tuning runs. The figures are of the others.
 """
 
 from dataclasses import dataclass
@@ -13,6 +15,8 @@ from scipy.spatial import cKDTree
 import PosteriorShapeModelLib as psm
 from support.fragments import UP, Slab
 
+TUNED_ON = 10  # hips
+DEPTHS_MM = (8, 12, 18, 25)
 VOXEL_MM = 1.0
 DIRECTIONS = {"upwards": (0.0, 0.0, 1.0), "inwards": (-1.0, 0.0, 0.0)}
 

@@ -9,7 +9,6 @@ import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.fragments.comparison import Heights
 from PosteriorShapeModelLib.geometry.cutting import clipped, closed, subdivided
 from PosteriorShapeModelLib.planning.abnormality import most_unusual
-from PosteriorShapeModelLib.planning.amounts import swept_volume
 from PosteriorShapeModelLib.planning.healthy import plan_surface
 from PosteriorShapeModelLib.planning.outlines import mode_outlines
 from PosteriorShapeModelLib.planning.summary import answers, plan_summary
@@ -135,12 +134,6 @@ def test_no_plan_rests_on_a_guessed_pose_or_an_uncalibrated_model():
         plan_surface(MODEL, Slab(BONE, UP, 0.48, 0.53).opened())
     with pytest.raises(psm.InputError, match="calibrate"):
         plan_surface(replace(MODEL, residual=None, scores=None), BONE)
-
-
-def test_swept_volume_is_exact_for_large_displacements(rng):
-    sphere = ball(10, 200)
-    moves = sphere.normals * rng.uniform(-3, 5, (200, 1))
-    assert swept_volume(sphere, moves) == pytest.approx(sphere.displaced(moves).volume - sphere.volume)
 
 
 def test_five_modes_hold_most_of_the_regions_variance(filled):
