@@ -35,7 +35,8 @@ _Answer: TypeAlias = tuple[Any, Exception | None]
 
 POLL_SECONDS = 0.02
 _NO_ANSWER: _Answer = None, None
-_SCIPY = [f"scipy.{name}" for name in ("sparse", "special", "spatial", "ndimage", "fft", "optimize", "interpolate")]
+_SCIPY = ("sparse", "linalg", "special", "spatial", "ndimage", "fft", "optimize", "interpolate")
+_IMPORTED_AHEAD = ["numpy.testing", "numpy.f2py", *(f"scipy.{name}" for name in _SCIPY)]  # scipy loads the first two
 
 
 class Job:
@@ -73,7 +74,7 @@ class Job:
                 self._worker.release()
                 self._worker = None
             else:
-                _import_ahead()
+                import_ahead()
         except StopIteration as end:
             self.running, self.result = False, end.value
         except BaseException:
@@ -128,10 +129,11 @@ def _resumed(steps: Steps[Any], answer: _Answer) -> Callable[..., Any] | None:
     return steps.throw(error) if error else steps.send(value)
 
 
-def _import_ahead() -> None:
-    """Answers need most of scipy, which takes half a second. It comes in piece by piece while the worker works."""
-    if name := next((name for name in _SCIPY if name not in sys.modules), None):
+def import_ahead() -> bool:
+    """Answers need most of scipy, which takes half a second, so it comes in piece by piece. False once it is whole."""
+    if name := next((name for name in _IMPORTED_AHEAD if name not in sys.modules), None):
         import_module(name)
+    return name is not None
 
 
 @contextmanager

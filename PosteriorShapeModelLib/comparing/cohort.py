@@ -16,6 +16,7 @@ from ..model.shape_model import Prior
 from ..training.training_record import centroid_size, centroid_sizes, training_names
 from ..training.variables import MOST_LEVELS, Cell
 from .subjects import people_of, sides_of
+from .terms import ASYMMETRY, SIDE, SIZE
 
 FEW_MODES = FindingKind(
     "few-modes",
@@ -24,7 +25,6 @@ FEW_MODES = FindingKind(
     "dropped cannot be found.",
 )
 
-SIZE, SIDE, ASYMMETRY = "centroid size", "side", "asymmetry"
 _SIZE_NAMES = re.compile(r"(centroid )?size( mm)?")
 
 

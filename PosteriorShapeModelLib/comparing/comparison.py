@@ -17,11 +17,12 @@ from ..progress import Progress, silent
 from ..thresholds import Statistics
 from ..training.variables import Cell, with_values
 from .asymmetry import Asymmetry, asymmetry_of
-from .cohort import ASYMMETRY, SIDE, SIZE, Cohort
+from .cohort import Cohort
 from .design import Design, Predictor, design_for, members
 from .difference_map import DifferenceMap, difference_map
 from .mirroring import AS_SCANNED, MIRRORED, with_mirror_images
 from .permutation import Hypothesis, p_values
+from .terms import ASYMMETRY, SIDE, SIZE
 
 SEVERAL_GROUPS = FindingKind(
     "several-groups",

@@ -14,8 +14,9 @@ from ..gaussian.variables import Variable
 from ..geometry.arrays import Floats, Integers, Mask
 from ..thresholds import Statistics
 from ..training.variables import FEWEST_PEOPLE, Cell, as_text, check_plausible, encoded
-from .cohort import SIZE, Cohort
+from .cohort import Cohort
 from .permutation import Hypothesis
+from .terms import SIZE
 
 SCANS_LEFT_OUT = FindingKind("scans-not-compared", "info", "Left out for {cause}: {scans}.")
 NOTHING_TO_ADJUST = FindingKind(

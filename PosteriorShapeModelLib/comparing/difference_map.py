@@ -12,8 +12,8 @@ from ..progress import Progress, silent
 from ..thresholds import Statistics
 from .permutation import Hypothesis, p_values
 from .surroundings import Surroundings
+from .terms import LEVEL
 
-LEVEL = 0.05
 _STANDING_OUT = 2.0  # in standard errors
 _REWEIGHINGS = 5
 

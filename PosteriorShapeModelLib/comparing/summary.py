@@ -9,7 +9,7 @@ import numpy as np
 
 from ..geometry.arrays import Floats
 from .comparison import Comparison, TermTest
-from .difference_map import LEVEL
+from .terms import LEVEL, p_text
 
 TEST_COLUMNS = ("variable", "of", "df", "residual_df", "sum_of_squares", "r_squared", "partial_r_squared", "f", "p")
 
@@ -80,11 +80,6 @@ def point_arrays(comparison: Comparison) -> dict[str, Floats]:
 def _row(test: TermTest, of: str) -> dict[str, Any]:
     numbers = test.freedom, test.residual_freedom, test.squares, test.r_squared, test.partial_r_squared, test.f, test.p
     return dict(zip(TEST_COLUMNS, (test.variable, of, *numbers), strict=True))
-
-
-def p_text(p: float) -> str:
-    """With enough digits to tell on which side of the level it lies."""
-    return np.format_float_positional(p, 3 if abs(p - LEVEL) < 0.005 else 2, fractional=False, trim="-")
 
 
 def _sentences(summary: dict[str, Any]) -> list[str]:

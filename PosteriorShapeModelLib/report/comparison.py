@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..comparing.cohort import SIZE
 from ..comparing.comparison import Comparison
-from ..comparing.difference_map import LEVEL, VertexTests
-from ..comparing.summary import p_text
+from ..comparing.difference_map import VertexTests
+from ..comparing.terms import LEVEL, SIZE, p_text
 from ..geometry.surface import Surface
 from . import html
 from .figures import Scale, new_plots, plain, png_of

@@ -57,6 +57,9 @@ def prepare():
     psm.write_surface(INPUTS / "whole.stl", bone)
     for number in range(1, 5):
         psm.write_surface(INPUTS / "scans" / f"{number}.ply", femora.scan(number))
+
+
+def prepare_image():
     if not segmenting_femur.ATLAS.exists():
         with tempfile.TemporaryDirectory() as folder:
             segmenting_femur.build(Path(folder))

@@ -30,6 +30,9 @@ new = set(sys.modules) - before
 heavy = [name for name in new if name.startswith(("scipy", "h5py", "matplotlib", "SimpleITK"))]
 heavy += [name for name in new if name.startswith("PosteriorShapeModelLib.") and not name.endswith(".errors")]
 assert not heavy, heavy
+import PosteriorShapeModelSlicer.panel.panel
+app.module.PosteriorShapeModelLogic()
+assert "scipy" not in sys.modules, "opening the module waits for scipy; import it where it is used"
 
 sys.modules["h5py"] = sys.modules["matplotlib"] = None  # Slicer has neither
 import PosteriorShapeModelLib.training.example as examples

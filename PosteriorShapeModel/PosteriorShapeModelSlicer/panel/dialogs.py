@@ -1,6 +1,7 @@
 """Everything that interrupts the user: errors, file dialogs and offers to install a package."""
 
 import logging
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,10 @@ import slicer
 from PosteriorShapeModelLib.errors import InputError
 
 from ..i18n import tr as _
+from ..job import Steps
 from ..worker import Worker
+
+_FRAME_SECONDS = 0.05
 
 TITLE = _("Posterior Shape Model")
 MODEL_FILES = _("Shape models") + " (*.h5)"
@@ -116,9 +120,23 @@ def open_in_browser(path: Path) -> None:
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 
 
-def show_chart(chart: Any) -> None:
+def show_chart(chart: Any) -> Steps[None] | None:
     """Beside the 3D view: from the usual layout, Slicer would put the plot in its place."""
     layout = chart.GetScene().GetFirstNodeByClass("vtkMRMLLayoutNode")
-    if layout and layout.GetViewArrangement() != layout.SlicerLayoutFourUpPlotTableView:
-        layout.SetViewArrangement(layout.SlicerLayoutConventionalPlotView)
+    if layout and layout.GetViewArrangement() not in (
+        layout.SlicerLayoutFourUpPlotTableView,
+        layout.SlicerLayoutConventionalPlotView,
+    ):
+        return _in_a_new_layout(layout, chart)
+    slicer.modules.plots.logic().ShowChartInLayout(chart)
+    return None
+
+
+def _in_a_new_layout(layout: Any, chart: Any) -> Steps[None]:
+    """Slicer takes long over a new view and over its first plot, so each gets a frame of its own."""
+    layout.SetViewArrangement(layout.SlicerLayoutConventionalPlotView)
+    drawn = time.monotonic() + _FRAME_SECONDS
+    while time.monotonic() < drawn:
+        yield None
+    yield None
     slicer.modules.plots.logic().ShowChartInLayout(chart)

@@ -11,7 +11,7 @@ import qt
 from PosteriorShapeModelLib.errors import InputError
 
 from ..i18n import tr as _
-from ..job import POLL_SECONDS, Job, Steps
+from ..job import POLL_SECONDS, Job, Steps, import_ahead
 from ..logic import Logic
 from ..watching import Observers
 from .contents import SECTIONS, TASKS
@@ -22,6 +22,7 @@ from .sections.model import ModelRows
 
 _BEFORE_THE_SELECTORS = 100.0  # an observer's priority
 _WIDTH_IN_LINES = 26
+_IMPORT_PAUSE_MS = 150
 
 
 class Panel:
@@ -47,6 +48,8 @@ class Panel:
         self._column.setSpacing(4)
         self._refresher = self.timer(0, self.refresh, single_shot=True)
         self._poller = self.timer(0, self._poll, single_shot=True)
+        self._importer = self.timer(_IMPORT_PAUSE_MS, lambda: import_ahead() or self._importer.stop())
+        self._importer.start()
         self._add_pages()
         scene = logic.scene
         for event in (scene.NodeAboutToBeRemovedEvent, scene.StartBatchProcessEvent, scene.EndBatchProcessEvent):

@@ -18,7 +18,6 @@ from PosteriorShapeModelLib.files.names import FilePath
 from PosteriorShapeModelLib.files.surfaces import read_surface
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.geometry.surface import Surface
-from PosteriorShapeModelLib.jobs.variables_table import with_table
 
 from ..i18n import tr as _
 from ..job import Job, Steps, command, done, job_folder
@@ -61,6 +60,8 @@ class Comparing(Part):
         done(self.adding_table(path))
 
     def adding_table(self, path: FilePath) -> Steps[None]:
+        from PosteriorShapeModelLib.jobs.variables_table import with_table
+
         yield from self.logic.models.amending(partial(with_table, self.logic.need_model(), Path(path).absolute()))
 
     def start(self, folder: FilePath | None = None) -> Job:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import qt
 
-from PosteriorShapeModelLib.comparing.cohort import ASYMMETRY, SIZE
-from PosteriorShapeModelLib.comparing.summary import p_text
+from PosteriorShapeModelLib.comparing.terms import ASYMMETRY, SIZE, p_text
 
 from ...i18n import tr as _
 from ...job import Job, Steps
