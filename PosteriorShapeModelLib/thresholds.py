@@ -93,6 +93,8 @@ class Sides:
 
 class Symmetry:
     most_mismatch: Final = 0.007  # of the extent: mean vertebrae have 0.003, and bones with a side 0.017 or more
+    least_gap: Final = 0.005  # of the area, for the other half to be used
+    around: Final = 0.15  # of the extent: how much of the other half is kept around what it stands in for
 
 
 class Unlikeness:

@@ -25,7 +25,9 @@ from .nodes.stored import Encoded
 
 if TYPE_CHECKING:
     from PosteriorShapeModelLib.deformity.deformity import Deformity
+    from PosteriorShapeModelLib.evidence.fitted_other_side import FittedOtherSide
     from PosteriorShapeModelLib.evidence.protocols import Evidence
+    from PosteriorShapeModelLib.gaussian.population import Population
     from PosteriorShapeModelLib.fragments.completion import Completion
     from PosteriorShapeModelLib.images.atlas import Atlas
     from PosteriorShapeModelLib.jobs.outcome import Outcome
@@ -70,6 +72,12 @@ def example_case() -> tuple[Packed, Surface, Mapping[str, Floats]]:
 
     model, patient = example()
     return Packed.of(model), patient.surface, patient.landmarks
+
+
+def fitted_other_side(prior: Population, surface: Surface, source: str) -> FittedOtherSide:
+    from PosteriorShapeModelLib.fragments.other_side import OtherSide
+
+    return OtherSide(surface, source).for_model(prior)
 
 
 def completed(

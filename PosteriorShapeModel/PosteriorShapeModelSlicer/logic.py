@@ -9,7 +9,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from PosteriorShapeModelLib.errors import InputError
@@ -74,6 +74,7 @@ class Logic:
             modes,
             naming,
             next_point,
+            other_side,
             planning,
             pointer,
             reduction,
@@ -86,6 +87,7 @@ class Logic:
         self.models = self._add(models.Models)
         self.evidence = self._add(evidence.PointEvidence)
         self.variables = self._add(variables.PatientVariables)
+        self.other_side = self._add(other_side.OtherSide)
         self.fitting = self._add(fitting.Fitting)
         self.result = self._add(result.Result)
         self.modes = self._add(modes.Modes)
@@ -206,6 +208,17 @@ class Logic:
     def gathered_evidence(self) -> list[Evidence]:
         return [item for part in self.parts for item in part.evidence()]
 
+    def gathering(self) -> Steps[list[Evidence]]:
+        """For a job, which waits for evidence that is still being worked out."""
+        from .part import Pending
+
+        while True:
+            with suppress(Pending), self.responsive():
+                return self.gathered_evidence()
+            time.sleep(0.005)
+            self.poll()
+            yield None
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Make several changes, and update once at the end."""
@@ -241,6 +254,8 @@ class Logic:
                 listener()
 
     def _solve(self) -> None:
+        from .part import Pending
+
         self.model = self._posterior = None
         self._problem = self.state.refusal
         if self.problem:
@@ -249,6 +264,8 @@ class Logic:
             self.model = self.models.stored()
             if self.model is not None:
                 self._posterior = self.fitting.posterior(self.gathered_evidence())
+        except Pending:
+            pass
         except Exception as error:
             self._problem = _cause(error)
 

@@ -28,6 +28,7 @@ class FittedOtherSide(Evidence):
     vertices, triangles: its own surface, with all its detail.
     mirrored: whether it is the model's mirror image; None if it has no side, or does not tell.
     is_own_half: the patient's own symmetric bone, mirrored.
+    likeness: ρ, the correlation of the two sides. Whole bones differ so much more than sides do that it is taken as 1.
     """
 
     kind = "fitted other side"
@@ -44,6 +45,7 @@ class FittedOtherSide(Evidence):
     mirrored: bool | None
     is_own_half: bool = False
     source: str = ""
+    likeness: float = 1.0
 
     @classmethod
     def bind(cls, items: Sequence[Self], model: Population) -> None:
@@ -61,13 +63,18 @@ class FittedOtherSide(Evidence):
 
     def narrowed(self, prior: Population) -> Population:
         """What is known of the patient's side from this one alone."""
-        difference = SideDifference.of(prior)
+        difference, rho = SideDifference.of(prior), self.likeness
         process = difference.process(prior)
-        amplitudes = process.amplitudes_mm.copy()
-        short = max(len(process.lengths_mm) - 2, 0)
-        amplitudes[:, short] = np.hypot(amplitudes[:, short], self.further_sd)
-        modes = np.hstack([difference.modes(prior), self.modes]) / process.coefficient_sd
-        return prior.around(prior.mean.with_vertices(self.centre), modes, replace(process, amplitudes_mm=amplitudes))
+        # Beside ρ times this side's departure from the mean, the patient's has the covariance ρ·D + (1 − ρ)²·V.
+        squares = rho * process.amplitudes_mm**2
+        squares[:, max(len(process.lengths_mm) - 2, 0)] += (rho * self.further_sd) ** 2
+        share = float(np.hypot(np.sqrt(rho) * process.coefficient_sd, (1 - rho) * prior.coefficient_sd))
+        if own := prior.residual:
+            squares += ((1 - rho) * own.amplitudes_mm) ** 2
+            process = replace(process, scale_sd=(1 - rho) * own.scale_sd)
+        modes = np.hstack([rho**0.5 * difference.modes(prior), rho * self.modes]) / share
+        centre = prior.mean.displaced(rho * (self.centre - prior.mean.vertices))
+        return prior.around(centre, modes, replace(process, amplitudes_mm=np.sqrt(squares), coefficient_sd=share))
 
 
 def fingerprint(prior: Population) -> str:

@@ -33,12 +33,16 @@ def chosen_with_other_side(problem: Problem, chosen: Callable[[Problem], Choice[
     for fit in (plain.best, *(rival for rival, _ in plain.rivals)):
         with suppress(InputError):
             fits.append(narrowed_fit(fit, problem))
-    if not fits or max(fit.score for fit in fits) < plain.best.score - Sides.odds_of_the_same_person:
+    if not any(is_of_the_same_person(fit, plain.best) for fit in fits):
         return plain
     rule = Odds.of_a_surface if problem.is_of_a_surface else Odds.of_points
     best = max(fits, key=lambda fit: fit.score + rule.to_refuse * (fit.mirrored == plain.best.mirrored))
     choice = choose(fits, rule, problem.prior.description, best.mirrored, both_sides=False)
     return replace(choice, side_log_odds=plain.side_log_odds)
+
+
+def is_of_the_same_person(narrowed: Solution, plain: Solution) -> bool:
+    return narrowed.score > plain.score - Sides.odds_of_the_same_person
 
 
 def narrowed_fit(fit: Solution, problem: Problem) -> Solution:

@@ -11,6 +11,7 @@ from scipy.spatial import cKDTree
 
 from ..errors import InputError, blaming
 from ..evidence.loose_pieces import REDUCE
+from ..evidence.fitted_other_side import FittedOtherSide
 from ..evidence.protocols import Evidence
 from ..evidence.surface_points import SurfacePoints
 from ..findings import Finding, FindingKind
@@ -36,10 +37,12 @@ from .comparison import Heights, heights_over, reach_of
 from .difference import Difference
 from .marks import Mark, marked_on
 from .native import Native, native_fit
+from .own_half import with_own_half
 from .samples import SampledSurface
 
 _STAGE = "Fitting the surface"
 _FITTED_POINTS = 450
+_POINTS_BESIDE_THE_OTHER_SIDE = 200  # more would take the two scans' own faults for a difference of the sides
 _ROUGH_POINTS = 200
 _MOST_RETREATS = 4
 _FEWEST_SAMPLES = 50
@@ -186,6 +189,7 @@ def complete_surface(
     with blaming(source):
         native = native_fit(scan, first, refit)
     choice, on_bone = native.choice, native.on_bone
+    choice = choice if classic else with_own_half(choice, scan, on_bone)
     result = conclude(
         choice, [*native.findings, *_findings(scan, on_bone | native.lost, foreign)], unseen=native.unseen
     )
@@ -222,7 +226,8 @@ def without_evidence(
         raise InputError("a cropped posterior cannot take a surface; crop the model before conditioning it.")
     if not model.fit.calibrated and any(item.lies_on_surface for item in model.evidence):
         raise InputError(f"this result is no ground for another fit. {model.fit.notes[0]}")
-    return model.prior, (*model.evidence, *evidence), model.settings.mirror if mirror is None else mirror
+    given = [item for item in model.evidence if not (isinstance(item, FittedOtherSide) and item.is_own_half)]
+    return model.prior, (*given, *evidence), model.settings.mirror if mirror is None else mirror
 
 
 def _check_size(prior: Prior, surface: Surface) -> None:
@@ -263,7 +268,8 @@ def _fitted(
             let_go & (depths_in_sds(anatomy, choice.best.conditional) > OnBone.sunken_sds) if let_go.any() else let_go
         )
         chips = possible_chips(scan, anatomy, problem.model) if anatomy.trusted.any() else shallow
-        choice = given(anatomy.trusted & ~chips & ~scan.grown(shallow | (let_go & ~anatomy.trusted)), _FITTED_POINTS)
+        count = _POINTS_BESIDE_THE_OTHER_SIDE if problem.model.is_narrowed else _FITTED_POINTS
+        choice = given(anatomy.trusted & ~chips & ~scan.grown(shallow | (let_go & ~anatomy.trusted)), count)
     except InputError:
         return None
     anatomy = Anatomy.of(scan, choice.best.conditional, leniency=1.0)

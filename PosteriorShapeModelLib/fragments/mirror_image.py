@@ -8,6 +8,7 @@ from ..evidence.fitted_other_side import FittedOtherSide, fingerprint
 from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, Mask, dot_rows
 from ..geometry.connectivity import adjacency
+from ..geometry.places import Places
 from ..geometry.rigid import Rigid, fit_rigid, motion_along
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
@@ -22,15 +23,21 @@ _RIGID_STEPS = 40
 
 
 def as_other_side(
-    fit: Conditional, given: Surface, heights: Heights, mirrored: bool | None, source: str, is_own_half: bool = False
+    fit: Conditional, given: Surface, heights: Heights, mirrored: bool | None, source: str, across: Places | None = None
 ) -> FittedOtherSide:
-    """`given` is the scan's anatomy, and `heights` are its heights over the fit's mean."""
+    """`given` is the scan's anatomy, and `heights` are its heights over the fit's mean.
+
+    across: for a symmetric bone's own other half, the place that mirrors each vertex.
+    """
     mean = fit.mean
     centre = mean.vertices + carried_on(mean, heights.mm, heights.measured)[:, None] * mean.normals
-    to_model = fit_rigid(centre, fit.prior.mean.vertices, mean.vertex_areas, mirror=fit.mirrored)
-    # A lone vertex that was not measured lies on a spur, and is no gap.
-    seen = heights.measured | (adjacency(mean) @ (adjacency(mean) @ heights.measured == 0) == 0)
+    seen = ~gaps_of(mean, heights)
     modes, further_sd = _still_open(fit, ~seen)
+    if across is not None:
+        centre, modes, further_sd = (across.interpolate(each) for each in (centre, modes, further_sd))
+        seen = seen[across.nearest_vertices]
+    is_turned = fit.mirrored != (across is not None)
+    to_model = fit_rigid(centre, fit.prior.mean.vertices, mean.vertex_areas, mirror=is_turned)
     modes = (to_model.rotation @ modes).reshape(mean.vertices.size, -1).astype(np.float32)
     own = given.transformed(to_model)
     return FittedOtherSide(
@@ -42,9 +49,15 @@ def as_other_side(
         own.vertices.astype(np.float32),
         own.triangles.astype(np.int32),
         mirrored,
-        is_own_half,
+        across is not None,
         source,
     )
+
+
+def gaps_of(shape: Surface, heights: Heights) -> Mask:
+    """The vertices that were not measured. A lone one lies on a spur, and is no gap."""
+    around = adjacency(shape)
+    return ~heights.measured & (around @ (around @ heights.measured == 0) > 0)
 
 
 def _still_open(fit: Conditional, unseen: Mask) -> tuple[Floats, Floats]:
@@ -66,7 +79,7 @@ def borrowed_surface(posterior: Posterior) -> Surface | None:
     """The other side's own surface, mirrored and bent as the result says. None without another side."""
     if (other := other_side_of(posterior)) is None:
         return None
-    centre = posterior.shape.model.mean
+    centre = posterior.prior.mean.with_vertices(other.centre)
     moves = centre.closest(other.vertices, 1).places.interpolate(posterior.shape.vertices - centre.vertices)
     return other.surface.displaced(moves).transformed(posterior.pose)
 

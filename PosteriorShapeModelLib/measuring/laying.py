@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..evidence.fitted_other_side import FittedOtherSide
 from ..geometry.arrays import Mask
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior, ShapeModel
@@ -76,11 +77,8 @@ def completed_shape(completion: Completion) -> MeasuredShape:
     shape = replace(shape, heights=np.where(shape.on_fine(~hidden), shape.heights, np.nan))
     # Registration knows nothing of other evidence, inner walls, or structures that move against each other.
     posterior, whole = completion.posterior, min(shape.given.mean(), 1 - completion.left_out) > _WHOLE
-    if (
-        whole
-        and not completion.lost.any()
-        and len(posterior.evidence) == 1
-        and not patches(shape.surface, np.ones_like(hidden)).any()
-    ):
+    is_alone = len(posterior.evidence) - len(FittedOtherSide.among(posterior.evidence)) == 1
+    whole = whole and not completion.lost.any()
+    if whole and is_alone and not patches(shape.surface, np.ones_like(hidden)).any():
         return replace(shape, template=posterior.prior.mean.transformed(posterior.pose))
     return shape

@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..gaussian.side_difference import SideDifference
+from ..fragments.own_half import places_across
+from ..geometry.rigid import fit_rigid
 from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, dot_rows
 from ..geometry.twisting import twist_of
@@ -20,13 +22,21 @@ _MOST_TRIALS = 24
 
 
 def with_side_difference(model: Prior, pairs: list[tuple[int, int]] | None = None) -> Prior:
-    """`pairs` are rows of the scores; by default, those that the build's record shows. Too few teach nothing."""
-    pairs = training_pairs(model) if pairs is None else pairs
-    if len(pairs) < Sides.fewest_people or model.residual is None:
+    """`pairs` are rows of the scores; by default, those that the build's record shows.
+
+    Without pairs, a symmetric bone's shapes are compared with their own mirror images. Too few teach nothing.
+    """
+    if model.residual is None or model.scores is None:
         return model
-    shapes = model.training_shapes
-    first, second = np.transpose(pairs)
-    learnt = _learnt(model, shapes, shapes[first] - shapes[second], np.array(pairs))
+    shapes, rows = model.training_shapes, np.array(training_pairs(model) if pairs is None else pairs)
+    if len(rows) >= Sides.fewest_people:
+        partners = shapes[rows[:, 1]]
+    elif len(shapes) >= Sides.fewest_people and (across := places_across(model)) is not None:
+        rows, areas, images = np.arange(len(shapes))[:, None], model.mean.vertex_areas, map(across.interpolate, shapes)
+        partners = np.array([fit_rigid(*each, areas, mirror=True)(each[0]) for each in zip(images, shapes, strict=True)])
+    else:
+        return model
+    learnt = _learnt(model, shapes, shapes[rows[:, 0]] - partners, rows)
     return model.with_description(records={**model.description.records, **learnt.record})
 
 

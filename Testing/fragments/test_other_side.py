@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.cli.main import main
 from PosteriorShapeModelLib.evidence.fitted_other_side import FittedOtherSide, fingerprint
 from PosteriorShapeModelLib.fragments.mirror_image import borrowed_surface, plain_mirror
 from PosteriorShapeModelLib.gaussian.side_difference import SideDifference
@@ -127,3 +128,22 @@ def test_it_is_tied_to_its_model():
         replace(model, mean=model.mode(0, 1)).condition(completion.posterior.evidence[0])
     with pytest.raises(psm.InputError, match="must be a Surface"):
         psm.OtherSide("left.stl")
+
+
+def test_the_commands_take_it_from_a_file_or_a_folder(tmp_path, monkeypatch, capsys):
+    model, right, _, other, _ = case()
+    monkeypatch.chdir(tmp_path)
+    model.save("femur.h5")
+    for folder in ("marks", "others"):
+        (tmp_path / folder).mkdir()
+    psm.write_points("marks/ada.mrk.json", right.landmarks)
+    psm.write_surface("others/ada.vtp", other.surface)
+    only = ["--only", "mean.vtp,summary.json"]
+    given = ["--landmarks", "marks/ada.mrk.json", "--other-side"]
+    assert main(["complete", "femur.h5", *given, "others/ada.vtp", "-o", "one", *only]) == 0
+    assert main(["batch", "femur.h5", "--landmarks", "marks", "--other-sides", "others", "-o", "all", *only]) == 0
+    expected = model.condition(psm.Landmarks(right.landmarks), other).mean.vertices
+    for path in ("one/mean.vtp", "all/ada/mean.vtp"):
+        assert np.abs(psm.read_surface(path).vertices - expected).max() < 0.3
+    assert main(["complete", "femur.h5", *given, "absent.stl", "-o", "two"]) == 2
+    assert "absent.stl" in capsys.readouterr().err

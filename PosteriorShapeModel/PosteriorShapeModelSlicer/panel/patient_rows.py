@@ -34,6 +34,8 @@ def add_side(form: Form) -> None:
         return {_("From the evidence"): None, **named}
 
     form.choice(_("Side"), "evidence.side", sides, _("State it if you know it: a few points often fit both sides."))
+    tip = _("The same bone of the patient's other side, or a part of it, as it was scanned. Do not mirror it.")
+    form.surface_selector(_("Other side"), "other_side.surface", tip)
 
 
 def add_options(task: Form, *, point_lists: bool) -> Form:

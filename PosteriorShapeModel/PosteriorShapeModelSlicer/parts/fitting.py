@@ -94,7 +94,7 @@ def _alike(first: Any, second: Any) -> bool:
     if first is second:
         return True
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return first.shape == second.shape and bool(np.abs(first - second).max(initial=0) < 1e-9)
+        return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=1e-9)
     if isinstance(first, Mapping) and isinstance(second, Mapping):
         return _alike(list(first.items()), list(second.items()))
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):

@@ -70,7 +70,7 @@ class Fragment(Part):
         if source.node is not models.example_bone:
             models.put_example_away()
         surface = yield from self._reading(source)
-        evidence = self.logic.gathered_evidence()
+        evidence = yield from self.logic.gathering()
         options |= {"sd": self.logic.evidence.point_sd, "mirror": self.logic.fitting.mirror, "source": source.name}
         answer = yield from models.unchanged_by(partial(calculation, prior, surface, *evidence, **options))
         self.store(answer[1], answer[2], len(evidence))  # the fit's evidence begins with the user's lists and fields

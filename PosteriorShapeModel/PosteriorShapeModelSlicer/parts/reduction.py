@@ -184,7 +184,7 @@ class Reducing(Part):
     ) -> Steps[Reduction]:
         logic = self.logic
         logic.models.put_example_away()
-        evidence = logic.gathered_evidence()
+        evidence = yield from logic.gathering()
         if logic.evidence.classic or any(item.frame for item in evidence):
             raise InputError(_("a reduction takes no point lists and no classic posterior; clear them under Options."))
         options = {
