@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.deformity.deformity import Deformity
     from PosteriorShapeModelLib.evidence.fitted_other_side import FittedOtherSide
     from PosteriorShapeModelLib.evidence.protocols import Evidence
-    from PosteriorShapeModelLib.gaussian.population import Population
     from PosteriorShapeModelLib.fragments.completion import Completion
+    from PosteriorShapeModelLib.gaussian.population import Population
     from PosteriorShapeModelLib.images.atlas import Atlas
     from PosteriorShapeModelLib.jobs.outcome import Outcome
     from PosteriorShapeModelLib.measuring.questions import Answers, Questions

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..errors import InputError, blaming
-from ..evidence.loose_pieces import REDUCE
 from ..evidence.fitted_other_side import FittedOtherSide
+from ..evidence.loose_pieces import REDUCE
 from ..evidence.protocols import Evidence
 from ..evidence.surface_points import SurfacePoints
 from ..findings import Finding, FindingKind

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..gaussian.side_difference import SideDifference
 from ..fragments.own_half import places_across
-from ..geometry.rigid import fit_rigid
+from ..gaussian.side_difference import SideDifference
 from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, dot_rows
+from ..geometry.rigid import fit_rigid
 from ..geometry.twisting import twist_of
 from ..model.shape_model import Prior
 from ..thresholds import Sides
@@ -33,7 +33,9 @@ def with_side_difference(model: Prior, pairs: list[tuple[int, int]] | None = Non
         partners = shapes[rows[:, 1]]
     elif len(shapes) >= Sides.fewest_people and (across := places_across(model)) is not None:
         rows, areas, images = np.arange(len(shapes))[:, None], model.mean.vertex_areas, map(across.interpolate, shapes)
-        partners = np.array([fit_rigid(*each, areas, mirror=True)(each[0]) for each in zip(images, shapes, strict=True)])
+        partners = np.array(
+            [fit_rigid(*each, areas, mirror=True)(each[0]) for each in zip(images, shapes, strict=True)]
+        )
     else:
         return model
     learnt = _learnt(model, shapes, shapes[rows[:, 0]] - partners, rows)

@@ -26,7 +26,9 @@ def test_it_counts_in_a_completion_and_stays_in_a_saved_scene(app, logic, user, 
     user.click("Complete")
     assert logic.posterior is logic.model and logic.posterior.shape.model.is_narrowed
     before = logic.posterior.mean.vertices
-    assert app.scene.WriteToMRB(str(tmp_path / "scene.mrb")) and app.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    assert app.scene.WriteToMRB(str(tmp_path / "scene.mrb")) and app.scene.ReadFromMRB(
+        str(tmp_path / "scene.mrb"), True
+    )
     assert logic.posterior is logic.model and logic.other_side.surface.name == "Left"
     np.testing.assert_allclose(logic.posterior.mean.vertices, before, atol=1e-4)
     logic.other_side.surface = None
@@ -37,6 +39,8 @@ def test_the_console_gives_what_the_library_does_and_names_a_wrong_node(logic):
     right, left = two_femora()
     logic.other_side.surface = model_node(left, "Left")
     expected = MODEL.condition(psm.Landmarks(right.landmarks), psm.OtherSide(left))
-    np.testing.assert_allclose(logic.complete(point_list(right.landmarks)).mean.vertices, expected.mean.vertices, atol=0.3)
+    np.testing.assert_allclose(
+        logic.complete(point_list(right.landmarks)).mean.vertices, expected.mean.vertices, atol=0.3
+    )
     logic.other_side.surface = model_node(ball(60), "Skull")
     assert logic.problem.startswith("Skull: the surface does not fit")

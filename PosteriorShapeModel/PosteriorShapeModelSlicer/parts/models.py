@@ -6,7 +6,7 @@ import io
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from PosteriorShapeModelLib.files.installed import installed_path, model_file
 from PosteriorShapeModelLib.files.models import unpack_model
 from PosteriorShapeModelLib.files.names import FilePath
 from PosteriorShapeModelLib.geometry.arrays import Floats
-from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
+from PosteriorShapeModelLib.model.shape_model import Posterior, Prior, ShapeModel
 
 from ..calculations import Packed, example_case, from_catalogue, named_model, packed
 from ..i18n import tr as _
@@ -43,10 +43,10 @@ class Models(Part):
         return self.existing_output("model")
 
     @property
-    def prior(self) -> ShapeModel:
+    def prior(self) -> Prior:
         """The open model without any patient's evidence."""
         model = self.logic.need_model()
-        return model.prior if isinstance(model, Posterior) else model
+        return model.prior if isinstance(model, Posterior) else cast(Prior, model)
 
     def open(self, path: FilePath) -> ShapeModel:
         """A model file, or the name of an installed one. A saved posterior brings its evidence with it."""

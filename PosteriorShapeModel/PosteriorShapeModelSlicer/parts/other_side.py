@@ -37,7 +37,10 @@ class OtherSide(Part):
         fitted = yield partial(fitted_other_side, prior, surface, source.name)
         # A result that was saved with this other side is shown as it was saved.
         for stored in FittedOtherSide.among(getattr(self.logic.model, "evidence", ())):
-            if stored.model == fitted.model and norm_rows(stored.centre - fitted.centre).mean() < _SAME_FIT * prior.extent:
+            if (
+                stored.model == fitted.model
+                and norm_rows(stored.centre - fitted.centre).mean() < _SAME_FIT * prior.extent
+            ):
                 return stored
         return fitted
 
