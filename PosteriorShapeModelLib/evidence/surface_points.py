@@ -165,7 +165,7 @@ class SlidingTerm(PointTerm):
 
     def screened(self, robust: bool) -> SlidingTerm:
         distances = norm_rows(self.points - np.median(self.points, axis=0))
-        is_near = distances < Refusal.beyond_reach * np.linalg.norm(np.ptp(self.model.mean.vertices, axis=0))
+        is_near = distances < Refusal.beyond_reach * self.model.mean.diagonal
         if not robust or is_near.all() or is_near.mean() <= 0.5:
             return self
         own = self.only(np.flatnonzero(is_near))

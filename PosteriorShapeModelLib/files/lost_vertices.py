@@ -9,7 +9,8 @@ _MOST_LOST = 0.01
 
 
 def not_finite(rows: Floats) -> Mask:
-    return np.asarray(~np.isfinite(rows).all(axis=1))
+    finite = np.isfinite(rows)
+    return np.zeros(len(rows), dtype=bool) if finite.all() else np.asarray(~finite.all(axis=1))
 
 
 def check_few_are_lost(lost: Mask, what: str, always_few: int = 2) -> None:

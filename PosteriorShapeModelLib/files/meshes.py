@@ -21,7 +21,7 @@ from vtkmodules.vtkCommonCore import (
 )
 
 from ..errors import InputError
-from ..geometry.arrays import Floats, Integers, as_points
+from ..geometry.arrays import Floats, Integers, as_points, first_equal
 from ..geometry.polydata import from_polydata, to_polydata
 from ..geometry.surface import Surface
 from .frames import signs_to_lps
@@ -94,7 +94,7 @@ def _from_vtk(polydata: Any, header: bytes) -> Decoded:
 def decode_stl(content: bytes) -> Decoded:
     """Equal corners become one vertex, numbered in order of appearance as in Slicer."""
     claimed, (held, spare) = int.from_bytes(content[80:84], "little"), divmod(len(content) - 84, 50)
-    if content.lstrip()[:5].lower() == b"solid" and b"\0" not in content[80:1000]:
+    if re.match(rb"\s*solid", content, re.IGNORECASE) and b"\0" not in content[80:1000]:
         header, text = content.lstrip().partition(b"\n")[0], content.lower()
         if b"endsolid" not in text[-1000:].replace(b" ", b""):
             raise InputError('the file is cut short: it does not end with "endsolid".')
@@ -107,16 +107,14 @@ def decode_stl(content: bytes) -> Decoded:
         )
     else:  # some writers leave the count at zero
         header, corners = content[:80], np.frombuffer(content, _STL_TRIANGLE, held, 84)["corners"]
-    lost = not_finite(corners.reshape(-1, 9))
+    lost = not_finite(corners := corners.reshape(-1, 9))
     check_few_are_lost(lost, "triangles", 12)
     note = f"{lost.sum()} of its triangles had NaN or infinite corners, and were dropped" if lost.any() else ""
-    corners = (
-        as_points(corners.reshape(-1, 9)[~lost].reshape(-1, 3), "the corners") + 0.0
-    )  # makes −0 equal to 0 bit for bit
-    _, first, which = np.unique(corners.view("V24").ravel(), return_index=True, return_inverse=True)
-    triangles = first.argsort().argsort()[which].reshape(-1, 3)
-    proper = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-    return Decoded(Surface(corners[np.sort(first)], triangles[proper]), header, note)
+    first = first_equal(corners := (corners[~lost] if lost.any() else corners).reshape(-1, 3))
+    is_new = first == np.arange(len(first))
+    a, b, c = (triangles := (is_new.cumsum() - 1).take(first).reshape(-1, 3)).T
+    proper = triangles.compress((a != b) & (b != c) & (c != a), axis=0)
+    return Decoded(Surface(corners.compress(is_new, axis=0) + 0.0, proper), header, note)
 
 
 def _numbers(words: list[Any], kind: type) -> Floats:

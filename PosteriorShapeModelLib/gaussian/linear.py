@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..geometry.arrays import Floats, dot_rows
 from .residual import Sites
 
-_COLUMNS_AT_ONCE = 128
+_COLUMNS_AT_ONCE = 64
 
 Factors = list[tuple[float, Floats]]
 """Weights, and blocks with a row for each probe: covariance = kernel + Σ weight·block·blockᵀ."""

@@ -17,6 +17,7 @@ RELATIVE_LENGTHS = np.array([2.0, 0.7, 0.28, 0.12, 0.05])
 _FREQUENCIES_PER_LENGTH = 128
 _POINTS_AT_ONCE = 8192
 _ROWS_OF_A_BAND = 80
+_PAIRS_AT_ONCE = 65_000  # a term stays in the processor's cache
 _ALL = slice(None)
 _LEAST_EXPONENT = -40.0  # far enough to be nothing, near enough to avoid slow denormal numbers
 
@@ -74,11 +75,13 @@ class Sites:
     def kernel(self, other: Sites, dtype: DTypeLike = np.float64, only: slice | Integers = _ALL) -> Floats:
         """The covariance of one coordinate here (or at `only` some of these sites) with that at the others."""
         ours, (theirs, columns) = self._lifted[:, :, only].astype(dtype), other._distinct
-        total = np.zeros((ours.shape[2], theirs.shape[2]), dtype)
-        term = np.empty_like(total)
-        for left, right in zip(ours, theirs.astype(dtype), strict=True):
-            np.matmul(left.T, right, out=term)
-            total += np.exp(term.clip(_LEAST_EXPONENT, -_LEAST_EXPONENT, out=term), out=term)
+        total, theirs = np.zeros((ours.shape[2], theirs.shape[2]), dtype), theirs.astype(dtype)
+        band = max(_PAIRS_AT_ONCE // max(total.shape[1], 1), _ROWS_OF_A_BAND)
+        for start in range(0, len(total), band):
+            term = np.empty_like(rows := total[start : start + band])
+            for left, right in zip(ours[:, :, start : start + band], theirs, strict=True):
+                np.matmul(left.T, right, out=term)
+                rows += np.exp(term.clip(_LEAST_EXPONENT, -_LEAST_EXPONENT, out=term), out=term)
         return total if columns is None else total.take(columns, axis=1)
 
     def own_kernel(self, dtype: DTypeLike = np.float64) -> Floats:

@@ -11,6 +11,7 @@ Floats = NDArray[Any]
 Integers = NDArray[Any]
 Mask = NDArray[np.bool_]
 
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
@@ -44,6 +45,28 @@ def rows_of(array: Floats, numbers: Integers) -> Floats:
 def counting_from(starts: Integers, counts: Integers) -> Integers:
     """One after another, the runs of `counts` whole numbers that begin at `starts`."""
     return np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
+
+
+def first_equal(rows: NDArray[Any]) -> Integers:
+    """For each row of finite numbers, the number of the first row that equals it."""
+    keys = np.zeros(len(rows), dtype=np.uint64)
+    for column in rows.T:
+        keys ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # the sum makes −0 equal to 0 bit for bit
+        keys ^= keys >> np.uint64(32)
+        keys *= _MIXER
+    # Sorting one key is several times as fast as sorting rows, which is left for the rare key that two rows share.
+    order = np.argsort(keys)
+    first = _first_of_runs(order, np.diff(keys.take(order)) != 0)
+    if np.array_equal(rows, rows.take(first, axis=0)):
+        return first
+    order = np.lexsort(rows.T)
+    return _first_of_runs(order, np.diff(rows[order], axis=0).any(axis=1))
+
+
+def _first_of_runs(order: Integers, changes: Any) -> Integers:
+    starts, first = np.flatnonzero(np.append(True, changes))[: len(order)], np.empty_like(order)
+    first[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(order)))
+    return first
 
 
 def dot_rows(a: Floats, b: Floats) -> Floats:

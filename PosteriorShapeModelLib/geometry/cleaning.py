@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import InputError
-from .arrays import Floats, Integers, Mask, dot_rows, norm_rows
+from .arrays import Floats, Integers, Mask, dot_rows, first_equal, norm_rows
 from .connectivity import groups, sides, sum_by, twin_sides, with_triangles
 from .surface import Surface
 
@@ -27,20 +27,9 @@ def clean(surface: Surface, *, smallest_piece: float = SMALLEST_MAIN_PIECE) -> S
 
 def _welded(surface: Surface) -> Surface:
     """Equal points become one; triangles that repeat a corner or another triangle go."""
-    first, renamed = _distinct_rows(surface.vertices)
-    triangles = first[renamed][surface.triangles]
+    triangles = first_equal(surface.vertices)[surface.triangles]
     triangles = triangles[(triangles != triangles[:, [1, 2, 0]]).all(axis=1)]
-    return with_triangles(surface, triangles[np.sort(_distinct_rows(np.sort(triangles, axis=1))[0])])
-
-
-def _distinct_rows(rows: np.ndarray) -> tuple[Integers, Integers]:
-    """The index and inverse of `np.unique(axis=0)`, which takes five times as long."""
-    order = np.lexsort(rows.T)
-    new = np.ones(len(rows), dtype=bool)
-    new[1:] = np.diff(rows[order], axis=0).any(axis=1)
-    inverse = np.empty(len(rows), dtype=np.int64)
-    inverse[order] = np.cumsum(new) - 1
-    return order[new], inverse
+    return with_triangles(surface, triangles[first_equal(np.sort(triangles, axis=1)) == np.arange(len(triangles))])
 
 
 def _without_crowded_edges(surface: Surface) -> Surface:

@@ -121,6 +121,11 @@ class Surface:
         offsets = self.vertices - self.centroid
         return float(np.sqrt(np.average(dot_rows(offsets, offsets), weights=self._weights)))
 
+    @cached_property
+    def diagonal(self) -> float:
+        """Of the box along the axes that holds it."""
+        return float(np.linalg.norm([np.ptp(column) for column in self.vertices.T]))
+
     @property
     def _weights(self) -> Floats | None:
         return self.vertex_areas if self.area > 0 else None

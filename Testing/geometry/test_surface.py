@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 
+from PosteriorShapeModelLib.geometry import arrays
 from PosteriorShapeModelLib.geometry.polydata import to_polydata
 from PosteriorShapeModelLib.geometry.rigid import Rigid, fit_rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
@@ -63,3 +66,10 @@ def test_a_spread_subset_is_spaced_and_leaves_no_gap(seed):
     chosen = points[spread_subset(points, 300, spacing=3.0)]
     assert pdist(chosen).min() > 3.0
     assert np.linalg.norm(points[:, None] - chosen, axis=2).min(axis=1).max() <= 3.0
+
+
+@pytest.mark.parametrize("keys_collide", [False, True])
+@given(rows=st.lists(st.tuples(*[st.sampled_from([-0.0, 0.0, 1.0, -1.0, 1 + 2**-52])] * 3), max_size=30))
+def test_each_row_finds_the_first_that_equals_it(keys_collide, rows):
+    with mock.patch.object(arrays, "_MIXER", arrays._MIXER * np.uint64(not keys_collide)):
+        assert arrays.first_equal(np.reshape(rows, (-1, 3))).tolist() == [rows.index(row) for row in rows]
