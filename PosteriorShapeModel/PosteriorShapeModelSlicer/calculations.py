@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.evidence.fitted_other_side import FittedOtherSide
     from PosteriorShapeModelLib.evidence.protocols import Evidence
     from PosteriorShapeModelLib.fragments.completion import Completion
+    from PosteriorShapeModelLib.fragments.solids import Printing
     from PosteriorShapeModelLib.gaussian.population import Population
     from PosteriorShapeModelLib.images.atlas import Atlas
     from PosteriorShapeModelLib.jobs.outcome import Outcome
@@ -88,6 +89,7 @@ def completed(
 
     completion = complete_surface(*arguments, progress=progress, **options)
     arrays = point_arrays(completion.posterior, completion.heights, completion.predicted)
+    _ = completion.difference.summary  # the amounts travel with it
     return completion, packed(lambda: completion.posterior), arrays
 
 
@@ -146,28 +148,36 @@ def repaired(completion: Completion) -> Surface:
     return repaired_surface(completion)
 
 
-def missing_from(completion: Completion) -> Surface | None:
-    from PosteriorShapeModelLib.fragments.repair import missing_piece
+def solids_from(result: Completion | Plan, printing: Printing) -> dict[str, Surface]:
+    from PosteriorShapeModelLib.jobs.solids import solid_segments, solids_of
 
-    return missing_piece(completion, repaired(completion))
+    return dict(solid_segments(solids_of(result.difference, printing)))
 
 
-def with_fragment(outcome: Outcome, completion: Completion) -> Outcome:
-    from PosteriorShapeModelLib.report.fragment import fragment_section
+def missing_from(completion: Completion, printing: Printing) -> Surface | None:
+    return completion.solids(printing)[0]
+
+
+def with_fragment(outcome: Outcome, completion: Completion, printing: Printing) -> Outcome:
+    from PosteriorShapeModelLib.report.fragment import fragment_sections
 
     return replace(
-        outcome, sections=lambda: [fragment_section(completion, missing_from(completion)), *outcome.sections()]
+        outcome,
+        summary={**outcome.summary, **completion.difference.summary},
+        sections=lambda: [*fragment_sections(completion, completion.solids(printing)), *outcome.sections()],
     )
 
 
-def with_plan(outcome: Outcome, plan: Plan, summary: Mapping[str, Any], image: Volume | None) -> Outcome:
+def with_plan(
+    outcome: Outcome, plan: Plan, summary: Mapping[str, Any], image: Volume | None, printing: Printing
+) -> Outcome:
     from PosteriorShapeModelLib.report.plan import plan_sections
 
     return replace(
         outcome,
         title="Healthy shape",
         summary={**outcome.summary, **summary},
-        sections=lambda: [*plan_sections(plan, image), *outcome.sections()],
+        sections=lambda: [*plan_sections(plan, plan.solids(printing), image), *outcome.sections()],
     )
 
 

@@ -65,6 +65,7 @@ class Logic:
             deformity,
             evaluating,
             evidence,
+            exclusion,
             export,
             fitting,
             fragment,
@@ -80,6 +81,7 @@ class Logic:
             reduction,
             result,
             segmenting,
+            solids,
             stage,
             variables,
         )
@@ -92,6 +94,8 @@ class Logic:
         self.result = self._add(result.Result)
         self.modes = self._add(modes.Modes)
         self.stage = self._add(stage.Stage)
+        self.exclusion = self._add(exclusion.Exclusion)
+        self.solids = self._add(solids.Solids)
         self.fragment = self._add(fragment.Fragment)
         self.planning = self._add(planning.Planning)
         self.deformity = self._add(deformity.Correction)

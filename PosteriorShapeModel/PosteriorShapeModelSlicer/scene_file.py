@@ -18,6 +18,7 @@ from .headless import headless_scene
 from .logic import Logic
 from .nodes.display import ACCENT, GIVEN, POINT, PREDICTED, Colour, style_as_veil, style_surface
 from .nodes.frame import Node
+from .nodes.segments import add_solids
 from .nodes.writing import put_surface
 
 _COLOURS = (GIVEN, ACCENT, PREDICTED, POINT)
@@ -30,11 +31,13 @@ def write_scene(
     *,
     point_arrays: Mapping[str, Floats] | None = None,
     surfaces: Mapping[str, Surface] | None = None,
+    solids: Mapping[str, Surface] | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> None:
     """An .mrb with the result, its evidence and its model, from which the panel goes on.
 
     The first of the further `surfaces` is shown faintly; the others wait, hidden, in the Data module.
+    The `solids` are segments, shown in the slices.
     `settings` are values for the logic's fields, by names such as "result.envelope".
     """
     with _written_to(path) as logic:
@@ -46,6 +49,9 @@ def write_scene(
         logic.result.centre_views()
         for index, (name, surface) in enumerate((surfaces or {}).items()):
             _add_surface(logic.scene, name, surface, _COLOURS[index % len(_COLOURS)], visible=index == 0)
+        if solids:
+            logic.stage.add(add_solids(logic.scene, solids))
+            logic.stage.bring_forward()
 
 
 def write_comparison(

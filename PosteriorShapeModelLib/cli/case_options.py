@@ -48,4 +48,5 @@ def case_of(arguments: argparse.Namespace) -> Case:
         tolerance_mm=arguments.tolerance,
     )
     names = ("landmark_sd", "point_sd", "segment", "on", "side", "in_place", "classic", "other_side_segment")
-    return Case(questions=questions, **{name: getattr(arguments, name) for name in names})
+    of_defects = ("exclude_segment", "clearance", "least_thickness")
+    return Case(questions=questions, **{name: getattr(arguments, name) for name in (*names, *of_defects)})

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from contextlib import suppress
 from typing import Any
 
 from ..errors import InputError
@@ -17,6 +18,8 @@ _INSTEAD_OF_REPEATING = {
     "segment": _JOINED_SEGMENTS,
     "region_segment": _JOINED_SEGMENTS,
     "other_side_segment": _JOINED_SEGMENTS,
+    "exclude": "put all that is to be excluded into one segmentation",
+    "exclude_segment": _JOINED_SEGMENTS,
 }
 
 
@@ -78,6 +81,30 @@ def add_other_side(parser: argparse._ActionsContainer) -> None:
 
 def add_other_side_segment(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--other-side-segment", metavar="NAME", help="its segment, if its file holds several")
+
+
+def add_defect_options(parser: argparse.ArgumentParser, *, of_many: bool = False) -> None:
+    group = parser.add_argument_group("what is not native bone, and the solids for printing")
+    group.add_argument(
+        "--exclude",
+        metavar="DIR" if of_many else "FILE",
+        help="a segmentation, mesh or closed curve that marks a tumour, cement, metal or wear"
+        + ", under each patient's stem" * of_many,
+    )
+    group.add_argument(
+        "--exclude-segment", metavar="NAME", help="its segment; without --exclude, of the surface's file"
+    )
+    group.add_argument(
+        "--clearance", type=_zero_or_more, metavar="MM", help="between missing.stl and the bone (default: 0)"
+    )
+    group.add_argument("--least-thickness", type=millimetres, metavar="MM", help="of the solids (default: 1)")
+
+
+def _zero_or_more(text: str) -> float:
+    with suppress(ValueError):
+        if float(text) == 0:
+            return 0.0
+    return millimetres(text)
 
 
 def add_variables(parser: argparse._ActionsContainer) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..jobs.outcome import Outcome
+from ..jobs.summaries import volumes_in_words
 from ..measuring.questions import Answers
 from ..thresholds import SDS_95
 from .figures import length
@@ -26,6 +27,8 @@ def print_outcome(outcome: Outcome, folder: str) -> None:
         print(f"Note: {note}")
     usual, most = length(SDS_95 * sd.mean()), length(SDS_95 * sd.max())
     print(f"The 95 % interval is {usual} mm each way on average, and {most} mm at most.")
+    for sentence in volumes_in_words(summary):
+        print(sentence)
     print_measurements(summary)
     for own in summary.get("estimates", ()):
         if own["interval"]:

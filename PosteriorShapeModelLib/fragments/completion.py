@@ -39,6 +39,7 @@ from .marks import Mark, marked_on
 from .native import Native, native_fit
 from .own_half import with_own_half
 from .samples import SampledSurface
+from .solids import Printing
 
 _STAGE = "Fitting the surface"
 _FITTED_POINTS = 450
@@ -129,6 +130,10 @@ class Completion:
         clear = ~self.scan.grown(~self.on_bone)  # segmenting rounds the edge of a break
         bone = self.scan.bone(self.on_bone, self.lost, self.foreign)
         return Difference(self.posterior, self.scan.part(clear), bone, self.not_native if self.lost.any() else None)
+
+    def solids(self, printing: Printing | None = None) -> tuple[Surface | None, Surface | None]:
+        """What to add and what to remove, closed; None for one that is not there."""
+        return self.difference.solids(printing)
 
 
 def complete_surface(

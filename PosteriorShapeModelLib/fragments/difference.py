@@ -20,7 +20,7 @@ from ..thresholds import Defects, Solids
 from .amounts import Amount, amount_of
 from .comparison import carried_on, edge_mm, heights_over, reach_of
 from .gaps import evenness_of, is_clear
-from .mirror_image import borrowed_surface
+from .mirror_image import borrowed_surface, plain_mirror
 from .solids import Between, Bone, Printing, Site, clusters, heights_above, site_at, without_crumbs
 
 _FINEST_EDGE = 1 / 110  # of the extent
@@ -86,6 +86,11 @@ class Difference:
         for _ in range(Solids.rings_of_an_edge):
             changed |= ~self.on_native & allowed & (averaging(healthy) @ changed > 0)
         return patched(scanned, healthy, changed, allowed)
+
+    @cached_property
+    def plain_mirror(self) -> Surface | None:
+        """The other side as planners lay it on the native bone by hand, to compare with."""
+        return plain_mirror(self.posterior, self.native)
 
     @property
     def summary(self) -> dict[str, Any]:

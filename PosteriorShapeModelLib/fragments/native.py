@@ -38,6 +38,7 @@ GROWTH = FindingKind(
 
 _POINTS = (250, 220)  # far from a defect, and near it
 _POINTS_OF_A_TRIAL = (170, 110)
+_POINTS_BESIDE_THE_OTHER_SIDE = (100, 130)
 _ROUNDS = 2
 
 
@@ -80,7 +81,8 @@ def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
 
 
 def _crowded(scan: SampledSurface, among: Mask, around: Floats, counts: tuple[int, int], native: Native) -> Integers:
-    band_mm = Defects.band * native.choice.best.problem.model.extent
+    model = native.choice.best.problem.model
+    band_mm, counts = Defects.band * model.extent, _POINTS_BESIDE_THE_OTHER_SIDE if model.is_narrowed else counts
     is_near = np.isfinite(cKDTree(around).query(scan.points, distance_upper_bound=band_mm)[0])
     far, near = np.flatnonzero(among & ~is_near), np.flatnonzero(among & is_near)
     near = near[spread_subset(scan.points[near], counts[1])]

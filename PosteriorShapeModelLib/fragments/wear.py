@@ -9,6 +9,7 @@ import numpy as np
 from ..gaussian.conditional import Conditional
 from ..gaussian.population import Population
 from ..geometry.arrays import Floats, Integers, Mask, norm_rows, unit_rows
+from ..geometry.faces import evenly_round
 from ..geometry.places import Places
 from ..geometry.sockets import sockets_of
 from ..geometry.surface import Surface
@@ -39,7 +40,7 @@ def changed_part(posterior: Conditional, socket: Mask, patient: Surface) -> Mask
     sites = np.flatnonzero(socket)[spread_subset(mean.vertices[socket], _SITES)]
     depths = _depths(mean, sites, patient, reach_of(posterior.prior)).clip(*np.array([-1, 1]) * Wear.deepest * radius)
 
-    directions, offsets = _directions(), mean.vertices[sites] - centre
+    directions, offsets = evenly_round(_DIRECTIONS), mean.vertices[sites] - centre
     travel = np.maximum(directions @ unit_rows(offsets).T, 0) * Wear.typical * radius
     patterns = np.maximum(travel + radius - norm_rows(offsets), 0) / (Wear.typical * radius)
     patterns = np.vstack(
@@ -72,9 +73,3 @@ def _ball_in(points: Floats) -> tuple[Floats, float]:
         radius = float(np.quantile(distances, Wear.bearing))
         weights = 1 / (1 + ((distances - radius) / (0.1 * radius)) ** 2)
     return centre, radius
-
-
-def _directions() -> Floats:
-    numbers = np.arange(_DIRECTIONS)
-    heights, turns = 1 - (2 * numbers + 1) / _DIRECTIONS, 2.4 * numbers  # a sunflower's seeds
-    return np.column_stack([np.sqrt(1 - heights**2) * np.cos(turns), np.sqrt(1 - heights**2) * np.sin(turns), heights])

@@ -22,6 +22,12 @@ def tangents(normals: Floats) -> tuple[Floats, Floats]:
     return first, np.cross(normals, first)
 
 
+def evenly_round(count: int) -> Floats:
+    """Unit vectors that are spread evenly, as a sunflower's seeds are."""
+    heights, turns = 1 - (2 * np.arange(count) + 1) / count, 2.4 * np.arange(count)
+    return np.column_stack([np.sqrt(1 - heights**2) * np.cos(turns), np.sqrt(1 - heights**2) * np.sin(turns), heights])
+
+
 def openness(surface: Surface, points: Floats, normals: Floats, cell_mm: float) -> Floats:
     """For points on the surface, the share of rays around the normal that meet no other part of it."""
     low, span = surface.vertices.min(axis=0), np.ptp(surface.vertices, axis=0)

@@ -19,7 +19,7 @@ from ..files.digests import digest_of_file, digest_of_input
 from ..files.installed import model_file
 from ..files.locking import Busy
 from ..files.models import load_model
-from ..files.names import FilePath, stem_of
+from ..files.names import FilePath, stem_of, suffix_of
 from ..files.points import POINT_SUFFIXES
 from ..files.surfaces import SURFACE_SUFFIXES
 from ..files.tables import read_table, write_table
@@ -57,6 +57,7 @@ def complete_folders(
     points: FilePath | None = None,
     surfaces: FilePath | None = None,
     other_sides: FilePath | None = None,
+    exclude: FilePath | None = None,
     variables: FilePath | None = None,
     like: Case | None = None,
     only: Sequence[str] | None = None,
@@ -69,6 +70,8 @@ def complete_folders(
     table = Path(output, TABLE)
     no_cases = [path for path in (variables, table if _is_our_table(table) else None) if path]
     cases, notes = _cases(like, no_cases, surface=surfaces, landmarks=landmarks, points=points, other_side=other_sides)
+    if exclude is not None:
+        cases = _with_exclusions(cases, exclude)
     if variables is not None:
         cases = _with_variables(cases, variables, loaded)
     check_folder(Path(output), max((case.outputs for case in cases.values()), key=len), only)
@@ -76,7 +79,7 @@ def complete_folders(
     if table.is_dir():
         raise InputError(f"{table}: this is a folder, and the table of the cases has this name.")
     asked = {"landmarks": landmarks, "points": points, "surface": surfaces, "variables": variables}
-    asked["other_side"] = other_sides
+    asked |= {"other_side": other_sides, "exclude": exclude}
     try:
         with sole_writer(Path(output), wait=False):
             rows, skipped = _rows(model, cases, Path(output), only, progress)
@@ -163,6 +166,23 @@ def _files(place: FilePath, kind: str) -> list[PointFile]:
     return files
 
 
+def _with_exclusions(cases: dict[str, Case], folder: FilePath) -> dict[str, Case]:
+    """Segments and curves may be mixed. A file that is of no case would go unused, so it is refused."""
+    if not os.path.isdir(folder):
+        raise InputError(
+            f"{folder}: this is no folder; give one with a file for each patient who has something marked."
+        )
+    paths = [path for path in sorted(Path(folder).iterdir()) if suffix_of(path) in (*SURFACE_SUFFIXES, *POINT_SUFFIXES)]
+    names, marked = {name.casefold(): name for name in cases}, dict(cases)
+    for path in (path for path in paths if not path.name.startswith(".")):
+        if (name := names.get(stem_of(path).casefold())) is None:
+            raise InputError(f"{path}: there is no patient of this name.")
+        if marked[name].exclude:
+            raise InputError(f"{path}: {marked[name].exclude} is of the same case; keep just one.")
+        marked[name] = replace(cases[name], exclude=path)
+    return {name: case if case.exclude else replace(case, exclude_segment=None) for name, case in marked.items()}
+
+
 def _with_variables(cases: dict[str, Case], path: FilePath, model: ShapeModel) -> dict[str, Case]:
     """Columns that are not variables of the model, such as remarks, are passed over."""
     table = read_table(path)
@@ -219,6 +239,9 @@ def _row(summary: dict[str, Any]) -> Row:
     row["largest SD, mm"] = summary["normal_sd_mm"]["largest"]
     for kind, own in summary["residuals"].items():
         row |= {f"{kind} RMS, mm": own["rms_mm"], f"{kind} set aside": own["stray"]}
+    for title, key in (("missing, mm³", "missing_volume_mm3"), ("excess, mm³", "excess_volume_mm3")):
+        if own := summary.get(key):
+            row |= {title: own["value"], f"{title}, from": own["low"], f"{title}, to": own["high"]}
     for own in summary.get("measurements", ()):
         title = f"{own['name']}, {own['unit']}"
         row |= {title: own["value"], f"{title}, from": own["low"], f"{title}, to": own["high"]}

@@ -24,6 +24,8 @@ from .answering import scene_settings, with_answers
 from .outcome import Outcome
 from .output_folder import USUAL_FILES, OutputFolder, Writer
 
+_OF_A_DEFECT = ("exclude", "exclude_segment", "clearance", "least_thickness")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
@@ -43,12 +45,16 @@ class Case:
     side: str | None = None
     in_place: bool = False
     classic: bool = False
+    exclude: FilePath | None = None
+    exclude_segment: str | None = None
+    clearance: float | None = None
+    least_thickness: float | None = None
     questions: Questions = field(default_factory=Questions)
 
     @property
     def files(self) -> dict[str, str]:
         named = {"surface": self.surface, "landmarks": self.landmarks, "points": self.points}
-        named["other_side"] = self.other_side
+        named |= {"other_side": self.other_side, "exclude": self.exclude}
         return {kind: os.fspath(path) for kind, path in named.items() if path is not None}
 
     @property
@@ -60,7 +66,7 @@ class Case:
     @property
     def settings(self) -> dict[str, object]:
         names = ("specimen", "landmark_sd", "point_sd", "segment", "on", "side", "in_place", "classic")
-        chosen = {name: getattr(self, name) for name in (*names, "other_side_segment")}
+        chosen = {name: getattr(self, name) for name in (*names, "other_side_segment", *_OF_A_DEFECT[1:])}
         return {"variables": dict(self.variables), **chosen, **asdict(self.questions)}
 
     @property
@@ -144,6 +150,8 @@ def _check_options(case: Case) -> None:
         raise InputError("--on says where points or a surface lie, and neither is given.")
     if case.segment and case.surface is None:
         raise InputError("--segment chooses from the surface's file, and no surface is given.")
+    if (case.surface is None or case.on) and (given := [n for n in _OF_A_DEFECT if getattr(case, n) is not None]):
+        raise InputError(f"--{given[0].replace('_', '-')} needs a --surface of the model's whole object, without --on.")
 
 
 def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outcome, Mapping[str, Writer]]:
@@ -152,15 +160,19 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
     if case.surface is not None:
         from ..fragments.completion import complete_surface
         from ..fragments.neighbours import complete_from_structure
+        from ..fragments.solids import Printing
         from .fragment import fragment_outcome
+        from .marks import read_exclusion
 
         surface = read_surface(case.surface, segment=case.segment)
         options: dict[str, Any] = {"sd": case.point_sd, "mirror": mirror, "source": os.fspath(case.surface)}
         if not case.on:
+            printing = Printing(case.clearance or 0.0, case.least_thickness)
+            options |= read_exclusion(case.exclude, case.exclude_segment, case.surface)
             completion = complete_surface(
                 model, surface, *evidence, in_place=case.in_place, classic=case.classic, progress=progress, **options
             )
-            return fragment_outcome(completion, case.name)
+            return fragment_outcome(completion, case.name, printing)
         if case.classic:
             raise InputError("the classic posterior cannot predict one structure from another.")
         posterior = complete_from_structure(model, case.on, surface, *evidence, **options)

@@ -2,55 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from pathlib import Path
 
 from ..files.surfaces import write_surface
 from ..fragments.comparison import point_arrays
 from ..fragments.completion import Completion
-from ..fragments.repair import missing_piece, repaired_surface
-from ..geometry.surface import Surface
+from ..fragments.repair import repaired_surface
+from ..fragments.solids import Printing
 from ..measuring.laying import completed_shape
-from .outcome import Outcome
+from .outcome import LazySurfaces, Outcome
 from .output_folder import Writer
+from .solids import SOLID_FILES, solid_segments, solid_writers, solids_of
 
-FRAGMENT_FILES = ("repaired.stl", "missing.stl")
-
-
-class _LazySurfaces(Mapping[str, Surface]):
-    """Surfaces that are made only if an output needs them. One that turns out as None is not there."""
-
-    def __init__(self, makers: Mapping[str, Callable[[], Surface | None]]) -> None:
-        self._makers = makers
-
-    def __getitem__(self, name: str) -> Surface:
-        if (surface := self._makers[name]()) is None:
-            raise KeyError(name)
-        return surface
-
-    def __iter__(self) -> Iterator[str]:
-        return (name for name, make in self._makers.items() if make() is not None)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
+FRAGMENT_FILES = ("repaired.stl", *SOLID_FILES)
 
 
-def fragment_outcome(completion: Completion, name: str) -> tuple[Outcome, dict[str, Writer]]:
-    """The outcome, and the writers of FRAGMENT_FILES. With nothing missing, missing.stl holds no triangle."""
-    repaired = cache(lambda: repaired_surface(completion))
-    missing = cache(lambda: missing_piece(completion, repaired()))
+def fragment_outcome(
+    completion: Completion, name: str, printing: Printing | None = None
+) -> tuple[Outcome, dict[str, Writer]]:
+    """The outcome, and the writers of FRAGMENT_FILES."""
+    repaired, solids = cache(lambda: repaired_surface(completion)), solids_of(completion.difference, printing)
 
     def sections() -> list[str]:
-        from ..report.fragment import fragment_section
+        from ..report.fragment import fragment_sections
 
-        return [fragment_section(completion, missing())]
-
-    def write_repaired(path: Path) -> None:
-        write_surface(path, repaired())
-
-    def write_missing(path: Path) -> None:
-        write_surface(path, missing() or Surface([], []))
+        return fragment_sections(completion, solids())
 
     posterior, predicted = completion.posterior, completion.predicted
     surface = {
@@ -62,11 +38,10 @@ def fragment_outcome(completion: Completion, name: str) -> tuple[Outcome, dict[s
         f"Completed shape of {name}",
         posterior,
         point_arrays(posterior, completion.heights, predicted),
-        _LazySurfaces(
-            {"Given surface": lambda: completion.given, "Repaired surface": repaired, "Missing piece": missing}
-        ),
-        {"surface": surface},
+        LazySurfaces({"Given surface": lambda: completion.given, "Repaired surface": repaired}),
+        {"surface": surface, **completion.difference.summary},
         sections,
         measured_shapes=[completed_shape(completion)],
+        solids=solid_segments(solids),
     )
-    return outcome, dict(zip(FRAGMENT_FILES, (write_repaired, write_missing), strict=True))
+    return outcome, {FRAGMENT_FILES[0]: lambda path: write_surface(path, repaired()), **solid_writers(solids)}

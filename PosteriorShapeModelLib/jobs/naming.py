@@ -24,7 +24,7 @@ from ..planning.regions import carried_over
 from ..progress import Progress, silent
 from .build import check_writable
 from .complete import read_landmarks
-from .plan import read_region
+from .marks import read_mark
 
 
 def name_files(
@@ -47,7 +47,7 @@ def name_files(
     check_outputs([output], [model_file(model), landmarks, measurements, on, *regions.values()])
     check_writable(Path(output))
     named, picks = load_model(model), read_landmarks(landmarks) if landmarks else None
-    marked_out = {name: read_region(path) for name, path in regions.items()}
+    marked_out = {name: read_mark(path, None, "a file of one segment") for name, path in regions.items()}
     definitions = read_measurements(measurements) if measurements else {}
 
     surface = read_surface(on, segment=segment) if on else named.mean

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,24 @@ from .output_folder import USUAL_FILES, Writer
 from .summaries import posterior_summary
 
 
+class LazySurfaces(Mapping[str, Surface]):
+    """Surfaces that are made only if an output needs them. One that turns out as None is not there."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], Surface | None]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: str) -> Surface:
+        if (surface := self._makers[name]()) is None:
+            raise KeyError(name)
+        return surface
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, make in self._makers.items() if make() is not None)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """point_arrays: for mean.vtp and the scene, besides NormalSD.
@@ -31,6 +49,7 @@ class Outcome:
     scene_settings: fields of the Slicer module's logic, as "part.field", for scene.mrb.
     sections: makes the report's own sections, which stand before those of any posterior.
     measured_shapes: the mean as laid on the patient's surface, if one is given.
+    solids: by name, closed surfaces for the scene to hold as segments.
     """
 
     title: str
@@ -41,6 +60,7 @@ class Outcome:
     sections: Callable[[], Sequence[str]] = tuple
     scene_settings: Mapping[str, Any] = field(default_factory=dict)
     measured_shapes: Sequence[MeasuredShape] = ()
+    solids: Mapping[str, Surface] = field(default_factory=dict)
 
     @property
     def writers(self) -> dict[str, Writer]:
@@ -75,7 +95,12 @@ class Outcome:
         from PosteriorShapeModelSlicer.scene_file import write_scene  # the module's own node code
 
         write_scene(
-            path, self.posterior, point_arrays=self.point_arrays, surfaces=self.surfaces, settings=self.scene_settings
+            path,
+            self.posterior,
+            point_arrays=self.point_arrays,
+            surfaces=self.surfaces,
+            solids=self.solids,
+            settings=self.scene_settings,
         )
 
 

@@ -26,6 +26,7 @@ USUAL_FILES = ("mean.vtp", "posterior.h5", "summary.json", "report.html", "scene
 _OF_SOME_JOBS = (
     "repaired.stl",
     "missing.stl",
+    "excess.stl",
     "planned.stl",
     "label.nrrd",
     "reduced.stl",

@@ -8,23 +8,19 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.interpolate import CubicSpline
-
 from ..deformity.deformity import Deformity
 from ..errors import InputError, blaming
 from ..files.images import read_volume
 from ..files.models import load_model
 from ..files.names import FilePath, stem_of, suffix_of
-from ..files.points import POINT_SUFFIXES, read_points
+from ..files.points import POINT_SUFFIXES
 from ..files.surfaces import SURFACE_SUFFIXES, read_surface, write_surface
 from ..fragments.amounts import Amount
 from ..fragments.comparison import Heights, point_arrays
 from ..fragments.difference import Difference
-from ..fragments.solids import Bone
-from ..geometry.arrays import Floats, norm_rows
+from ..fragments.solids import Bone, Printing
+from ..geometry.arrays import Floats
 from ..geometry.cutting import closed
-from ..geometry.surface import Surface
 from ..geometry.volume import Volume
 from ..measuring.laying import planned_shapes
 from ..measuring.questions import Answers, Questions
@@ -37,11 +33,12 @@ from ..progress import Progress, silent
 from .answering import with_answers
 from .complete import mirror_for, read_landmarks, read_other_side
 from .correction import CORRECTION_FILES, correction_writers, with_correction
-from .outcome import Outcome
+from .marks import read_exclusion, read_mark
+from .outcome import LazySurfaces, Outcome
 from .output_folder import USUAL_FILES, OutputFolder
+from .solids import SOLID_FILES, Solids, solid_segments, solid_writers, solids_of
 
-PLAN_FILES = (*USUAL_FILES, *CORRECTION_FILES, "planned.stl")
-_STEPS_BETWEEN_CONTROL_POINTS = 10
+PLAN_FILES = (*USUAL_FILES, *CORRECTION_FILES, *SOLID_FILES, "planned.stl")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +59,10 @@ class PlanCase:
     point_sd: float | None = None
     side: str | None = None
     wedge: str | None = None
+    exclude: FilePath | None = None
+    exclude_segment: str | None = None
+    clearance: float | None = None
+    least_thickness: float | None = None
 
     @property
     def files(self) -> dict[str, str]:
@@ -70,6 +71,7 @@ class PlanCase:
             "landmarks": self.landmarks,
             "image": self.image,
             "other_side": self.other_side,
+            "exclude": self.exclude,
         }
         if self.region is not None and suffix_of(self.region) in (*POINT_SUFFIXES, *SURFACE_SUFFIXES):
             named["region"] = self.region
@@ -87,7 +89,7 @@ def planned_into(
 ) -> tuple[Plan, Answers]:
     settings = {name: value for name, value in asdict(case).items() if name not in case.files}
     output = OutputFolder.checked(folder, PLAN_FILES, only, [model, *case.files.values()], settings)
-    loaded = load_model(model)
+    printing, loaded = Printing(case.clearance or 0.0, case.least_thickness), load_model(model)
     with blaming(model):
         loaded = loaded if case.crop is None else loaded.marginal(case.crop)
         mirror = mirror_for(loaded, case.side)
@@ -108,9 +110,11 @@ def planned_into(
         source=case.files["surface"],
         region_source=case.files.get("region", ""),
         progress=progress,
+        **read_exclusion(case.exclude, case.exclude_segment, case.surface),
     )
+    solids = solids_of(plan.difference, printing)
     answers = Questions().put_to(plan.posterior, planned_shapes(plan))
-    outcome = with_answers(plan_outcome(plan, stem_of(case.surface), image), answers)
+    outcome = with_answers(plan_outcome(plan, stem_of(case.surface), image, solids), answers)
     outcome = with_correction(outcome, plan.deformity)
     asked = {"inputs": {"model": os.fspath(model), **case.files}, "settings": settings}
     outcome = replace(outcome, summary={**asked, **outcome.summary})
@@ -118,20 +122,42 @@ def planned_into(
     def write_planned(path: Path) -> None:
         write_surface(path, plan.planned_surface)
 
-    output.write({**outcome.writers, **correction_writers(plan.deformity), PLAN_FILES[-1]: write_planned})
+    output.write(
+        {
+            **outcome.writers,
+            **correction_writers(plan.deformity),
+            **solid_writers(solids),
+            PLAN_FILES[-1]: write_planned,
+        }
+    )
     return plan, answers
 
 
-def plan_outcome(plan: Plan, name: str, image: Volume | None = None) -> Outcome:
+def plan_outcome(plan: Plan, name: str, image: Volume | None = None, solids: Solids | None = None) -> Outcome:
+    made = solids or solids_of(plan.difference, None)
+
     def sections() -> list[str]:
         from ..report.plan import plan_sections
 
-        return plan_sections(plan, image)
+        return plan_sections(plan, made(), image)
 
-    arrays, surfaces, summary = plan_arrays(plan), {"Patient's surface": plan.patient}, plan_summary(plan)
+    arrays, summary = plan_arrays(plan), plan_summary(plan)
+    surfaces = LazySurfaces(
+        {
+            "Patient's surface": lambda: plan.patient,
+            "Planned surface": lambda: plan.planned_surface if plan.region.any() else None,
+        }
+    )
     shown = {"planning.summary": summary, "result.colouring": "Distance"}
     return Outcome(
-        f"Healthy shape of {name}", plan.posterior, arrays, surfaces, summary, sections, scene_settings=shown
+        f"Healthy shape of {name}",
+        plan.posterior,
+        arrays,
+        surfaces,
+        summary,
+        sections,
+        shown,
+        solids=solid_segments(made),
     )
 
 
@@ -177,26 +203,4 @@ def _region(model: ShapeModel, case: PlanCase) -> Region | None:
         if case.region_segment is not None:
             raise InputError("a region's segment needs the segmentation that holds it, as the region.")
         return None if case.region is None else model.vertices_of(os.fspath(case.region))
-    try:
-        return read_region(case.files["region"], case.region_segment)
-    except InputError as error:
-        raise InputError(str(error).replace("`segment` (--segment)", "--region-segment")) from error
-
-
-def read_region(path: FilePath, segment: str | None = None) -> Floats | Surface:
-    """A closed curve's points, or the surface of a mesh or a segment."""
-    if suffix_of(path) not in POINT_SUFFIXES:
-        return read_surface(path, segment=segment)
-    with blaming(path):
-        return _curve_through(read_points(path).points)
-
-
-def _curve_through(points: Floats) -> Floats:
-    """A file holds only the control points of the spline that Slicer draws."""
-    points = points[norm_rows(points - np.roll(points, 1, axis=0)) > 0]
-    if len(points) < 3:
-        raise InputError("a closed curve needs at least three different points.")
-    ring = np.vstack([points, points[:1]])
-    along = np.append(0, np.cumsum(norm_rows(np.diff(ring, axis=0))))
-    stops = np.linspace(0, along[-1], _STEPS_BETWEEN_CONTROL_POINTS * len(points), endpoint=False)
-    return CubicSpline(along, ring, bc_type="periodic")(stops)
+    return read_mark(case.files["region"], case.region_segment, "--region-segment")

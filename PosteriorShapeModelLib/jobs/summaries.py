@@ -1,5 +1,6 @@
 """Models and posteriors as plain values, for summary.json and `psm info`."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -91,3 +92,15 @@ def _residual_summary(own: Residuals) -> dict[str, Any]:
             for name, distance, stray in zip(names, own.distances_mm, own.stray, strict=True)
         ]
     return summary
+
+
+def volumes_in_words(summary: Mapping[str, Any]) -> list[str]:
+    """A sentence for each of the volumes of summary.json that is not zero."""
+    volumes = (
+        (words, summary.get(f"{key}_volume_mm3")) for words, key in (("Missing", "missing"), ("Too much", "excess"))
+    )
+    return [
+        f"{words}: {own['value'] / 1000:.3g} cm³ (95 % interval {own['low'] / 1000:.3g} to {own['high'] / 1000:.3g})."
+        for words, own in volumes
+        if own and own["value"]
+    ]

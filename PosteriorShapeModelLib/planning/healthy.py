@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ..deformity.deformity import Deformity
 from ..deformity.examination import examine
@@ -20,6 +21,7 @@ from ..fitting.intervals import inflation_of
 from ..fitting.pipeline import conclude
 from ..fitting.search import refitted
 from ..fitting.solver import Solution
+from ..fitting.with_other_side import narrowed_fit
 from ..fragments.amounts import Amount
 from ..fragments.comparison import Heights, distance_sd, heights_over, reach_of
 from ..fragments.completion import Completion, complete_surface, without_evidence
@@ -27,6 +29,8 @@ from ..fragments.difference import Difference
 from ..fragments.gaps import Gaps
 from ..fragments.marks import Mark
 from ..fragments.native import GROWTH, SOCKET_NOT_NATIVE
+from ..fragments.own_half import with_own_half
+from ..fragments.solids import Printing
 from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, Mask
 from ..geometry.connectivity import adjacency, patches
@@ -96,6 +100,10 @@ class Plan:
         """The SD in mm of a healthy bone's distance: the prediction's and the surface's own."""
         return distance_sd(self.posterior)
 
+    def solids(self, printing: Printing | None = None) -> tuple[Surface | None, Surface | None]:
+        """What to add and what to remove in the region, closed; None for one that is nowhere thick enough."""
+        return self.difference.solids(printing)
+
     @cached_property
     def planned_surface(self) -> Surface:
         """The patient's own surface as it was given, but for the region, where it passes into the healthy shape."""
@@ -159,9 +167,13 @@ def plan_surface(
     else:
         with blaming(region_source or source):
             choice, heights, marked, finding = patient.judged(region)
+    if is_new := choice.best is not whole.choice.best:
+        choice, heights = patient.with_own_half(choice, heights, marked)
     try:
-        findings = [*whole.posterior.fit.findings, *_findings(choice.best.shape.surface, heights, marked, patient)]
-        is_new = choice.best is not whole.choice.best
+        findings = [
+            *(own for own in whole.posterior.fit.findings if own.code != "own-half"),
+            *_findings(choice.best.shape.surface, heights, marked, patient),
+        ]
         posterior = examined.noted_on(Posterior.of(conclude(choice, findings)) if is_new else whole.posterior)
     except Misfit as error:
         with blaming(source):
@@ -170,6 +182,8 @@ def plan_surface(
             ) from error
     difference = patient.difference(posterior, heights, marked, is_new)
     more, less = (difference.to_remove, difference.to_add) if marked.any() else (Amount(), Amount())
+    # A normal may cross a deep defect slantwise, and the map must not say more than the amounts do.
+    heights = replace(heights, mm=np.where(marked, heights.mm.clip(-less.depth_mm, more.depth_mm), heights.mm))
     progress("Planning", 1, 1)
     surfaces, damaged = (
         (patient.outside, more, less, difference, whole.scan.surface),
@@ -232,6 +246,14 @@ class _Patient:
         is_seen = (marked & heights.measured).sum() >= _FEWEST_HEALTHY_POINTS or not self.defects.any()
         return choice, heights, marked, _examined(choice.best, heights, marked if is_seen else None)
 
+    def with_own_half(
+        self, choice: Choice[Solution], heights: Heights, region: Mask
+    ) -> tuple[Choice[Solution], Heights]:
+        scan, mean = self._whole.scan, choice.best.shape.surface
+        inside = region[cKDTree(mean.vertices + heights.mm[:, None] * mean.normals).query(scan.points)[1]]
+        mirrored = with_own_half(choice, scan, self._whole.on_bone & ~inside)
+        return mirrored, heights if mirrored is choice else self.heights(mirrored.best.conditional, region)
+
     def difference(self, posterior: Posterior, heights: Heights, region: Mask, is_new: bool) -> Difference:
         """If the completion has found all there is, this is the completion's own, and the amounts are the same."""
         own, unseen = self._whole.difference, ~heights.measured & ~self.defects & ~self._callus
@@ -263,7 +285,10 @@ class _Patient:
             raise InputError("the region leaves too little of the surface to predict it from; make it smaller.")
         points = mean.vertices[chosen] + heights.mm[chosen, None] * mean.normals[chosen]
         healthy = SurfacePoints(points, self._sd, normals=mean.normals[chosen])
-        choice = refitted(choice, choice.best.problem.given(*self._evidence, healthy))
+        if (problem := choice.best.problem).other_side and problem.other_side.is_own_half:  # that saw the disease
+            problem = problem.without_other_side()
+            choice = replace(choice, best=narrowed_fit(choice.best, problem))
+        choice = refitted(choice, problem.given(*self._evidence, healthy))
         return choice, self.heights(choice.best.conditional, region)
 
 

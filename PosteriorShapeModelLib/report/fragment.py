@@ -1,4 +1,4 @@
-"""The report's section on a given surface: what was taken as bone, and what was added to it."""
+"""The report's sections on a given surface: what was taken as bone, and what was added to it."""
 
 import numpy as np
 
@@ -7,43 +7,56 @@ from ..fragments.completion import Completion
 from ..geometry.arrays import Floats
 from ..geometry.surface import Surface
 from . import html
+from .difference import amounts_table, difference_section
+from .directions import Directions
 from .figures import Scale
-from .pictures import Tile, all_round, picture
-from .rendering import ACCENT, GIVEN, PREDICTED, Layer
-from .views import standard_views
+from .pictures import Tile, picture
+from .rendering import ACCENT, GIVEN, Layer
 
 DISTANCE_LABEL = "Patient's surface outside the result (mm)"
 _UNMEASURED = (0.42, 0.45, 0.48)
+_NOT_NATIVE = "#f08c00"
 
 
 def distance_colours(scale: Scale, heights: Heights) -> Floats:
     return np.where(heights.measured[:, None], scale.colours(heights.mm), _UNMEASURED)
 
 
-def fragment_section(completion: Completion, missing: Surface | None) -> str:
-    mean, heights, scan = completion.posterior.mean, completion.heights, completion.scan
-    layers = [Layer(completion.given, GIVEN)]
-    if not completion.on_bone.all():
-        layers.append(Layer(scan.part(~completion.on_bone), ACCENT))
-    views = standard_views(mean)[:2]
-    added = [Layer(missing, PREDICTED)] if missing else []
-    panels = [Tile(layers, view, "Given", around=mean.vertices) for view in views]
-    panels += [Tile([*layers, *added], view, "Completed", around=mean.vertices) for view in views]
-    scale = Scale.of(heights.mm[heights.measured], DISTANCE_LABEL, signed=True)
-    distances = all_round([Layer(mean, distance_colours(scale, heights))], scale=scale)
+def fragment_sections(completion: Completion, solids: tuple[Surface | None, Surface | None]) -> list[str]:
+    difference = completion.difference
+    volume = difference.to_add.volume_mm3
     headline = {
         "Given": f"{completion.given_share:.0%} of the shape",
         "Left out of the scan": f"{completion.left_out:.0%}",
-        "Missing piece": f"{missing.volume / 1000:.3g} cm³" if missing else "none",
+        "Missing piece": f"{volume / 1000:.3g} cm³" if volume else "none",
         "Pose and side": "in doubt" if completion.ambiguous else "found",
     }
+    first = html.section("Answers", html.facts(headline), amounts_table(difference.to_add, difference.to_remove))
+    pictures = difference_section(difference, completion.scan.surface, solids, difference.healthy)
+    return [html.Html(first + pictures), _given_section(completion)]
+
+
+def _given_section(completion: Completion) -> str:
+    mean, heights, scan = completion.posterior.mean, completion.heights, completion.scan
+    others = ((~completion.on_bone & ~completion.lost, ACCENT), (completion.lost, _NOT_NATIVE))
+    layers = [Layer(completion.given, GIVEN), *(Layer(scan.part(own), colour) for own, colour in others if own.any())]
+    directions = Directions.of(completion.posterior)
+    scale = Scale.of(heights.mm[heights.measured], DISTANCE_LABEL, signed=True)
+
+    def all_round(shown: list[Layer], scale: Scale | None = None) -> bytes:
+        tiles = [Tile(shown, view, directions.name(view)) for view in directions.all_round(mean)]
+        return picture(tiles, scale=scale, row_height=420)
+
     return html.section(
         "The given surface",
-        html.facts(headline),
         html.figure(
-            picture(panels),
-            "Green was taken as bone. Blue was left out: cut and fracture faces, inner walls and loose pieces. "
-            "Red is the missing piece.",
+            all_round(layers),
+            "Green was taken as native bone. Blue was left out: cut and fracture faces, inner walls and loose pieces."
+            + " Orange is not native bone." * bool(completion.lost.any())
+            + directions.caveat,
         ),
-        html.figure(distances, "How the result fits the given part. The dark part is predicted."),
+        html.figure(
+            all_round([Layer(mean, distance_colours(scale, heights))], scale),
+            "How the result fits the given part. The dark part is predicted.",
+        ),
     )

@@ -10,8 +10,9 @@ from ..geometry.thinning import spread_subset
 from ..model.shape_model import Posterior, ShapeModel
 from ..thresholds import SDS_95
 from . import html
+from .directions import Directions
 from .figures import Scale
-from .pictures import Tile, all_round, picture
+from .pictures import Tile, picture
 from .rendering import PREDICTED, Layer, balls
 from .views import standard_views
 
@@ -59,7 +60,10 @@ def _shape_section(posterior: Posterior) -> str:
     labels = (
         dict(zip(landmarks.names, landmarks.points, strict=True)) if landmarks and len(landmarks.names) < 30 else {}
     )
-    drawn = all_round([Layer(mean, scale.colours(sd)), *_point_layers(posterior)], scale=scale, labels=labels)
+    layers, directions = [Layer(mean, scale.colours(sd)), *_point_layers(posterior)], Directions.of(posterior)
+    drawn = picture(
+        [Tile(layers, view, directions.name(view), labels) for view in directions.all_round(mean)], scale=scale
+    )
     meaning = (
         "The true surface is expected within 1.96 standard deviations of this one at 95 % of its places, "
         "for bones like those the model was built from."
@@ -73,7 +77,9 @@ def _shape_section(posterior: Posterior) -> str:
         "Calibrated": posterior.calibrated,
     }
     caption = "The most likely shape, coloured by its uncertainty. Given points are orange, and red if set aside."
-    return html.section("The whole shape", html.facts(headline), html.figure(drawn, caption), meaning)
+    return html.section(
+        "The whole shape", html.facts(headline), html.figure(drawn, caption + directions.caveat), meaning
+    )
 
 
 def _evidence_section(posterior: Posterior) -> str:

@@ -5,14 +5,26 @@ python Testing/Benchmarks/sockets.py [worn] [healthy] [--tuning]
 The settings were chosen on the first five people, which --tuning runs. The figures are of the others.
 """
 
+import sys
+import time
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
-from common import DATA, bones, kept
+from common import DATA, bones, kept, print_table
 from scipy.spatial import cKDTree
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.fragments.native import SOCKET_NOT_NATIVE
+from PosteriorShapeModelLib.geometry.connectivity import topology
+from PosteriorShapeModelLib.geometry.fields import grid_around, inside_of
+from PosteriorShapeModelLib.measuring.laying import completed_shape
+from PosteriorShapeModelLib.measuring.measurements import measure
+from PosteriorShapeModelLib.thresholds import SDS_50, SDS_95
+from PosteriorShapeModelLib.training.scoring import Misses, coverage
+from PosteriorShapeModelLib.training.sides import with_side_difference
 from support.fragments import UP, Slab
 
 TUNED_ON = 10  # hips
@@ -81,4 +93,121 @@ class Hip:
 
 @cache
 def model_without(person):
-    return bones("hip-vsd").model_without(2 * person)
+    """With the differences of the other people's sides, and the lunate surface where most of them have it."""
+    data = bones("hip-vsd")
+    others = data.others(2 * person)
+    pairs = [(row, row + 1) for row in range(0, len(others), 2)]
+    votes = np.mean([kept(f"worn-sockets/lunate-{i}", lambda i=i: Hip(i).lunate_vertices) for i in others], axis=0)
+    return with_side_difference(data.model_without(2 * person), pairs).with_region("lunate", votes > 0.5)
+
+
+def other_side(index):
+    return psm.OtherSide(Hip(index ^ 1).scan.transformed(psm.Rigid.mirror()))
+
+
+def hips():
+    return range(TUNED_ON) if "--tuning" in sys.argv else range(TUNED_ON, len(bones("hip-vsd")))
+
+
+def misses_on_lost_surface(result, normal_sd, hip, worn):
+    """Both ways, between the parts of the result and of the intact bone that lie over a millimetre off the worn one."""
+    points = hip.scan.positions_at(hip.scan.random_places(20_000, np.random.default_rng(0)))
+    points = points[worn.closest(points, 2).distances > 1]
+    near = np.flatnonzero(cKDTree(points).query(result.vertices)[0] < 6)
+    return Misses.of(result, normal_sd, near[worn.signed_distances(result.vertices[near]) > 1], hip.scan, points)
+
+
+def worn():
+    """Each hip is worn once upwards and once inwards, by depths that take turns."""
+    cases = defaultdict(lambda: defaultdict(list))
+    for index, (turn, direction) in product(hips(), enumerate(DIRECTIONS)):
+        hip, model, depth_mm = Hip(index), model_without(index // 2), DEPTHS_MM[(index + 2 * turn) % len(DEPTHS_MM)]
+        (bone, volume), centre = hip.worn(direction, depth_mm), sphere_through(hip.lunate)[0]
+        for title, evidence in (("with the other side", [other_side(index)]), ("the model alone", [])):
+            start, own = time.process_time(), cases[title]
+            completion = psm.complete_surface(model, bone, *evidence)
+            fitted, amount, piece = time.process_time(), completion.difference.to_add, completion.solids()[0]
+            own["seconds"].append((fitted - start, time.process_time() - start))
+            posterior, healthy = completion.posterior, completion.difference.healthy
+            sds = posterior.mean.closest(healthy.vertices, 1).places.interpolate(posterior.normal_sd)
+            own["misses"].append(misses_on_lost_surface(healthy, sds, hip, bone))
+            *_, x, y, z, miss = measure(posterior, ("sphere", "lunate"), completed_shape(completion))
+            own["centre"].append(np.linalg.norm(centre - (x.value, y.value, z.value)))
+            own["centre held"].append(own["centre"][-1] <= miss.high)
+            own["found"].append(bool(piece) and piece.volume > volume / 3)
+            own["volume"].append(amount.volume_mm3 / volume - 1)
+            own["volume held"].append(abs(amount.volume_mm3 - volume) <= amount.volume_interval_mm3)
+            own["interval"].append(amount.volume_interval_mm3 / volume)
+            if piece:
+                own["pieces"].append(topology(piece)[0])
+                own["closed"].append(bool((piece.edge_uses == 2).all()))
+                own["entering"].append(depth_inside(bone, piece))
+            if evidence and (mirror := completion.difference.plain_mirror):
+                peer = cases["the plain mirror"]
+                peer["misses"].append(misses_on_lost_surface(mirror, np.zeros(len(mirror.vertices)), hip, bone))
+                lunate = mirror.closest(posterior.mean.vertices[model.regions["lunate"]]).points
+                peer["centre"].append(np.linalg.norm(centre - sphere_through(lunate)[0]))
+            figures = (own["misses"][-1].error_mm, own["centre"][-1], own["volume"][-1], own["interval"][-1])
+            codes = [finding.code for finding in posterior.fit.findings]
+            print(index, direction, depth_mm, title, np.round(figures, 2), codes, file=sys.stderr)
+    print_worn(cases)
+
+
+def depth_inside(bone, solid):
+    """The deepest of 3,000 points of the solid. Voxels tell the side, since a normal may not at a knife edge."""
+    points = solid.positions_at(solid.random_places(3000, np.random.default_rng(0)))
+    depths, grid = -bone.signed_distances(points), grid_around(points, 0.3, 1.0, 3e7)
+    if depths.max() > 0.2:
+        at = tuple(np.round(grid.to_index(points)).astype(int).T)
+        depths[(depths > 0.2) & ~inside_of(bone, grid)[at]] = 0
+    return depths.max()
+
+
+def print_worn(cases):
+    def spread(values, digits=2):
+        return f"{np.mean(values):.{digits}f} ({np.max(values):.{digits}f})" if len(values) else ""
+
+    def count(values):
+        return f"{sum(values)} of {len(values)}" if values else ""
+
+    measures = {
+        "error on the lost surface, mm (worst)": lambda own: spread([each.error_mm for each in own["misses"]]),
+        "within 1.96 and 0.674 SD": lambda own: ", ".join(
+            f"{coverage(own['misses'], sds):.2f}" for sds in (SDS_95, SDS_50) if own["found"]
+        ),
+        "centre, mm (worst)": lambda own: spread(own["centre"]),
+        "centre inside its interval": lambda own: count(own["centre held"]),
+        "defects found": lambda own: count(own["found"]),
+        "volume error, % (worst)": lambda own: spread(100 * np.abs(own["volume"]), 1),
+        "volume inside its interval": lambda own: count(own["volume held"]),
+        "that interval, % each way (widest)": lambda own: spread(100 * np.array(own["interval"]), 0),
+        "solid closed": lambda own: count(own["closed"]),
+        "solid in one piece": lambda own: count([pieces == 1 for pieces in own["pieces"]]),
+        "solid enters the bone by, mm (worst)": lambda own: spread(own["entering"]),
+        "CPU s of the fit (worst)": lambda own: spread([fit for fit, _ in own["seconds"]], 1),
+        "CPU s with amounts and solid (worst)": lambda own: spread([whole for _, whole in own["seconds"]], 1),
+    }
+    print_table(["", *cases], [[title, *map(measured, cases.values())] for title, measured in measures.items()])
+
+
+def healthy():
+    """Nothing should be missing from these."""
+    rows = []
+    for title, has_other_side in (("with the other side", True), ("the model alone", False)):
+        results = []
+        for index in hips():
+            evidence = [other_side(index)] * has_other_side
+            completion = psm.complete_surface(model_without(index // 2), Hip(index).scan, *evidence)
+            amounts = completion.difference.to_add, completion.difference.to_remove
+            is_worn = bool(SOCKET_NOT_NATIVE.among(completion.posterior.fit.findings))
+            results.append((is_worn, *(amount.volume_mm3 / 1000 for amount in amounts)))
+        is_worn, *volumes = np.transpose(results)
+        cells = [f"{(own > 0).sum()} ({own.max():.1f})" for own in volumes]
+        rows.append([title, len(results), int(is_worn.sum()), *cells])
+    print_table(["", "hips", "socket called worn", "something to add (most, cm³)", "to remove"], rows)
+
+
+if __name__ == "__main__":
+    PARTS = {part.__name__: part for part in (worn, healthy)}
+    for chosen in [word for word in sys.argv[1:] if word != "--tuning"] or PARTS:
+        PARTS[chosen]()

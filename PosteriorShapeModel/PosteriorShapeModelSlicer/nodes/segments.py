@@ -17,6 +17,7 @@ from PosteriorShapeModelLib.geometry.volume import Volume
 
 from ..i18n import tr as _
 from ..job import done
+from .display import ACCENT, PREDICTED
 from .frame import FLIP_MATRIX, Node, flipped, modifying
 from .reading import CLOSED_SURFACE, LABELMAP, SurfaceSource, segment_names
 
@@ -38,6 +39,16 @@ def put_segments(
                 kind, data = CLOSED_SURFACE, to_polydata(shape.with_vertices(flipped(shape.vertices)))
             segments.SetSourceRepresentationName(kind)
             _add(segments, name, kind, data)
+
+
+def add_solids(scene: Node, solids: Mapping[str, Surface]) -> Node:
+    """A new segmentation of what to add, in red, and what to remove, in blue."""
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName("Solids"))
+    node.CreateDefaultDisplayNodes()
+    put_segments(node, solids)
+    for key, name in segment_names(node).items():
+        node.GetSegmentation().GetSegment(key).SetColor(*(PREDICTED if name == "To add" else ACCENT))
+    return node
 
 
 def can_be_renewed(segmentation: Node, grid: Volume) -> bool:

@@ -34,6 +34,8 @@ class _PatientsSurface(SurfaceInput):
         super()._write(part, key, value)
         if self._read(part, key) != before:
             part.logic.state.set_value(f"{part.name}.in_place", False)  # it was said of another surface
+            if before is not None:
+                part.logic.state.set_value("exclusion.marked_by", ["search"])
 
 
 class Fragment(Part):
@@ -48,11 +50,20 @@ class Fragment(Part):
     _fitted: tuple[ShapeModel, tuple[object, ...]] | None = None
     _completion: Completion | None = None
 
-    def complete(self, surface: Any = None) -> Completion:
-        """Of `surface`, or of the one chosen before, with all other evidence. It becomes the result."""
+    def complete(self, surface: Any = None, exclude: Any = None) -> Completion:
+        """Of `surface`, or of the one chosen before, with all other evidence. It becomes the result.
+
+        exclude: a closed curve, a model node or (segmentation, name) that marks what is not native bone.
+        """
+        self.choose(surface, exclude)
+        return done(self.completing())
+
+    def choose(self, surface: Any, exclude: Any) -> None:
+        """None keeps a choice."""
         if surface is not None:
             self.surface = surface
-        return done(self.completing())
+        if exclude is not None:
+            self.logic.exclusion.mark(exclude)
 
     def completing(self) -> Steps[Completion]:
         self._completion = completion = (yield from self.fitting(completed, in_place=self.in_place))[0]
@@ -66,10 +77,11 @@ class Fragment(Part):
         source, models = self._source(), self.logic.models
         if self.logic.evidence.classic:
             raise InputError(_("the panel fits a surface with the calibrated posterior; switch the classic one off."))
-        prior, stamp = models.prior, source.stamp
+        prior, stamp = models.prior, self._stamp
         if source.node is not models.example_bone:
             models.put_example_away()
         surface = yield from self._reading(source)
+        options |= yield from self.logic.exclusion.reading("exclude", _("what is not native bone"))
         evidence = yield from self.logic.gathering()
         options |= {"sd": self.logic.evidence.point_sd, "mirror": self.logic.fitting.mirror, "source": source.name}
         answer = yield from models.unchanged_by(partial(calculation, prior, surface, *evidence, **options))
@@ -77,6 +89,8 @@ class Fragment(Part):
         self._fitted = answer[1].model, stamp
         if self.logic.scene.IsNodePresent(source.node):
             self.logic.stage.add(source)
+        if self.logic.exclusion.marked_by == ["segment"]:
+            self.logic.stage.add(self.logic.exclusion.segment)
         self.logic.stage.bring_forward()
         return answer
 
@@ -85,6 +99,10 @@ class Fragment(Part):
         if self._remembered.get("surface", [None])[0] != (stamp := source.stamp):
             self._remembered["surface"] = stamp, (yield from source.reading())
         return self._remembered["surface"][1]
+
+    @property
+    def _stamp(self) -> tuple[object, ...]:
+        return self._source().stamp, self.logic.exclusion.stamp
 
     def _source(self) -> SurfaceSource:
         if self.surface is None:
@@ -114,12 +132,16 @@ class Fragment(Part):
         """The last one, while it is what the views show. A scene does not keep it."""
         return self._completion if self._completion and self._completion.posterior is self.logic.posterior else None
 
+    def in_full(self) -> Steps[Completion]:
+        """The completion, which is made again if the scene has been opened since."""
+        return self.completion or (yield from self.completing())
+
     def add_repaired(self) -> Node:
         """A new model node: the patient's own surface where it is given, and the prediction elsewhere."""
         return done(self.adding_repaired())
 
     def adding_repaired(self) -> Steps[Node]:
-        surface = yield partial(repaired, self.completion or (yield from self.completing()))
+        surface = yield partial(repaired, (yield from self.in_full()))
         return self.added("Repaired surface", surface, display.BONE)
 
     def add_missing_piece(self) -> Node:
@@ -127,7 +149,7 @@ class Fragment(Part):
         return done(self.adding_missing_piece())
 
     def adding_missing_piece(self) -> Steps[Node]:
-        if (piece := (yield partial(missing_from, self.completion or (yield from self.completing())))) is None:
+        if (piece := (yield partial(missing_from, (yield from self.in_full()), self.logic.solids.printing))) is None:
             raise InputError(_("nothing is missing from this surface."))
         return self.added("Missing piece", piece, display.PREDICTED, beside=self.surface)
 
@@ -163,13 +185,21 @@ class Fragment(Part):
         if not self._fitted or self._fitted[0] is not self.logic.model:
             return []
         try:
-            same = self._source().stamp == self._fitted[1]
+            same = self._stamp == self._fitted[1]
         except InputError:
             same = False
-        return [] if same else [_("The patient's surface has changed since this result; fit it again, or clear it.")]
+        return (
+            []
+            if same
+            else [_("The patient's surface or its mark has changed since this result; fit it again, or clear it.")]
+        )
 
     def addition(self) -> Callable[[Outcome], Outcome] | None:
-        return partial(with_fragment, completion=self.completion) if self.completion else None
+        return (
+            partial(with_fragment, completion=self.completion, printing=self.logic.solids.printing)
+            if self.completion
+            else None
+        )
 
     def forget(self) -> None:
         super().forget()

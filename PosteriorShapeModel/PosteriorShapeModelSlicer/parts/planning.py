@@ -17,10 +17,11 @@ from ..job import Steps, done
 from ..nodes import display
 from ..nodes.frame import Node
 from ..nodes.plots import put_chart
-from ..nodes.reading import curve_of, volume_of
-from ..nodes.views import looking_at, start_placing
+from ..nodes.reading import volume_of
+from ..nodes.views import looking_at
 from ..nodes.writing import put_surface
-from ..part import Input, Part, Setting, SurfaceInput
+from ..part import Input, Setting
+from .exclusion import MarkedOnPatient
 from .fragment import style_outline
 from .result import DISTANCE
 
@@ -29,31 +30,28 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.jobs.outcome import Outcome
     from PosteriorShapeModelLib.planning.healthy import Plan
 
-CURVE = "vtkMRMLMarkupsClosedCurveNode"
 _IMAGE_MARGIN_MM = 80
 _MODE_COLOURS = {3: display.ACCENT, 9: (0.62, 0.42, 0.84)}
 
 
-class Planning(Part):
+class Planning(MarkedOnPatient):
     """marked_by: ["search"], ["curve"], ["segment"], or ["model", the name of a region].
 
     image: the patient's CT or MRI, for the report's slices.
     summary: the numbers of the last plan, as in summary.json; see `current`.
     """
 
-    marked_by = Setting(["search"])
-    curve = Input(CURVE, refits=False, watched=False)
-    segment = SurfaceInput(refits=False, watched=False)
     image = Input("vtkMRMLScalarVolumeNode", refits=False, watched=False)
     mode_outlines = Setting(False)
     summary = Setting()
 
-    def plan(self, surface: Any = None, region: Any = None) -> Plan:
+    _fresh: object = None  # the posterior of the last plan that was made here, and not restored
+
+    def plan(self, surface: Any = None, region: Any = None, exclude: Any = None) -> Plan:
         """`region` is a stored region's name, a closed curve, or a segment or model node; None keeps the choice."""
         if region is not None:
-            self._mark(region)
-        if surface is not None:
-            self.logic.fragment.surface = surface
+            self.mark(region)
+        self.logic.fragment.choose(surface, exclude)
         return done(self.planning())
 
     def planning(self) -> Steps[Plan]:
@@ -63,7 +61,7 @@ class Planning(Part):
         with self.logic.paused():
             self.summary, self.logic.result.colouring = summary, DISTANCE
             self.logic.result.compared_with = None
-            self.remember("plan", (plan.posterior,), lambda: plan)
+            self._fresh = self.remember("plan", (plan.posterior,), lambda: plan).posterior
         if self.marked_by == ["segment"]:
             self.logic.stage.add(self.segment)
         if self.current:
@@ -78,36 +76,15 @@ class Planning(Part):
         self._remembered["plan"] = (plan.posterior,), plan
         self.summary = {**self.summary, "deformity": deformity.values}
 
-    def _mark(self, region: Any) -> None:
-        if isinstance(region, str):
-            self.marked_by = ["model", region]
-        elif hasattr(region, "IsA") and region.IsA(CURVE):
-            self.curve, self.marked_by = region, ["curve"]
+    def mark(self, marking: Any) -> None:
+        if isinstance(marking, str):
+            self.marked_by = ["model", marking]
         else:
-            self.segment, self.marked_by = region, ["segment"]
+            super().mark(marking)
 
     def _region(self) -> Steps[dict[str, Any]]:
         kind, *name = self.marked_by
-        if kind == "curve" and self.curve:
-            return {"region": curve_of(self.curve), "region_source": self.curve.GetName()}
-        if kind == "segment" and self.segment:
-            return {"region": (yield from self.segment.reading()), "region_source": self.segment.name}
-        if kind == "curve":
-            raise InputError(_("choose the curve that marks the region first."))
-        if kind == "segment":
-            raise InputError(_("choose the segment that marks the region first."))
-        return {"region": name[0] if name else None}
-
-    def draw_curve(self) -> None:
-        """Clicks on the patient's surface then go round the region."""
-        scene = self.logic.scene
-        node = scene.AddNewNodeByClass(CURVE, scene.GenerateUniqueName("Region"))
-        node.CreateDefaultDisplayNodes()
-        display.style_points(node, display.ACCENT, labels=False, scale=1.5)
-        self._mark(node)
-        if surface := self.logic.fragment.surface:
-            self.logic.stage.bring_forward(surface)
-        start_placing(node)
+        return {"region": name[0]} if kind == "model" else (yield from self.reading("region", _("the region")))
 
     def crop_model(self, region: str) -> None:
         """Go on with one stored region of the model, such as the distal femur. Its file stays as it is."""
@@ -135,6 +112,13 @@ class Planning(Part):
         if (plan := self.current) is None:
             raise InputError(_("there is no plan yet, or the evidence has changed since; plan again."))
         return plan
+
+    def in_full(self) -> Steps[Plan]:
+        """With the patient's own surface. A scene keeps only its heights, so after opening one it plans again."""
+        plan = self.need_plan()
+        return (
+            plan if plan.posterior is self._fresh or not self.logic.fragment.surface else (yield from self.planning())
+        )
 
     @property
     def answers(self) -> dict[str, str]:
@@ -165,7 +149,7 @@ class Planning(Part):
         return done(self.adding_planned_surface())
 
     def adding_planned_surface(self) -> Steps[Node]:
-        surface = yield partial(planned_surface, self.need_plan())
+        surface = yield partial(planned_surface, (yield from self.in_full()))
         return self.logic.fragment.added("Planned surface", surface, display.BONE)
 
     def show(self) -> None:
@@ -216,7 +200,11 @@ class Planning(Part):
                 check_shows(image, plan.patient.vertices)
             image = cropped(image, box_around(image, plan.patient.vertices, _IMAGE_MARGIN_MM))
             image = image.with_voxels(image.voxels.copy("K"))
-        return partial(with_plan, plan=plan, summary=self.summary, image=image)
+        return partial(with_plan, plan=plan, summary=self.summary, image=image, printing=self.logic.solids.printing)
+
+    def forget(self) -> None:
+        super().forget()
+        self._fresh = None
 
     def model_changed(self) -> None:
         self.summary = None

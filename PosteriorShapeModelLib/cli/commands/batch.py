@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from ..case_options import add_case_settings, case_of
-from ..options import add_other_side_segment
+from ..options import add_defect_options, add_other_side_segment
 from ..progress import show_progress
 
 
@@ -20,6 +20,7 @@ def add_to(subparsers: Any) -> None:
     add_other_side_segment(parser)
     parser.add_argument("--variables", metavar="CSV", help="a table with a row for each patient")
     add_case_settings(parser)
+    add_defect_options(parser, of_many=True)
     parser.set_defaults(run=run)
 
 
@@ -28,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     inputs = {
         name: getattr(arguments, name)
-        for name in ("landmarks", "points", "surfaces", "other_sides", "variables", "only")
+        for name in ("landmarks", "points", "surfaces", "other_sides", "exclude", "variables", "only")
     }
     batch = complete_folders(
         arguments.model, arguments.output, like=case_of(arguments), progress=show_progress, **inputs

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from ..case_options import add_case_settings, case_of
-from ..options import add_other_side, add_specimen, add_variables, variables_of
+from ..options import add_defect_options, add_other_side, add_specimen, add_variables, variables_of
 from ..progress import show_progress
 
 
@@ -19,6 +19,7 @@ def add_to(subparsers: Any) -> None:
     add_other_side(parser)
     add_variables(parser)
     add_case_settings(parser)
+    add_defect_options(parser)
     parser.set_defaults(run=run)
 
 
@@ -28,7 +29,10 @@ def run(arguments: argparse.Namespace) -> None:
     from ...jobs.complete import complete_files
     from ..printing import print_outcome
 
-    files = {name: getattr(arguments, name) for name in ("landmarks", "specimen", "points", "surface", "other_side")}
+    files = {
+        name: getattr(arguments, name)
+        for name in ("landmarks", "specimen", "points", "surface", "other_side", "exclude")
+    }
     case = replace(case_of(arguments), variables=variables_of(arguments), **files)
     outcome = complete_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)
     print_outcome(outcome, arguments.output)

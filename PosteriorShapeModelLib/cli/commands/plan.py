@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..options import add_other_side, add_output_folder, add_side, add_specimen, millimetres
+from ..options import add_defect_options, add_other_side, add_output_folder, add_side, add_specimen, millimetres
 from ..progress import show_progress
 
 
@@ -31,6 +31,7 @@ def add_to(subparsers: Any) -> None:
     )
     add_side(parser)
     add_output_folder(parser)
+    add_defect_options(parser)
     parser.set_defaults(run=run)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...i18n import tr as _
 from ...job import Steps
 from ...logic import Logic
-from ...nodes.views import stop_placing
+from ..defect_rows import add_exclusion, add_printing, solids_action
 from ..deformity_rows import add_deformity_rows
 from ..dialogs import confirm, show_chart
 from ..form import Action, Choices, offer
@@ -34,7 +34,10 @@ class PlanningTask(Task):
         self._segment = self.surface_selector(
             _("Marked by"), "planning.segment", _("It must touch the bone's surface.")
         )
-        self.main_button(Action(_("Plan"), self.purpose, self._plan, enabled=lambda: self.logic.fragment.surface))
+        add_exclusion(self)
+        self.main_button(
+            Action(_("Plan"), self.purpose, planning.planning, enabled=lambda: self.logic.fragment.surface)
+        )
         self._answers = self.text()
         add_deformity_rows(self)
         planned = _("Add a model of the patient's surface with the healthy shape in the region.")
@@ -42,8 +45,10 @@ class PlanningTask(Task):
             Action(_("Go there"), _("Show the most unusual place."), planning.jumping_to_finding),
             Action(_("Histograms"), _("Plot the distances of both parts."), lambda: show_chart(planning.histograms)),
             Action(_("Planned surface"), planned, planning.adding_planned_surface, "add"),
+            solids_action(self.logic),
         )
         self._options = more = add_options(self, point_lists=True)
+        add_printing(more)
         outlines = _("The healthy shapes that are likely (blue) and far-fetched (violet).")
         more.check_box(_("Five modes at ± 3 and ± 9 SD in the slices"), "planning.mode_outlines", outlines)
         more.node_selector(_("Image for the report"), "planning.image", _("The patient's CT or MRI."))
@@ -72,10 +77,6 @@ class PlanningTask(Task):
         self.show_row(self._after, answers)
         offer(self._crop, self._region_names(), -1)
         self._options.show_row(self._crop, self._region_names())
-
-    def _plan(self) -> Steps[object]:
-        stop_placing(self.logic.planning.curve)
-        return self.logic.planning.planning()
 
     def _cropping(self) -> Steps[None]:
         name, self._crop.currentIndex = self._crop.currentText, -1
