@@ -22,7 +22,7 @@ OTHER_SIDE_UNLIKE = FindingKind(
 _OTHER_SIDE_PARTIAL = FindingKind(
     "other-side-partial", "info", "The other side shows {share:.0%} of the bone; the model stands in for the rest."
 )
-_OWN_HALF = FindingKind("own-half", "info", "The bone is symmetric, so its other half was used for what is missing.")
+OWN_HALF = FindingKind("own-half", "info", "The bone is symmetric, so its other half was used for what is missing.")
 _NEARLY_WHOLE = 0.95
 
 
@@ -84,6 +84,6 @@ def other_side_findings(problem: Problem) -> Iterator[Finding]:
     if not problem.model.is_narrowed:
         yield OTHER_SIDE_UNLIKE()
     elif other.is_own_half:
-        yield _OWN_HALF()
+        yield OWN_HALF()
     elif share < _NEARLY_WHOLE:
         yield _OTHER_SIDE_PARTIAL(share=share)

@@ -69,7 +69,7 @@ _TAKEN_OUT = FindingKind(
 class Completion:
     """A posterior with the surface that it was fitted to.
 
-    choice: the fit before it was widened, to go on from.
+    choice: the fit before it was widened, and without a symmetric bone's own half, to go on from.
     on_bone: which of the scan's samples are the object's own, sound outside.
     lost: those that would pass for that and are not native bone, be they found or marked.
     foreign: a marked segment that is a part of the scan's solid, to be taken out whole.
@@ -194,10 +194,8 @@ def complete_surface(
     with blaming(source):
         native = native_fit(scan, first, refit)
     choice, on_bone = native.choice, native.on_bone
-    choice = choice if classic else with_own_half(choice, scan, on_bone)
-    result = conclude(
-        choice, [*native.findings, *_findings(scan, on_bone | native.lost, foreign)], unseen=native.unseen
-    )
+    findings = [*native.findings, *_findings(scan, on_bone | native.lost, foreign)]
+    result = conclude(with_own_half(choice, lambda: scan.part(on_bone)), findings, unseen=native.unseen)
     if classic:
         published = classic_fit(choice)
         result = replace(published, fit=replace(published.fit, ambiguous=result.fit.ambiguous))

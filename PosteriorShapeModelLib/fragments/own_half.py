@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -23,9 +24,8 @@ from ..geometry.places import Places
 from ..geometry.surface import Surface
 from ..geometry.symmetry import mirror_places
 from ..thresholds import Symmetry
-from .comparison import heights_over, reach_of
+from .comparison import Heights, heights_over, reach_of
 from .mirror_image import as_other_side, gaps_of
-from .samples import SampledSurface
 
 _JUDGED_VERTICES = 200
 
@@ -39,23 +39,28 @@ def places_across(prior: Population) -> Places | None:
     return _PLACES[prior]
 
 
-def with_own_half(choice: Choice[Solution], scan: SampledSurface, native: Mask) -> Choice[Solution]:
-    """Goes on from a fit to the scan's `native` samples, if the other half shows some of what they lack."""
+def with_own_half(
+    choice: Choice[Solution], given: Callable[[], Surface], hidden: Mask | None = None
+) -> Choice[Solution]:
+    """Goes on from a fit to a surface, if its other half shows some of what it lacks or of the `hidden` vertices."""
     plain = choice.best
     problem, fit, prior = plain.problem, plain.conditional, plain.problem.prior
     if problem.other_side or choice.rivals or not prior.residual or (across := places_across(prior)) is None:
         return choice
-    given = scan.part(native)
-    heights = heights_over(fit.mean, given, reach_of(prior))
-    if not (helped := _shown_across(fit.mean, gaps_of(fit.mean, heights), across)).any():
+    mean, surface = fit.mean, given()
+    heights = heights_over(mean, surface, reach_of(prior))
+    heights = heights if hidden is None else Heights(heights.mm * ~hidden, heights.measured & ~hidden)
+    gaps = gaps_of(mean, heights)
+    if not (helped := _shown_across(mean, gaps, across)).any():
         return choice
-    sources = cKDTree(across[helped].interpolate(fit.mean.vertices))
-    near = np.isfinite(sources.query(given.vertices, eps=0.3, distance_upper_bound=Symmetry.around * prior.extent)[0])
-    half = as_other_side(fit, given.subset(near), heights, None, "", across)
+    around_mm, sources = Symmetry.around * prior.extent, cKDTree(across[helped].interpolate(mean.vertices))
+    lent = ~gaps & np.isfinite(sources.query(mean.vertices, distance_upper_bound=around_mm)[0])
+    detail = surface.subset(lent[cKDTree(mean.vertices).query(surface.vertices, eps=1.0)[1]])
+    half = as_other_side(fit, detail, heights, None, "", across)
 
     def fitted(own: FittedOtherSide) -> Solution:
-        *others, surface = problem.evidence
-        return narrowed_fit(plain, Problem.of(prior, (*others, own, surface), problem.settings))
+        *others, points = problem.evidence
+        return narrowed_fit(plain, Problem.of(prior, (*others, own, points), problem.settings))
 
     with suppress(InputError):
         # Halves that differ by D, in a population that varies by V, have the correlation 1 − D / 2V.

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from ..deformity.deformity import Deformity
 from ..deformity.examination import examine
@@ -21,7 +20,7 @@ from ..fitting.intervals import inflation_of
 from ..fitting.pipeline import conclude
 from ..fitting.search import refitted
 from ..fitting.solver import Solution
-from ..fitting.with_other_side import narrowed_fit
+from ..fitting.with_other_side import OWN_HALF
 from ..fragments.amounts import Amount
 from ..fragments.comparison import Heights, distance_sd, heights_over, reach_of
 from ..fragments.completion import Completion, complete_surface, without_evidence
@@ -171,7 +170,7 @@ def plan_surface(
         choice, heights = patient.with_own_half(choice, heights, marked)
     try:
         findings = [
-            *(own for own in whole.posterior.fit.findings if own.code != "own-half"),
+            *(own for own in whole.posterior.fit.findings if not OWN_HALF.among([own])),
             *_findings(choice.best.shape.surface, heights, marked, patient),
         ]
         posterior = examined.noted_on(Posterior.of(conclude(choice, findings)) if is_new else whole.posterior)
@@ -249,9 +248,7 @@ class _Patient:
     def with_own_half(
         self, choice: Choice[Solution], heights: Heights, region: Mask
     ) -> tuple[Choice[Solution], Heights]:
-        scan, mean = self._whole.scan, choice.best.shape.surface
-        inside = region[cKDTree(mean.vertices + heights.mm[:, None] * mean.normals).query(scan.points)[1]]
-        mirrored = with_own_half(choice, scan, self._whole.on_bone & ~inside)
+        mirrored = with_own_half(choice, lambda: self._whole.given, region | self.defects)
         return mirrored, heights if mirrored is choice else self.heights(mirrored.best.conditional, region)
 
     def difference(self, posterior: Posterior, heights: Heights, region: Mask, is_new: bool) -> Difference:
@@ -285,10 +282,7 @@ class _Patient:
             raise InputError("the region leaves too little of the surface to predict it from; make it smaller.")
         points = mean.vertices[chosen] + heights.mm[chosen, None] * mean.normals[chosen]
         healthy = SurfacePoints(points, self._sd, normals=mean.normals[chosen])
-        if (problem := choice.best.problem).other_side and problem.other_side.is_own_half:  # that saw the disease
-            problem = problem.without_other_side()
-            choice = replace(choice, best=narrowed_fit(choice.best, problem))
-        choice = refitted(choice, problem.given(*self._evidence, healthy))
+        choice = refitted(choice, choice.best.problem.given(*self._evidence, healthy))
         return choice, self.heights(choice.best.conditional, region)
 
 

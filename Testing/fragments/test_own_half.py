@@ -11,6 +11,7 @@ from PosteriorShapeModelLib.geometry.cutting import subdivided
 from PosteriorShapeModelLib.geometry.symmetry import mirror_places
 from PosteriorShapeModelLib.training.sides import training_pairs, with_side_difference
 from support.cohorts import EGG, eggs, named, symmetric_eggs
+from support.fragments import ring_on, with_bump
 
 MEAN = symmetric_eggs(1, np.random.default_rng(0))[0]
 
@@ -75,6 +76,15 @@ def test_the_result_reopens_and_is_no_witness_of_a_later_surface(tmp_path):
     opened = psm.load_model(tmp_path / "half.h5")
     assert np.allclose(opened.normal_sd, completion.posterior.normal_sd)
     assert not codes(psm.complete_surface(opened, subdivided(lumpy(np.random.default_rng(10)))))
+
+
+def test_a_plan_takes_the_healthy_shape_from_the_other_half():
+    truth = subdivided(lumpy(np.random.default_rng(10)))
+    centre = truth.vertices[truth.vertices[:, 0].argmax()]
+    plan = psm.plan_surface(model(), with_bump(truth, centre, 14, 4), region=ring_on(truth, centre, 19))
+    planned = plan.posterior.mean.vertices
+    assert "own-half" in codes(plan) and plan.to_remove.depth_mm == pytest.approx(4, abs=0.5)
+    assert truth.closest(planned[np.linalg.norm(planned - centre, axis=1) < 14]).distances.mean() < 0.3
 
 
 @pytest.mark.parametrize("offset_mm", [0.1, 0.8])
