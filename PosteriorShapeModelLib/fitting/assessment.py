@@ -21,12 +21,12 @@ from .solver import Solution
 from .with_other_side import other_side_findings
 
 NOT_CALIBRATED = FindingKind(
-    "not-calibrated", "warning", "The model is not calibrated, so the uncertainty is probably too narrow."
+    "not-calibrated", "warning", "The model is not calibrated, so the intervals are probably too narrow."
 )
 UNUSUAL = FindingKind(
     "unusual-shape",
     "warning",
-    "This shape is unlike those the model was built from, so the uncertainty may be too narrow.",
+    "This shape is unlike those the model was built from, so the intervals may be too narrow.",
 )
 _BENT = replace(
     UNUSUAL,

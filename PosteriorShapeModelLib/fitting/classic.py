@@ -32,7 +32,7 @@ from .solver import Solution
 _MATCHING_STEPS = 20
 _CLASSIC = replace(
     NOT_CALIBRATED,
-    wording="This is the classic posterior: it is not calibrated, and its uncertainty is usually too narrow.",
+    wording="This is the classic posterior: it is not calibrated, and its intervals are usually too narrow.",
 )
 _CONTRADICTED = FindingKind(
     "contradicted-points", "warning", "Fitted although the other evidence contradicts them: {which}."

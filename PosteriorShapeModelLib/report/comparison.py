@@ -23,13 +23,13 @@ def comparison_page(comparison: Comparison, summary: Mapping[str, Any], subtitle
     headline = {
         "People": summary["people"],
         "Whole shape, p": p_text(summary["p"]),
-        "R²": f"{summary['r_squared']:.3f}",
-        "Map, least corrected p": p_text(summary["map"]["p"]),
+        "Share explained (R²)": f"{summary['r_squared']:.3f}",
+        "Single places, p": p_text(summary["map"]["p"]),
         "Surface that differs": f"{summary['map']['significant_share']:.1%}",
     }
     return html.page(
         "Asymmetry" if comparison.asymmetry else f"Shape by {summary['by']}",
-        html.section("Result", html.facts(headline), *summary["sentences"], html.warnings(summary["notes"])),
+        html.section("Result", html.facts(headline), *summary["sentences"], html.notes(comparison.findings)),
         html.section(
             "Where it differs",
             f"Red is where {second} lies outside {first}. In the lower row of each picture, all is grey but the "

@@ -6,6 +6,7 @@ from html import escape
 from numbers import Integral, Real
 
 from .. import __version__
+from ..findings import Finding
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, "Segoe UI", Helvetica, Arial, sans-serif; color: #1f2933; background: #f3f5f7;
@@ -24,7 +25,10 @@ th { font-weight: 600; border-color: #9aa5b1 }
 .number { text-align: right }
 dl { display: flex; flex-wrap: wrap; gap: 12px 36px; margin: 10px 0 }
 dd { margin: 0; font-size: 19px; font-weight: 600; overflow-wrap: anywhere }
-.warning { background: #fff6e0; border-left: 4px solid #d98e04; padding: 8px 14px; margin: 10px 0 }
+.info, .warning, .failure { border-left: 4px solid; padding: 8px 14px; margin: 10px 0 }
+.info { background: #e4eefa; border-color: #468cdc }
+.warning { background: #fff6e0; border-color: #d98e04 }
+.failure { background: #fbdfdc; border-color: #e13c32 }
 @media print { body { background: white; padding: 0 } section { border: 0; padding: 0 } }
 """
 
@@ -67,6 +71,12 @@ def folded(title: str, *parts: str) -> Html:
 
 def warnings(texts: Iterable[str]) -> Html:
     return Html("".join(f'<p class="warning">{escape(text)}</p>' for text in texts))
+
+
+def notes(findings: Iterable[Finding]) -> Html:
+    """The gravest first, in the panel's colours."""
+    ordered = sorted(findings, key=lambda finding: ("failure", "warning", "info").index(finding.severity))
+    return Html("".join(f'<p class="{finding.severity}">{escape(finding.text)}</p>' for finding in ordered))
 
 
 def figure(png: bytes, caption: str) -> Html:

@@ -20,7 +20,15 @@ POINT_COLOUR = "#f08c00"
 _MODES_SHOWN = 3
 _MOST_POINTS_DRAWN = 400
 _MOST_POINTS_LISTED = 15
-_KINDS = {"landmarks": "Landmarks", "points": "Points on the surface", "part": "Corresponding vertices"}
+_KINDS = {"landmarks": "Landmarks", "points": "Surface points", "part": "Corresponding vertices"}
+_HOW_TO_READ = (
+    "Read the coloured notes first. Red: do not use the result. Yellow: check what it says. Blue: for information.",
+    "Where the patient's surface was given, the result follows it. The rest is predicted from other people's bones, "
+    "and cannot show an osteophyte, a cyst or an old fracture.",
+    "A 95 % interval holds the true value 95 times in 100, over many patients who are like the model's training "
+    "bones. Ask whether you would decide the same at both of its ends. SD is the standard deviation: the usual size "
+    "of the error, about half as far as the interval reaches each way.",
+)
 
 
 def posterior_page(posterior: Posterior, title: str, *sections: str, inputs: Mapping[str, object] | None = None) -> str:
@@ -29,7 +37,8 @@ def posterior_page(posterior: Posterior, title: str, *sections: str, inputs: Map
     subtitle = f"Model: {about.name or 'unnamed'}" + " (synthetic bones, not real anatomy)" * about.synthetic
     return html.page(
         title,
-        html.warnings(posterior.fit.notes),
+        html.notes(posterior.fit.findings),
+        html.folded("How to read this report", *_HOW_TO_READ),
         *sections,
         _shape_section(posterior),
         _evidence_section(posterior),
@@ -55,7 +64,7 @@ def _point_layers(posterior: Posterior) -> list[Layer]:
 
 def _shape_section(posterior: Posterior) -> str:
     sd, mean = posterior.normal_sd, posterior.mean
-    scale = Scale.of(sd, "Standard deviation across the surface (mm)")
+    scale = Scale.of(sd, "Uncertainty, SD (mm)")
     landmarks = posterior.fit.residuals.get("landmarks")
     labels = (
         dict(zip(landmarks.names, landmarks.points, strict=True)) if landmarks and len(landmarks.names) < 30 else {}
@@ -65,10 +74,9 @@ def _shape_section(posterior: Posterior) -> str:
         [Tile(layers, view, directions.name(view), labels) for view in directions.all_round(mean)], scale=scale
     )
     meaning = (
-        "The true surface is expected within 1.96 standard deviations of this one at 95 % of its places, "
-        "for bones like those the model was built from."
+        "Double the number on the scale to get the 95 % interval at that place."
         if posterior.calibrated
-        else "These standard deviations are not calibrated: the true surface is probably farther off than they say."
+        else "This uncertainty is not calibrated: the real surface is probably farther off than it says."
     )
     headline = {
         "Typical 95 % interval": f"± {SDS_95 * np.median(sd):.2g} mm",
@@ -88,7 +96,7 @@ def _evidence_section(posterior: Posterior) -> str:
 
 
 def _residual_parts(own: Residuals) -> list[str]:
-    noise = f"noise {own.sd_mm:.2g} mm" + ", estimated" * own.sd_estimated
+    noise = f"their precision (SD) is {own.sd_mm:.2g} mm" + ", estimated" * own.sd_estimated
     kind, bracket, frame = own.kind.partition(" (")
     text = f"{_KINDS[kind]}{bracket}{frame}: {len(own.points)} given, {(own.used & ~own.stray).sum()} used; {noise}."
     listed = np.arange(len(own.points))

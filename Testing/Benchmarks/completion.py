@@ -1,15 +1,19 @@
 """Error and coverage of completion from landmarks and points, leave-one-out, beside the classic posterior.
 
-python Testing/Benchmarks/completion.py [femur-smir50] [hippocampus-msd] [vertebra-verse] [few-scans]
+python Testing/Benchmarks/completion.py [femur-smir50] [hippocampus-msd] [vertebra-verse] [few-scans] [template]
 """
 
 import sys
 from collections import defaultdict
+from functools import partial
+from itertools import chain
 
 import numpy as np
-from common import SCORE_HEADER, Score, bones, print_table
+from common import SCORE_HEADER, Score, bones, kept, print_table
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.correspondence.finding import find_correspondence
+from PosteriorShapeModelLib.correspondence.landmark_transfer import carry_landmarks
 from PosteriorShapeModelLib.gaussian.description import Landmark
 from PosteriorShapeModelLib.geometry.thinning import spread_subset
 from support.small_models import noisy_points
@@ -66,6 +70,44 @@ def few_scans(name="femur-smir50"):
     print_table(["training bones", "given", *SCORE_HEADER], [[*key, *score.cells] for key, score in scores.items()])
 
 
+def on_template_of(data, makers, training):
+    """The training bones in correspondence, on a template that is the mean of the `makers` alone."""
+    cache = {}  # a later call keeps the template of the first
+    for chosen in (makers, [*makers, *training]):
+        scans = {data.names[index]: data.scan(index) for index in chosen}
+        found = find_correspondence(scans, cache=cache, workers=1)
+    return found.template, [found.shapes[found.names.index(data.names[index])] for index in training]
+
+
+def inside_the_template(name="femur-smir50"):
+    """Two templates of ten bones each. Both tens are tested on both, with the same training bones and evidence."""
+    data, scores = bones(name), defaultdict(Score)
+    tens, training = (range(0, 40, 4), range(2, 40, 4)), range(1, 40, 2)
+    for makers in tens:
+        template, shapes = kept(f"{name}/template-of-{makers[0]}", partial(on_template_of, data, makers, training))
+        for count in (20, 3):
+            fits = {data.names[index]: shape for index, shape in zip(training[:count], shapes, strict=False)}
+            picks = {data.names[index]: data.landmarks(index) for index in training[:count]}
+            named = carry_landmarks(template, fits, picks).landmarks
+            model = psm.train_model(shapes[:count], template.triangles, landmarks=named)
+            for index in chain(*tens):
+                truth, where = data.scan(index), "inside" if index in makers else "outside"
+                for title, evidence in tasks(name, truth, data.landmarks(index), np.random.default_rng(index)):
+                    scores[count, title, where, index].add(model.condition(*evidence, mirror=False), truth)
+    rows = []
+    for case in dict.fromkeys(key[:2] for key in scores):
+        inside, outside = (
+            Score(scores[*case, where, index].cases[0] for index in chain(*tens)) for where in ("inside", "outside")
+        )
+        gains = np.subtract(outside.errors, inside.errors)
+        gain = f"{gains.mean():+.3f} ± {gains.std(ddof=1) / np.sqrt(len(gains)):.3f}"
+        rows.append([*case, *inside.cells[:2], *outside.cells[:2], gain])
+    header = ["training bones", "given", "inside: error", "coverage", "outside: error", "coverage", "difference ± SE"]
+    print_table(header, rows)
+
+
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or [*POINT_SD_MM, "few-scans"]:
-        few_scans() if chosen == "few-scans" else leave_one_out(chosen)
+    sections = {name: partial(leave_one_out, name) for name in POINT_SD_MM}
+    sections |= {"few-scans": few_scans, "template": inside_the_template}
+    for chosen in sys.argv[1:] or sections:
+        sections[chosen]()

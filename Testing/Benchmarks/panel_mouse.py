@@ -157,10 +157,9 @@ class Hand:
         assert (row := box.findText(text)) >= 0, f"'{label}' does not offer '{text}'"
         items = box.view()
         yield from self.until(lambda: items.visible)
+        items.scrollTo(item := items.model().index(row, 0, box.rootModelIndex()), items.PositionAtCenter)
         yield from self.pause(15)
-        yield from self.tap(
-            items.viewport().mapToGlobal(items.visualRect(items.model().index(row, 0, box.rootModelIndex())).center())
-        )
+        yield from self.tap(items.viewport().mapToGlobal(items.visualRect(item).center()))
         yield from self.settle()
         assert box.currentText == text, f"'{label}' did not take '{text}'"
 
@@ -182,4 +181,4 @@ class Hand:
         slicer.util.findChild(self.window, "ModulePanel").findChildren(qt.QScrollArea)[0].verticalScrollBar().value = 0
         self.move(qt.QPoint(1300, 40))
         yield from self.settle()
-        assert self.window.grab().save(str(path))
+        assert self.window.grab(qt.QRect(0, 0, self.window.width, self.window.statusBar().y)).save(str(path))

@@ -37,7 +37,10 @@ def test_the_chooser_shows_the_terms_asks_for_a_yes_and_opens_what_is_installed(
         assert not server.requests
         user.click("Download and build", True)
         assert "404" in user.error()
-    psm.with_measurements(bones[0], DEFINED).save(installed_path("small"))
+        psm.with_measurements(bones[0], DEFINED).save(installed_path("small"))
+        user.click("Real bones")
+        user.click("Update", True)  # that model is not of this recipe, so the download is tried
+        assert "404" in user.error()
     user.click("Real bones")
     user.click("Use this model")
     assert "five synthetic people" not in user.text and "The values appear" in user.text

@@ -67,6 +67,37 @@ def test_guided_placement_with_a_skip(app, logic, user, bones):
     assert f"Click in a view: {names[1]}" in user.text
 
 
+def test_the_first_landmarks_that_are_asked_for_lie_far_apart(app, logic, user):
+    model, head = logic.model, logic.model.landmarks["fovea"]
+    for vertex in np.argsort(np.linalg.norm(model.mean.vertices - head, axis=1))[1:5]:
+        model = model.with_landmark(f"head {vertex}", model.mean.vertices[vertex])
+    named = model.description.landmarks
+    logic.models.use(model.with_description(landmarks=dict(sorted(named.items(), key=lambda it: "head" not in it[0]))))
+    user.click("Place landmarks")
+    asked = list(map(logic.evidence.landmarks.GetNthControlPointLabel, range(len(named))))
+    assert sorted(asked) == sorted(named)
+    assert sum(name.startswith("head") for name in asked[:6]) <= 1
+
+
+def test_the_3d_view_turns_to_a_patient_who_is_out_of_sight(app, logic, user, bones):
+    camera, far = app.scene.AddNewNodeByClass("vtkMRMLCameraNode"), np.array([3000.0, 2000, 1000])
+    patient = bones[1].surface.with_vertices(bones[1].surface.vertices + far)
+    model_node(patient)
+    user.click("Place landmarks")
+    middle = (patient.vertices.min(axis=0) + patient.vertices.max(axis=0)) / 2 * RAS
+    np.testing.assert_allclose(camera.GetFocalPoint(), middle, atol=0.01)
+
+    camera.SetFocalPoint((bones[1].landmarks["fovea"] + far) * RAS)
+    chosen = camera.GetFocalPoint()
+    for name in list(logic.model.landmarks)[:4]:
+        app.click_in_view((bones[1].landmarks[name] + far) * RAS)
+    assert logic.posterior is not None and camera.GetFocalPoint() == chosen
+
+    logic.evidence.landmarks = None
+    logic.evidence.landmarks = point_list({name: point - far for name, point in bones[1].landmarks.items()})
+    assert np.linalg.norm(np.array(camera.GetFocalPoint()) - (middle - 2 * far * RAS)) < 20
+
+
 def test_clicks_keep_going_to_the_list_when_a_stray_is_marked(app, logic, user, bones, completed):
     user.click("Place")
     points = bones[1].surface.vertices[::40].copy()

@@ -30,10 +30,10 @@ TASKS: tuple[type[Task], ...] = (
 
 SECTIONS: tuple[type[Section], ...] = (
     result.ResultSection,
+    measuring.MeasuringSection,
     modes.ModesSection,
     residuals.ResidualsSection,
     display.DisplaySection,
-    measuring.MeasuringSection,
     export.ExportSection,
 )
 """Below every task that `shows_result`."""

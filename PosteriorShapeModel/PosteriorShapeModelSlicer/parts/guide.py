@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
 
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.geometry.arrays import Floats
+from PosteriorShapeModelLib.geometry.thinning import spread_subset
 
 from ..i18n import tr as _
 from ..nodes.display import ACCENT, style_points
 from ..nodes.frame import Node, modifying
-from ..nodes.reading import points_of
-from ..nodes.views import is_placing, start_placing, stop_placing
+from ..nodes.reading import SurfaceSource, points_of
+from ..nodes.views import bring_into_view, is_placing, nodes_of, start_placing, stop_placing
 from ..nodes.writing import put_points
-from ..part import Part
+from ..part import OURS, Part
 from .evidence import POINT_LIST
+
+_ASKED_FIRST = 6
 
 
 class Guide(Part):
@@ -39,7 +46,7 @@ class Guide(Part):
 
     def start(self) -> None:
         """Ask for every landmark that the chosen list lacks. If it lacks none, or there is none, start a new list."""
-        names, evidence = list(self.logic.need_model().landmarks), self.logic.evidence
+        names, evidence = _far_apart_first(self.logic.need_model().landmarks), self.logic.evidence
         if not names:
             raise InputError(_("the model has no named landmarks; name at least three on it first."))
         with self.logic.paused():
@@ -50,6 +57,16 @@ class Guide(Part):
             ask_for(node, names)
             self._started = True
             self.logic.update()
+        if self.logic.posterior is None:
+            self._show_the_patient()
+
+    def _show_the_patient(self) -> None:
+        """Slicer turns to a surface that is loaded only if no other is shown, and the model's mean was."""
+        nodes = nodes_of(self.logic.scene, "vtkMRMLModelNode")
+        theirs = [node for node in nodes if not (node.GetHideFromEditors() or node.GetAttribute(OURS))]
+        if shown := [node for node in theirs if node.GetDisplayVisibility()]:
+            with suppress(InputError):
+                bring_into_view(self.logic.scene, SurfaceSource(shown[-1]).surface())
 
     def skip(self) -> None:
         if (index := _next_index(self.logic.evidence.landmarks)) is not None:
@@ -74,6 +91,13 @@ class Guide(Part):
             put_points(self.output("next", POINT_LIST, "Next landmark", _style_next), [expected[name]], [f"{name}?"])
         elif node := self.existing_output("next"):
             node.RemoveAllControlPoints()  # removing the node would disturb the click in progress
+
+
+def _far_apart_first(landmarks: Mapping[str, Floats]) -> list[str]:
+    """The first few then give a whole bone, so the user may stop early. Otherwise the model's order is kept."""
+    names = list(landmarks)
+    first = {names[index] for index in spread_subset(np.array(list(landmarks.values())), _ASKED_FIRST)}
+    return sorted(names, key=lambda name: name not in first)
 
 
 def ask_for(node: Node, names: Sequence[str]) -> None:

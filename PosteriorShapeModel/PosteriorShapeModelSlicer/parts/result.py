@@ -16,7 +16,7 @@ from ..job import Steps
 from ..nodes import display
 from ..nodes.frame import Node
 from ..nodes.reading import SurfaceSource
-from ..nodes.views import look_at
+from ..nodes.views import bring_into_view, look_at
 from ..nodes.writing import put_surface
 from ..part import Part, Setting, SurfaceInput
 
@@ -82,6 +82,9 @@ class Result(Part):
             self.remove_output("shape")
             return
         node = self.output("shape", "vtkMRMLModelNode", _NAMES[0], _style_result)
+        evidence = self.logic.evidence
+        if posterior and node.GetName() == _NAMES[0] and (evidence.landmarks or evidence.points):
+            bring_into_view(self.logic.scene, posterior.mean)  # the views were on the mean, in the model's frame
         if node.GetName() in _NAMES:
             node.SetName(_NAMES[posterior is not None])
         # The model's own frame has nothing to do with the patient's images.

@@ -33,11 +33,17 @@ class CatalogueRows(Form):
         self.buttons(
             Action(self._verb, _("A model is built once, and is kept for later."), self._take, "download"),
             Action(
+                _("Update"),
+                _("Download and build it again, if a newer release has changed its recipe."),
+                self._download,
+                "reset",
+                lambda: self._recipes and self._chosen.installed,
+            ),
+            Action(
                 _("From a folder…"),
                 _("Without the internet: a folder that holds the source's own files."),
-                lambda: self._take(ask_folder(_("The folder with the source's files"))),
+                lambda: self._download(ask_folder(_("The folder with the source's files"))),
                 "open",
-                lambda: self._recipes and not self._chosen.installed,
             ),
         )
         parent.on_refresh(self._refresh)
@@ -70,13 +76,19 @@ class CatalogueRows(Form):
         self._terms.toolTip = f"<p>{escape(recipe.credit)}</p><p>{escape(recipe.address)}</p>"
         self.follow()
 
-    def _take(self, folder: Path | None = None) -> Job | Steps[ShapeModel]:
+    def _take(self) -> Job | Steps[ShapeModel]:
+        if not self._chosen.installed:
+            return self._download()
+        return self.logic.models.opening(installed_path(self._closing().name))
+
+    def _download(self, folder: Path | None = None) -> Job:
+        if not (recipe := self._chosen).commercial_use:
+            confirm(_("These data are for non-commercial use only ({licence}). Accept?").format(licence=recipe.licence))
+        return self.logic.models.get(self._closing().name, source=folder, accept_licence=True)
+
+    def _closing(self) -> Recipe:
         recipe = self._chosen
         self._before_replacing()
-        if not (recipe.commercial_use or recipe.installed):
-            confirm(_("These data are for non-commercial use only ({licence}). Accept?").format(licence=recipe.licence))
         need_packages("h5py")
         self._recipes = []
-        if recipe.installed:
-            return self.logic.models.opening(installed_path(recipe.name))
-        return self.logic.models.get(recipe.name, source=folder, accept_licence=True)
+        return recipe

@@ -25,15 +25,15 @@ class ExportSection(Section):
         )
         self.buttons(
             Action(_("Segmentation"), _("Add the shape to the scene as a segment."), self._segmentation, "segmenting"),
-            Action(_("Table"), _("Add the points and their residuals to the scene."), self._table, "table"),
+            Action(_("Table"), _("Add the points and their distances to the scene."), self._table, "table"),
         )
         mesh = partial(self._saving, export.saving_mesh, "mean.vtp", meshes)
         posterior = partial(self._saving, export.saving_posterior, "posterior.h5", MODEL_FILES, "h5py")
         table = partial(self._saving, export.saving_table, "residuals.csv", tables)
         self.buttons(
             Action(_("Mesh…"), _("In LPS; .vtp and .vtk keep the uncertainty."), mesh, "save"),
-            Action(_("Posterior…"), _("A model file that can be conditioned further."), posterior, "save"),
-            Action(_("Table…"), _("The points and their residuals."), table, "save"),
+            Action(_("Posterior…"), _("The result as a model file, to add evidence later."), posterior, "save"),
+            Action(_("Table…"), _("The points and their distances."), table, "save"),
             Action(_("Report…"), _("One web page with pictures."), self._report, "save"),
         )
         self._done = self.text()

@@ -27,7 +27,7 @@ class ModelRows(Plain):
             ),
             Action(
                 _("Open…"),
-                _("A model file, a saved posterior, or a model of statismo or scalismo."),
+                _("A model file, a saved result, or a model of statismo or scalismo."),
                 self._open,
                 "open",
             ),
@@ -48,8 +48,8 @@ class ModelRows(Plain):
 
     def refresh(self) -> None:
         model = self.logic.model
-        if (measures := bool(model and model.description.measurements)) and not self._measures:
-            self.panel.sections["measuring"].box.collapsed = False
+        if (measures := bool(model and model.description.measurements)) != self._measures:
+            self.panel.sections["measuring"].box.collapsed = not measures
         self._measures = measures
         self.say(self._about, _named(model) if model else _("Choose a real bone, open a model, or load the example."))
         self._about.toolTip = described(model).replace("<", "‹") if model else ""
