@@ -16,6 +16,7 @@ from .evidence.surface_points import SurfacePoints
 from .files.images import read_volume, write_volume
 from .files.models import load_atlas, load_model
 from .files.points import read_points, write_points
+from .files.radiographs import read_radiograph
 from .files.statismo import read_statismo
 from .files.surfaces import read_surface, write_surface
 from .files.tables import read_table

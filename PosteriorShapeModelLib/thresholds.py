@@ -170,6 +170,7 @@ class Radiographs:
     stated_level_mm: Final = 20.0  # the same as a ball's, for a magnification that is stated
     angle_sd: Final = 0.26  # radians between an AP and a lateral view, if each is off by 10°
     least_angle: Final = 0.17  # radians: beams closer to parallel tell no depth
+    magnifications: Final = (0.9, 5.0)  # from a pixel size that was scaled to the patient, to a C-arm's closest
     nearest_source_mm: Final = 20.0
     click: Final = 0.014  # of the extent: 3.5 mm on a femur, where most landmarks lie over other bone
 
@@ -178,7 +179,7 @@ class Outlines:
     """Lengths are shares of the extent. Set on every other femur of one set."""
 
     least_spacing: Final = 0.012  # closer points share their errors
-    least_sd: Final = 0.0014  # 0.35 mm on a femur: no edge is drawn better, however smooth the curve
+    least_sd: Final = 0.002  # 0.5 mm on a femur: no edge is drawn better, however smooth the curve
     roughness: Final = 0.0002  # by which the outermost of a real surface lies beyond the smooth one
     most_sd: Final = 0.008
     first_slack: Final = 0.008
@@ -187,6 +188,7 @@ class Outlines:
     least_agreement: Final = 0.7  # the cosine between the two curves
     outer_lead: Final = 0.008  # of two lines of the model that nearly coincide, the outer one is matched
     turn_as_distance: Final = 0.025  # a curve at a right angle matches as poorly as one this far away
+    shortest_line: Final = 0.06  # a shorter line of the model's is a bump's, and shows on no radiograph
     worth_a_note: Final = 0.05  # the share of a view's outline that is set aside
     failed: Final = 0.4
     least_fitting: Final = 0.45  # of all points, or there is no fit at all
@@ -280,6 +282,29 @@ class LostBone:
     usual: Final = 0.1  # of the extent: the mean length of a gap, 25 mm on a femur
     odds_outside_a_shaft: Final = 2.0  # against a gap: a flat or a stout bone seldom loses an even slice
     worth_a_note: Final = 0.1  # the chance of a gap
+
+
+class Snapping:
+    """Lengths are shares of the extent. Set on simulated radiographs of every other femur of one set."""
+
+    blur: Final = 0.002  # 0.5 mm on a femur, across the edge
+    along: Final = 0.007  # each way along it; farther, and a round edge would smear
+    foot: Final = 0.7  # in blurs: a round bone's shadow is steepest just inside its edge
+    clear_of_grain: Final = 4.0  # SDs; an edge half as high is none
+    faintest: Final = 0.02  # of the usual edge: the grain of an image that has none
+    joint: Final = 0.026  # 6.5 mm on a femur: a joint space and the socket's wall
+    behind: Final = (1.0, 2.2)  # SDs of the grain: from no edge behind another to a sure one
+    socket_ratio: Final = 8.0  # an edge that is fainter by more is no bone's
+    doubt_of_a_socket: Final = 0.85  # the share of its height that an edge with another behind it loses
+    least_sd: Final = 0.0028  # 0.7 mm on a femur: edges are found to 0.2 mm, but a few are another bone's
+    odds: Final = 0.2  # the length over which a clear edge is as likely as none; most of an outline has one
+    sure: Final = 0.7  # the chance from which an edge counts as found
+    merged: Final = 0.008  # two parallel lines that are closer show as one
+    parallel: Final = 0.9  # a cosine
+    same_fit: Final = 0.02  # on average between two fits' vertices
+    loose_turn: Final = 0.3  # radians: the SD of a turn that the clicks leave free, within one start
+    worth_a_note: Final = 0.6  # the share of the outline that has an edge
+    failed: Final = 0.45
 
 
 class Likeness:

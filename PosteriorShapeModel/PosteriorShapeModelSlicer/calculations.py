@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.errors import InputError, blaming
+from PosteriorShapeModelLib.evidence.radiograph import Radiograph
 from PosteriorShapeModelLib.files.models import load_atlas, load_model, pack_model
 from PosteriorShapeModelLib.files.names import FilePath, stem_of
 from PosteriorShapeModelLib.geometry.arrays import Floats
+from PosteriorShapeModelLib.geometry.picture import Picture
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.geometry.volume import Volume, bounding_box
 from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
@@ -55,7 +57,7 @@ def ready(make: Callable[[], _Model]) -> _Model:
     """With its colours and modes worked out, which travel with it."""
     model = make()
     if isinstance(model, Posterior):
-        _ = model.normal_sd, model.variances
+        _ = model.normal_sd, model.variances, model.overlays
     return model
 
 
@@ -66,6 +68,29 @@ def packed(make: Callable[[], ShapeModel]) -> Packed:
 def named_model(path: FilePath) -> ShapeModel:
     model = load_model(path)
     return model if model.description.name else model.with_description(name=stem_of(path))
+
+
+def opened_radiograph(path: FilePath) -> Radiograph:
+    from PosteriorShapeModelLib.files.radiographs import read_radiograph
+
+    return read_radiograph(path)
+
+
+def opened_image(path: FilePath) -> tuple[Picture, dict[str, Any]]:
+    """With what its header says of the geometry."""
+    from PosteriorShapeModelLib.files.radiographs import read_image
+
+    image = read_image(path)
+    with blaming(path):
+        return Picture.of(image.pixels), image.geometry
+
+
+def header_geometry(path: FilePath) -> dict[str, Any]:
+    """Of the file that a volume was loaded from, if that is DICOM and still there."""
+    from PosteriorShapeModelLib.files.dicom import is_dicom_file
+    from PosteriorShapeModelLib.files.radiographs import read_image
+
+    return read_image(path).geometry if is_dicom_file(path) else {}
 
 
 def example_case() -> tuple[Packed, Surface, Mapping[str, Floats]]:

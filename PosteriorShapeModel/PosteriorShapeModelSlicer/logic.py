@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from .job import Job, Steps
     from .part import Part
+    from .parts.film import Film
 
 _TURN_SECONDS = 0.05
 _Part = TypeVar("_Part", bound="Part")
@@ -78,6 +79,7 @@ class Logic:
             other_side,
             planning,
             pointer,
+            radiographs,
             reduction,
             result,
             segmenting,
@@ -96,6 +98,8 @@ class Logic:
         self.stage = self._add(stage.Stage)
         self.exclusion = self._add(exclusion.Exclusion)
         self.solids = self._add(solids.Solids)
+        self.radiographs = self._add(radiographs.Radiographs)
+        self.parts += self.radiographs.slots
         self.fragment = self._add(fragment.Fragment)
         self.planning = self._add(planning.Planning)
         self.deformity = self._add(deformity.Correction)
@@ -116,6 +120,11 @@ class Logic:
         part = kind(self, kind.__module__.rpartition(".")[2])
         self.parts.append(part)
         return part
+
+    @property
+    def radiograph(self) -> Film:
+        """The one of `radiographs` that the panel works on."""
+        return self.radiographs.slots[self.radiographs.chosen]
 
     @property
     def posterior(self) -> Posterior | None:

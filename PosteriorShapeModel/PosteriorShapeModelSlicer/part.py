@@ -51,6 +51,10 @@ class Part:
         """What this part knows of the patient. An `InputError` becomes the logic's `problem`."""
         return ()
 
+    def watched(self) -> Sequence[Node]:
+        """The user's nodes that are evidence without being in an `Input`, since there may be any number of them."""
+        return ()
+
     def point_arrays(self) -> Mapping[str, Floats]:
         """Values at the vertices of `logic.shown`, to colour it by and to export with it."""
         return {}

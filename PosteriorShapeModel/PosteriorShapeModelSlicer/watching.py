@@ -46,6 +46,7 @@ class Watcher:
 
     def follow_inputs(self) -> None:
         inputs = [(field.node(part), field.watched) for part, field in self._fields]
+        inputs += [(node, True) for part in self._logic.parts for node in part.watched()]
         wanted = [pair for pair in [*inputs, (self._logic.models.node, False)] if pair[0] is not None]
         if wanted == self._followed:
             return

@@ -72,7 +72,7 @@ class Noise:
         squares = before**2 * self.free @ dot_rows(weights, weights)
         freedom = before * self.free @ np.einsum("nii->n", precisions)
         self.estimated_variance = float((self.belief * self.expected_sd**2 + squares) / (self.belief + freedom))
-        return abs(self.estimated_variance - before) / (before + self._white)
+        return abs(self.estimated_variance - before) / (before + self._white + self.stated_sd**2)
 
     @property
     def stray(self) -> Mask:
@@ -103,7 +103,9 @@ class Noise:
             self.surprise = surprise
             self._set_doubt(self._doubt_from(surprise**2), distances**2)
         if self.free.all() and estimated_sd:
-            self.estimated_variance = estimated_sd**2 / float(np.median(self.free))
+            self.estimated_variance = max(estimated_sd**2 - self.stated_sd**2, 0.01 * estimated_sd**2) / float(
+                np.median(self.free)
+            )
 
 
 class BindingNoise(Noise):

@@ -15,12 +15,12 @@ from ..geometry.places import Places
 from ..geometry.polylines import CurveSamples
 from ..geometry.rigid import Rigid
 from ..geometry.silhouette import Silhouette
-from ..thresholds import Outlines
+from ..thresholds import Outlines, Snapping
 from .protocols import Evidence, Residuals
 from .view import RayTerm, View, across
 
 OUTLINE_SET_ASIDE = FindingKind(
-    "outline-set-aside", "warning", "{share:.0%} of the outline in {view} does not fit this bone, and was set aside."
+    "outline-set-aside", "warning", "{share:.0%} of what is drawn in {view} does not fit this bone, and was set aside."
 )
 OUTLINE_FAILED = FindingKind(
     "fit-failed",
@@ -38,19 +38,26 @@ _LEEWAY = 3.0  # a rough outline is found a little elsewhere each time, which is
 class OutlineTerm(RayTerm):
     """planes: for each ray, the normal of the plane that the curve spans with it; zero for a lone point.
 
+    is_near: whether any start is known to lie on the outline already.
     reach_mm: how far from the shape's own outline a point is still matched. It shrinks as the fit settles.
     """
 
     rows_each = 1
     slides = True
+    is_near = False
 
     def __init__(self, items: Sequence[Evidence], model: Population, views: Sequence[View], share: float = 1.0) -> None:
         """`share` thins the points further."""
         most = int(share * min(_MOST_IN_A_VIEW, 2 * _MOST_POINTS / max(len(views) + 2, 4)))
         spacing = Outlines.least_spacing * model.extent
-        samples = [CurveSamples.of(view.outline, most, spacing / view.mm_per_pixel) for view in views]
+        drawn = [CurveSamples.of(view.outline, most, spacing / view.mm_per_pixel) for view in views]
+        samples = [_with_edges(own, view, spacing / view.mm_per_pixel) for own, view in zip(drawn, views, strict=True)]
+        self.is_drawn = np.concatenate(
+            [np.arange(len(own)) < len(few) for own, few in zip(samples, drawn, strict=True)]
+        )
         stated = np.repeat([view.sd or 0.0 for view in views], list(map(len, samples)))
-        self._items, self._sds = items, np.where(stated > 0, stated, Outlines.least_sd * model.extent)
+        least = np.where(self.is_drawn, Outlines.least_sd, Snapping.least_sd) * model.extent
+        self._items, self._sds = items, np.where(stated > 0, stated, least)
         pixels = [own.points for own in samples]
         super().__init__(items, model, views, pixels, float(np.median(self._sds)), (stated == 0).astype(float))
         pairs = zip(views, samples, strict=True)
@@ -62,11 +69,12 @@ class OutlineTerm(RayTerm):
         return OutlineTerm(self._items, self.model, self.views, share)
 
     def begin(self, shape: CurrentShape, before: Residuals | None, most_strays: int | None) -> float:
-        extent, is_rough = self.model.extent, before is None
+        extent, is_rough = self.model.extent, before is None and not self.is_near
         self._least_reach = Outlines.reach * extent if most_strays is not None else np.inf
         self.reach_mm = max(self._least_reach, is_rough * Outlines.first_reach * extent)
         self.places = Places.at_vertices(np.zeros(len(self.points)))
         self._traced: Floats | None = None
+        self._is_warm = not is_rough
         super().begin(shape, before, most_strays)
         return is_rough * Outlines.first_slack * extent
 
@@ -87,7 +95,9 @@ class OutlineTerm(RayTerm):
             vertices = shape.vertices_at(corners, self.model.basis.dtype)
             self.estimates = Places(positions.reshape(-1, 3), self.places.weights).interpolate(vertices)
             moves = norm_rows(across(pose(self.estimates) - self._traced, self.rays))
-        if self._traced is None or np.quantile(moves, 0.95) > _MOVE_THAT_IS_TRACED * extent + stay_within_mm:
+        if self._traced is None or np.quantile(moves, 0.95) > _MOVE_THAT_IS_TRACED * extent + self._patience(
+            stay_within_mm
+        ):
             self._trace(shape, rays, planes)
         offsets = pose.inverse(self._nearest_on_rays(pose)) - self.estimates
         normals = unit_rows(across(self._normals, rays))
@@ -99,6 +109,10 @@ class OutlineTerm(RayTerm):
         offsets = np.where(self.matched[:, None], self._heights[:, None] * self._directions, offsets)
         self.given = self.points = pose(self.estimates + offsets)
         self.reach_mm = max(self._least_reach, _SHRINKING * self.reach_mm)
+
+    def _patience(self, stay_within_mm: float) -> float:
+        """Negative in the first steps from a rough start, which find the outline anew each time."""
+        return max(stay_within_mm, 0.0) if self._is_warm else stay_within_mm
 
     def _trace(self, shape: CurrentShape, rays: Floats, planes: Floats) -> None:
         pose, mean = shape.poses[self.frame], self.model.mean
@@ -130,10 +144,9 @@ class OutlineTerm(RayTerm):
         return self._heights / _LEEWAY
 
     def set_aside(self) -> Floats:
-        """For each view, the share of its outline's length."""
-        lost, whole = (
-            np.bincount(self.owners, own, len(self.views)) for own in (self.lengths * ~self.kept, self.lengths)
-        )
+        """For each view, the share of the length that was drawn."""
+        lengths = self.lengths * self.is_drawn
+        lost, whole = (np.bincount(self.owners, own, len(self.views)) for own in (lengths * ~self.kept, lengths))
         return lost / np.where(whole > 0, whole, 1)
 
     def residuals(self, shape: CurrentShape) -> Residuals:
@@ -151,4 +164,18 @@ class OutlineTerm(RayTerm):
     def findings(self, residuals: Residuals | None) -> Iterator[Finding]:
         for view, share in zip(self.views, self.set_aside().tolist(), strict=True):
             if share > Outlines.worth_a_note:
-                yield (OUTLINE_FAILED if share > Outlines.failed else OUTLINE_SET_ASIDE)(share=share, view=view.name)
+                has_failed = share > Outlines.failed and not view.edges
+                yield (OUTLINE_FAILED if has_failed else OUTLINE_SET_ASIDE)(share=share, view=view.name)
+
+
+def _with_edges(drawn: CurveSamples, view: View, spacing: float) -> CurveSamples:
+    """What was drawn takes the place of the edges beside it."""
+    if view.edges is None:
+        return drawn
+    gaps = norm_rows(view.edges.points[:, None] - drawn.points).min(axis=1, initial=np.inf)
+    chosen = view.edges.found & (gaps > spacing)
+    return CurveSamples(
+        np.vstack([drawn.points, view.edges.points[chosen]]),
+        np.vstack([drawn.tangents, view.edges.tangents[chosen]]),
+        np.append(drawn.lengths, np.full(chosen.sum(), spacing)),
+    )

@@ -27,6 +27,7 @@ class Evidence(ABC):
     kind: its key in `fit.residuals` and in model files.
     lies_on_surface: whether it tells of the surface as it is now, disease included.
     source: the file or node that it came from, for messages.
+    awaits_edges: whether it has an image in which the fit is still to find the outline.
     frame: the name of the frame that it was observed in, or None if it has no position. Each frame has its own pose.
     """
 
@@ -34,6 +35,7 @@ class Evidence(ABC):
     kind: ClassVar[str]
     lies_on_surface: ClassVar[bool] = True
     source: str = ""
+    awaits_edges = False
     frame: str | None = PATIENT
 
     def __init_subclass__(cls) -> None:
@@ -116,6 +118,11 @@ class Residuals:
     stray: Mask
     sd_mm: float
     sd_estimated: bool
+
+    @property
+    def is_of_rays(self) -> bool:
+        """Such points have no depth of their own, so they are shown on their radiograph and not in space."""
+        return self.kind.startswith("radiograph")
 
 
 class Term(ABC):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,9 @@ from ..gaussian.current_shape import PATIENT, UNPLACED
 from ..gaussian.population import Population
 from ..geometry.arrays import Floats, read_only
 from ..geometry.camera import Camera, meeting_point
+from ..geometry.picture import Picture
 from ..thresholds import Radiographs
+from .edges import Edges
 from .outline_term import OutlineTerm
 from .protocols import Evidence, Term, checked_sd
 from .view import Depth, View
@@ -36,7 +39,8 @@ VIEWS = tuple(_AXES)
 _SPELLINGS = {
     **{name.casefold(): name for name in _AXES},
     **dict.fromkeys(("anteroposterior", "frontal"), "AP"),
-    **dict.fromkeys(("lat", "ll", "rl", "ml", "lm"), "lateral"),
+    **dict.fromkeys(("lat", "ll", "rl", "ml", "lm", "rld", "lld"), "lateral"),
+    **dict.fromkeys(("rlo", "llo"), "oblique"),
 }
 
 
@@ -48,11 +52,15 @@ class Radiograph(Evidence):
     projection: 3×4, from LPS millimetres to pixels. Without it the view has a frame of its own, and needs
         `pixel_mm` on the detector and the `source_distance_mm` from it.
     view: roughly, one of `VIEWS`.
-    centre: where the beam meets the detector at a right angle; by default, the middle of what is drawn.
+    centre: where the beam meets the detector at a right angle; by default the middle of the image,
+        or else of what is drawn.
     known_length: two pixels and the millimetres between them, at the level of the bone: a ruler, or a ball's diameter.
     magnification: of the bone, if it is known in another way.
     sd: the outline's precision in mm at the bone; None estimates it.
-    image: the path of the picture, for reports.
+    image: rows of grey values or of colours.
+    snap: whether to find the outline in the image, from the landmarks; what is drawn then corrects it. By default,
+        if there is an image and no outline.
+    edges: what that has found. The radiographs of a posterior have them.
     """
 
     kind = "radiograph"
@@ -67,7 +75,9 @@ class Radiograph(Evidence):
     known_length: tuple[Floats, Floats, float] | None
     magnification: float | None
     sd: float | None
-    image: str
+    image: Picture | None
+    snap: bool
+    edges: Edges | None = field(compare=False)
     source: str
     frame: str
 
@@ -84,31 +94,48 @@ class Radiograph(Evidence):
         known_length: tuple[ArrayLike, ArrayLike, float] | None = None,
         magnification: float | None = None,
         sd: float | None = None,
-        image: str = "",
+        image: ArrayLike | Picture | None = None,
+        snap: bool | None = None,
+        edges: Edges | None = None,
         source: str = "",
         frame: str | None = None,
     ) -> None:
-        if projection is None and (pixel_mm is None or source_distance_mm is None):
-            raise InputError("a radiograph needs a projection, or else pixel_mm and source_distance_mm.")
+        if projection is None and source_distance_mm is None:
+            raise InputError("a radiograph needs a projection, or else source_distance_mm, which is often 1000.")
+        if projection is None and pixel_mm is None and known_length is None:
+            raise InputError("a radiograph without a projection needs pixel_mm, a ball or a known length.")
+        if snap not in (None, True, False) or (snap and image is None):
+            raise InputError("snap must be true or false, and needs an image.")
+        lines = _polylines(outline)
         if not isinstance(landmarks, Mapping | None):
             raise InputError("the landmarks must map names to [u, v].")
-        if view is not None and str(view).strip().casefold() not in _SPELLINGS and projection is None:
+        if view is not None and not view_named(view) and projection is None:
             raise InputError(f"the view must be one of {', '.join(VIEWS)}, not {view!r}.")
         self._fill(
-            outline=_polylines(outline),
+            outline=lines,
             landmarks={str(name): _pixel(at, f"landmark '{name}'") for name, at in (landmarks or {}).items()},
             projection=None if projection is None else _projection(projection),
             pixel_mm=_within(pixel_mm, "pixel_mm", 0.001, 10),
             source_distance_mm=_within(source_distance_mm, "source_distance_mm", 50, 20_000),
-            view=_SPELLINGS.get(str(view).strip().casefold()),
+            view=view_named(view),
             centre=None if centre is None else _pixel(centre, "the centre"),
             known_length=None if known_length is None else _known_length(known_length),
-            magnification=_within(magnification, "the magnification", 0.9, 50),
+            magnification=_within(magnification, "the magnification", *Radiographs.magnifications),
             sd=checked_sd(sd),
-            image=image,
+            image=image if image is None or isinstance(image, Picture) else Picture.of(image),
+            snap=image is not None and not lines if snap is None else bool(snap),
+            edges=edges,
             source=source,
             frame=frame or (UNPLACED if projection is None else PATIENT),
         )
+        if self.known_length and self.pixel_mm:
+            first, second, length = self.known_length
+            factor = float(np.linalg.norm(second - first)) * self.pixel_mm / length
+            if not Radiographs.magnifications[0] <= factor <= Radiographs.magnifications[1]:
+                raise InputError(
+                    f"the ball or known length shows {factor:.2g} times as large as it is, which no radiograph does; "
+                    "check its length in mm, and the pixel size."
+                )
 
     @property
     def drawn(self) -> Floats:
@@ -120,9 +147,25 @@ class Radiograph(Evidence):
         """In its frame."""
         if self.projection is not None:
             return Camera.of(self.projection)
-        assert self.source_distance_mm and self.pixel_mm
-        centre = (self.drawn.min(axis=0) + self.drawn.max(axis=0)) / 2 if self.centre is None else self.centre
-        return Camera.facing(np.array(_AXES[self.view or "AP"]), self.source_distance_mm, self.pixel_mm, centre)
+        assert self.source_distance_mm
+        distance, pixel_mm, centre = self.source_distance_mm, self.pixel_mm, self.centre
+        if pixel_mm is None:
+            assert self.known_length
+            first, second, length = self.known_length
+            pixel_mm = length / float(np.linalg.norm(second - first)) * distance / _usual_depth(distance)
+        if centre is None:
+            corners = self.drawn if self.image is None else np.array([[0, 0], self.image.size - 1])
+            centre = (corners.min(axis=0) + corners.max(axis=0)) / 2
+        return Camera.facing(np.array(_AXES[self.view or "AP"]), distance, pixel_mm, centre)
+
+    @property
+    def awaits_edges(self) -> bool:  # type: ignore[override]
+        return self.snap and self.edges is None
+
+    def shows_the_same(self, other: Radiograph) -> bool:
+        """Whether only what is drawn differs."""
+        ours, theirs = (own.image.values[::16, ::16] if own.image else () for own in (self, other))
+        return np.array_equal(ours, theirs) and np.array_equal(self.camera.matrix, other.camera.matrix)
 
     @property
     def depth(self) -> Depth | None:
@@ -137,23 +180,43 @@ class Radiograph(Evidence):
             return None
         if self.magnification:
             return Depth(detector / self.magnification, Radiographs.stated_level_mm, None, is_measured=True)
-        height = min(Radiographs.above_detector_mm, detector / 3)
-        return Depth(detector - height, Radiographs.above_detector_sd_mm, None, is_measured=False)
+        return Depth(_usual_depth(detector), Radiographs.above_detector_sd_mm, None, is_measured=False)
 
     @classmethod
     def bind(cls, items: Sequence[Self], model: Population) -> list[Term]:
-        if len(items) > MOST_VIEWS:
-            raise InputError(f"{len(items)} radiographs are more than the limit of {MOST_VIEWS}.")
         views = views_of(items)
         terms: list[Term] = [ViewLandmarkTerm(items, model, views)] if any(item.landmarks for item in items) else []
-        return [*terms, OutlineTerm(items, model, views)] if any(item.outline for item in items) else terms
+        if any(item.outline or (item.edges and item.edges.found.any()) for item in items):
+            terms.append(OutlineTerm(items, model, views))
+        return terms
 
     def to_record(self) -> dict[str, Any]:
-        return super().to_record() | {"landmarks": [(name, at.tolist()) for name, at in self.landmarks.items()]}
+        return super().to_record() | {
+            "landmarks": [(name, at.tolist()) for name, at in self.landmarks.items()],
+            "image": self.image and vars(self.image),
+            "edges": self.edges and asdict(self.edges),
+        }
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        return super().from_record(record | {"landmarks": dict(record["landmarks"])})
+        image, edges = record["image"] and Picture(**record["image"]), record["edges"] and Edges(**record["edges"])
+        return super().from_record(record | {"landmarks": dict(record["landmarks"]), "image": image, "edges": edges})
+
+
+def check_together(evidence: Iterable[object]) -> None:
+    """Of all frames. A view that is given twice would count as two that agree."""
+    items = [item for item in evidence if isinstance(item, Radiograph)]
+    if len(items) > MOST_VIEWS:
+        raise InputError(f"{len(items)} radiographs are more than the limit of {MOST_VIEWS}.")
+    for first, second in combinations(items, 2):
+        if len(first.drawn) and np.array_equal(first.drawn, second.drawn) and first.shows_the_same(second):
+            with blaming(second.source):
+                raise InputError("this radiograph is given twice.")
+
+
+def view_named(name: object) -> str | None:
+    """One of `VIEWS`, also for DICOM's abbreviations."""
+    return _SPELLINGS.get(str(name).strip().casefold())
 
 
 def views_of(items: Sequence[Radiograph]) -> list[View]:
@@ -162,15 +225,24 @@ def views_of(items: Sequence[Radiograph]) -> list[View]:
     for number, item in enumerate(items, 1):
         with blaming(item.source):
             if not len(item.drawn):
-                raise InputError("nothing is drawn on the radiograph; give an outline, or landmarks.")
+                raise InputError("nothing is marked on the radiograph; give an outline, or three landmarks or more.")
+            if item.image and not item.image.holds(item.drawn, -0.05 * item.image.size.max()).all():
+                size = "{} × {}".format(*item.image.size)
+                raise InputError(f"a point lies outside the image of {size} pixels; each must be [u, v] in its pixels.")
         name = item.source or (f"radiograph {number}" if item.frame == PATIENT else item.frame.removeprefix(UNPLACED))
         label = item.view if item.projection is None else None
-        views.append(View(name.strip(), item.camera, item.outline, item.landmarks, item.depth, item.sd, label))
+        views.append(
+            View(name.strip(), item.camera, item.outline, item.landmarks, item.depth, item.sd, label, item.edges)
+        )
     rays = np.array([view.middle_ray for view in views])
     if np.abs(rays @ rays.T).min() > math.cos(Radiographs.least_angle):
         return views
     middle = meeting_point([view.camera.source for view in views], list(rays))
     return [_looking_at(view, middle) for view in views]
+
+
+def _usual_depth(detector_mm: float) -> float:
+    return detector_mm - min(Radiographs.above_detector_mm, detector_mm / 3)
 
 
 def _looking_at(view: View, middle: Floats) -> View:
@@ -220,7 +292,8 @@ def _projection(values: ArrayLike) -> Floats:
 
 
 def _within(value: object, what: str, least: float, most: float) -> float | None:
-    if value is not None and not ((number := _numbers(value)).shape == () and least <= number <= most):
+    number = _numbers(np.nan if isinstance(value, bool) else value)
+    if value is not None and not (number.shape == () and least <= number <= most):
         raise InputError(f"{what} must be a number from {least:g} to {most:g}, not {value!r}.")
     return None if value is None else float(number)
 

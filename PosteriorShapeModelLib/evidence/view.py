@@ -15,6 +15,7 @@ from ..geometry.arrays import Floats, Integers, dot_rows, norm_rows, unit_rows
 from ..geometry.camera import Camera
 from ..geometry.rigid import Rigid
 from ..thresholds import Radiographs
+from .edges import Edges
 from .point_term import PointTerm
 from .protocols import Evidence, Term
 
@@ -47,6 +48,7 @@ class View:
     depth: Depth | None
     sd: float | None
     label: str | None
+    edges: Edges | None = None
     crossing_mm: float | None = None
 
     @cached_property

@@ -52,7 +52,7 @@ def dicom_files(path: FilePath) -> list[Path]:
 
 
 @contextmanager
-def _without_warnings() -> Iterator[None]:
+def without_warnings() -> Iterator[None]:
     import SimpleITK as sitk
 
     usual = sitk.ProcessObject.GetGlobalWarningDisplay()
@@ -79,7 +79,7 @@ class _Header:
         reader.SetImageIO("GDCMImageIO")
         reader.SetFileName(os.fspath(path))
         try:
-            with _without_warnings():
+            with without_warnings():
                 reader.ReadImageInformation()
         except RuntimeError as error:
             raise InputError(
@@ -122,7 +122,7 @@ class DicomSeries:
 
         names = list(map(os.fspath, self.files))
         try:
-            with _without_warnings():
+            with without_warnings():
                 return sitk.ReadImage(names if len(names) > 1 else names[0], imageIO="GDCMImageIO")
         except RuntimeError as error:
             raise InputError("the DICOM image is cut short or damaged, or is compressed in an unknown way.") from error

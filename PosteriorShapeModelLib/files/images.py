@@ -28,10 +28,10 @@ _ITK_NEEDS_ASCII = os.name == "nt"  # there its C libraries open files by the sy
 
 
 @contextmanager
-def _name_for_itk(path: FilePath) -> Iterator[str]:
-    """The file's own name, or that of a passing copy."""
+def name_for_itk(path: FilePath, *, whole: bool = False) -> Iterator[str]:
+    """The file's own name, or that of a passing copy. `whole`: it is known to need no file beside it."""
     name = os.fspath(path)
-    if name.isascii() or not _ITK_NEEDS_ASCII or suffix_of(path) not in _WHOLE_IN_ONE_FILE:
+    if name.isascii() or not _ITK_NEEDS_ASCII or not (whole or suffix_of(path) in _WHOLE_IN_ONE_FILE):
         yield name
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -55,7 +55,7 @@ def write_volume(path: FilePath, volume: Volume) -> None:
     with replacing(path) as temporary:
         temporary.touch()  # Python names the cause if the folder cannot be written
         try:
-            with _name_for_itk(temporary) as name:
+            with name_for_itk(temporary) as name:
                 sitk.WriteImage(image, name, useCompression=True)
                 if name != str(temporary):
                     shutil.copyfile(name, temporary)
@@ -92,7 +92,7 @@ def read_itk(path: FilePath) -> Any:
                     return _with_grid(_checked_image(name, None), sform)
         if sform is not None or not header.is_whole():
             raise InputError(f"{claim}, but the file is cut short or damaged.")
-    with _name_for_itk(path) as name:
+    with name_for_itk(path) as name:
         return _checked_image(name, size if suffix in _WHOLE_IN_ONE_FILE else None)
 
 

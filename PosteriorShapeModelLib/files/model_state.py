@@ -170,7 +170,7 @@ def _of_posterior(posterior: Posterior) -> dict[str, Any]:
         "centre": model.mean.vertices if posterior.centre or model.is_narrowed else None,
         "narrowed": _fields(model.residual, _RESIDUAL_FIELDS) if model.is_narrowed else None,
         **_fields(posterior, "departures window"),
-        "widened": _fields(posterior.widened, "inflation row_errors extra_sd"),
+        "widened": _fields(posterior.widened, "inflation row_errors extra_sd source"),
         "sites": _fields(observations.probes.sites, "positions amplitudes lengths scale_sd"),
         "probes": _fields(observations.probes, "directions loadings motions"),
         **_fields(observations, "values variances"),

@@ -18,6 +18,7 @@ from ..thresholds import Bending, Odds, Refusal, Unlikeness, Widening
 from .choice import Choice
 from .problem import Problem
 from .solver import Solution
+from .view_findings import view_findings
 from .with_other_side import other_side_findings
 
 NOT_CALIBRATED = FindingKind(
@@ -87,6 +88,7 @@ def assess(choice: Choice[Solution], inflation: float) -> Iterator[Finding]:
         yield UNUSUAL()
     yield from side_findings(choice)
     yield from other_side_findings(problem)
+    yield from view_findings(problem)
     if problem.evidence and not problem.frames and problem.settings.pose is None:
         yield _NO_POSITION()
     for term in best.terms:

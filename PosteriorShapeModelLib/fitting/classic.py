@@ -56,6 +56,8 @@ def classic_fit(choice: Choice[Solution]) -> Fitted:
         raise InputError(
             "the classic posterior takes landmarks and points in one frame, and no variables or other side."
         )
+    if any(term.is_projected for term in terms):
+        raise InputError("the classic posterior takes no radiographs.")
     pose = problem.settings.pose or (Rigid.mirror() if best.mirrored else Rigid())
     pose = best.shape.pose if problem.is_of_a_surface else pose
     stated = {name: own for item in Landmarks.among(problem.evidence) for name, own in item.covariances.items()}

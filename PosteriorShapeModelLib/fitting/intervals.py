@@ -16,6 +16,7 @@ from .choice import Choice
 from .departures import twists_beyond
 from .problem import point_terms
 from .solver import Solution
+from .view_findings import lone_source
 
 
 def with_unseen_twist(solution: Solution) -> Solution:
@@ -41,10 +42,10 @@ def widened(choice: Choice[Solution], inflation: float, unseen: Mask | None = No
     unseen: the vertices that the evidence does not show; by default, those away from a surface's points.
     """
     best = choice.best
-    linear = Widened(inflation, _row_errors(best))
+    linear = Widened(inflation, _row_errors(best), source=lone_source(best.problem))
     if unseen is None and not (best.problem.is_of_a_surface or choice.rivals):
         return linear
-    return Widened(linear.inflation, linear.row_errors, _extra_sd(choice, linear, unseen))
+    return replace(linear, extra_sd=_extra_sd(choice, linear, unseen))
 
 
 def inflation_of(solution: Solution) -> float:

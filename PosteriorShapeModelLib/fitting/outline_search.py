@@ -109,9 +109,11 @@ class _Rays:
         return _Rays(*(getattr(self, own.name)[chosen] for own in fields(self)))
 
 
-def sightings(model: Population, terms: Sequence[RayTerm], sides: Sequence[bool]) -> list[Sighting]:
+def sightings(
+    model: Population, terms: Sequence[RayTerm], views: Sequence[View], sides: Sequence[bool]
+) -> list[Sighting]:
     """Distinct ones, the best first. The `terms` are of one frame, and as they are before any fit."""
-    table, views = table_of(model), terms[0].views
+    table = table_of(model)
     rays, few = _Rays.of(terms, _RAYS_OF_A_VIEW), _Rays.of(terms, _RAYS_OF_A_GLANCE)
     wanted = _ROUNDS[0][0] // len(sides)
     parts = []

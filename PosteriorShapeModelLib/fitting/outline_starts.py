@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import InputError, blaming
 from ..evidence.outline_term import OutlineTerm
-from ..evidence.view import RayTerm, are_square
+from ..evidence.view import Depth, RayTerm, View, are_square
 from ..gaussian.current_shape import CurrentShape
-from ..thresholds import Radiographs
+from ..gaussian.tie import Tie
+from ..geometry.rigid import Rigid
+from ..thresholds import Radiographs, Snapping
 from .outline_search import Sighting, sightings
-from .problem import Problem
+from .problem import Problem, point_terms
 from .solver import Solution, Start, solve
 from .surface_starts import credit_of
 
@@ -21,6 +23,7 @@ _MOST_FINALISTS = 4
 _COST_OF_A_FINALIST = 20.0
 _COMBINATIONS_KEPT = 40
 _SHARE_JUDGED = 0.45
+_DEPTH_SD_BY_POINTS = 0.03  # of the extent
 _MOST_COST_OF_AN_ANGLE = 12.0
 
 
@@ -37,7 +40,8 @@ def from_outlines(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
         poses = dict(zip(problem.frames, (sighting.pose for sighting in own), strict=True))
         vertices = np.mean([sighting.vertices for sighting in own], axis=0)
         try:
-            solution = solve(problem, Start(CurrentShape(problem.model, poses, given=vertices))).checked()
+            start = Start(CurrentShape(problem.model, poses, given=vertices))
+            solution = solve(held_near(problem, poses) if problem.awaits_edges else problem, start).checked()
             solutions.append(replace(solution, credit=credit_of(solution, 0)))
         except InputError as error:
             errors.append(error)
@@ -53,13 +57,32 @@ def from_outlines(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
     return solutions
 
 
+def held_near(problem: Problem, poses: Mapping[str, Rigid]) -> Problem:
+    """A few clicks in one view leave a long bone free to turn about itself, until its outline is found."""
+    middle, sds = problem.model.mean.centroid, np.full(3, Snapping.loose_turn)
+    ties = tuple(Tie(frame, poses[frame], middle, sds, axes=np.eye(3, 6, 3)) for frame in problem.free_frames)
+    return replace(problem, ties=ties)
+
+
+def _at_known_depths(problem: Problem, views: Sequence[View]) -> Sequence[View]:
+    """Points in space tell how far from the source the bone is."""
+    if not (points := [term.points for term in point_terms(problem.terms) if not term.is_projected]):
+        return views
+    middle, sd = np.median(np.vstack(points), axis=0), _DEPTH_SD_BY_POINTS * problem.model.extent
+    depths = (max(float(view.camera.depths(middle)), Radiographs.nearest_source_mm) for view in views)
+    return [replace(view, depth=Depth(mm, sd, None, True)) for view, mm in zip(views, depths, strict=True)]
+
+
 def _combinations(problem: Problem, sides: Sequence[bool]) -> list[tuple[float, list[Sighting]]]:
     """A sighting in each frame, all of one side, with their cost; the best first."""
     combinations: list[tuple[float, list[Sighting]]] = [(0.0, [])]
     views = []
     for frame in problem.frames:
         terms = [term for term in problem.terms if isinstance(term, RayTerm) and term.frame == frame]
-        found, longer = sightings(problem.prior, terms, sides), []
+        found, longer = (
+            sightings(problem.prior, terms, _at_known_depths(problem.in_frame(frame), terms[0].views), sides),
+            [],
+        )
         views.append(terms[0].views[0])
         for cost, own in combinations:
             for new in (each for each in found if not own or each.pose.mirrored == own[0].pose.mirrored):

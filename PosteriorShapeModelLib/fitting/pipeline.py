@@ -19,13 +19,21 @@ from .solver import Solution
 def fitted_to(problem: Problem, earlier: Fitted | None = None, *, afresh: bool = False) -> Fitted:
     """`earlier` is a fit to about the same evidence: the start unless `afresh`, and its doubts remain."""
     if earlier is None:
-        return conclude(search(problem))
+        return conclude(chosen(problem))
     calibrated = earlier.fit.calibrated
     failures = [finding for finding in earlier.fit.findings if finding.severity == "failure"]
     doubts = [] if calibrated else failures or [NOT_CALIBRATED()]
-    result = conclude(search(problem, None if afresh else earlier), doubts, calibrated=calibrated)
+    result = conclude(chosen(problem, None if afresh else earlier), doubts, calibrated=calibrated)
     # What an image did not show is known only to the fit that had the image.
     return replace(result, widened=earlier.widened) if earlier.centre else result
+
+
+def chosen(problem: Problem, earlier: Fitted | None = None) -> Choice[Solution]:
+    if not problem.awaits_edges:
+        return search(problem, earlier)
+    from .snapping import snapped  # landmarks alone need not wait for scipy
+
+    return snapped(problem, earlier)
 
 
 def conclude(

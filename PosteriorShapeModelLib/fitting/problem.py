@@ -12,6 +12,7 @@ from ..errors import InputError, blaming
 from ..evidence.fitted_other_side import FittedOtherSide
 from ..evidence.point_term import PointTerm
 from ..evidence.protocols import Anchors, Evidence, Term
+from ..evidence.radiograph import check_together
 from ..evidence.ties import Ties
 from ..gaussian.current_shape import PATIENT, UNPLACED, CurrentShape
 from ..gaussian.population import Population
@@ -94,9 +95,10 @@ class Problem:
         """With this evidence instead."""
         groups: dict[tuple[str, str | None], list[Evidence]] = {}
         evidence = _with_frames_of_their_own(evidence)
+        check_together(evidence)
         for item in evidence:
             if not isinstance(item, Evidence):
-                kinds = "Landmarks, SurfacePoints, CorrespondingPart, OtherSide or Variables"
+                kinds = "Landmarks, SurfacePoints, CorrespondingPart, Radiograph, OtherSide or Variables"
                 raise InputError(f"evidence must be {kinds}, not {type(item).__name__}.")
         evidence = tuple(item.for_model(self.prior) for item in evidence)
         for item in evidence:
@@ -141,11 +143,14 @@ class Problem:
 
     @property
     def is_projected(self) -> bool:
-        """Whether radiographs must give the pose of every frame."""
+        """Whether radiographs give the pose of every frame. An outline does so better than any other start."""
         if len(self.frames) > 1:
             return all(self.in_frame(frame).is_projected for frame in self.frames)
-        has_start = len(self.anchors) >= 3 or self.settings.gives_pose or any(term.is_dense for term in self.terms)
-        return any(term.is_projected for term in self.terms) and not has_start
+        if self.settings.fixed_pose or any(term.is_dense for term in self.terms):
+            return False
+        rays = sum(len(term.points) for term in point_terms(self.terms) if term.is_projected)
+        has_start = len(self.anchors) >= 3 or self.settings.gives_pose
+        return rays >= (POINTS_THAT_HOLD_A_POSE if has_start else 1)
 
     @property
     def sliding_count(self) -> int:
@@ -162,7 +167,11 @@ class Problem:
     @property
     def shows_a_stretch(self) -> bool:
         """Enough of the surface to see the patient's proportions, whatever gives it its pose."""
-        return self.is_of_a_surface or self.sliding_count >= POINTS_THAT_HOLD_A_POSE
+        return self.is_of_a_surface or self.sliding_count >= POINTS_THAT_HOLD_A_POSE or self.awaits_edges
+
+    @property
+    def awaits_edges(self) -> bool:
+        return any(item.awaits_edges for item in self.evidence)
 
     @property
     def source(self) -> str:

@@ -15,6 +15,7 @@ from .fit import Fitted
 from .problem import POINTS_THAT_HOLD_A_POSE, Problem, point_terms
 from .solver import EXACT, Solution, Start, solve
 from .starts import from_anchors
+from .view_findings import hides_the_side
 from .with_other_side import chosen_with_other_side
 
 POINTS_THAT_WOULD_TELL_THE_SIDE = 30
@@ -67,11 +68,18 @@ def _sides(problem: Problem) -> tuple[bool, ...]:
     settings, first = problem.settings, bool(problem.settings.mirror)
     if settings.gives_pose or not problem.frames:
         return (settings.pose.mirrored if settings.pose else first,)
-    if _is_searched(problem):
+    if _is_searched(problem) or problem.is_projected:
         from .surface_starts import is_symmetric
 
         if is_symmetric(problem.prior):
             return (first,)
+    if hides_the_side(problem):
+        if settings.mirror is None:
+            raise InputError(
+                "state the side: a left bone casts the same shadow as a right one that is seen from behind, and only "
+                "two projections in one frame tell them apart."
+            )
+        return (first,)
     return (first, not first) if settings.mirror is None or settings.robust else (first,)
 
 

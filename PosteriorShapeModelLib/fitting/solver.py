@@ -152,7 +152,7 @@ def _iterated(
     for step in range(_MOST_STEPS):
         slack_mm = slack_mm if slack_mm > size * Precision.point / 2 else 0.0
         update, rows = conditioned(problem, terms, shape, slack_mm)
-        poses, moved = _folded(problem, terms, shape.poses, update)
+        poses, moved = folded(problem, terms, shape.poses, update)
         shape, reweighed = CurrentShape(problem.model, poses, update), 0.0
         # Along a shaft the matches would wander for ever, well within their uncertainty.
         close_mm = size * min(_CLOSE_MATCH_PER_STEP * (step - _STEPS_OF_FREE_MATCHING), _CLOSEST_MATCH_THAT_MOVES)
@@ -168,19 +168,25 @@ def _iterated(
 def conditioned(
     problem: Problem, terms: Sequence[Term], shape: CurrentShape, slack_mm: float = 0.0
 ) -> tuple[Update, list[slice]]:
-    """One linear solution, with each term's rows. Only here do observations get their pose columns."""
+    """One linear solution, with each term's rows."""
     model, free, parts, rows, first = problem.model, problem.free_frames, [], [], 0
     for term in terms:
         seen, levers = term.observe(shape, slack_mm)
-        motions = np.zeros((len(levers), 6 * len(free)))
-        if term.frame in free:
-            own = motion_along(levers - model.mean.centroid, seen.probes.directions) * model.pose_scales
-            motions[:, 6 * free.index(term.frame) :][:, :6] = own
-        parts.append(replace(seen, probes=replace(seen.probes, motions=motions)))
+        parts.append(with_pose_columns(problem, term.frame, seen, levers))
         rows.append(slice(first, first := first + len(levers)))
     ties = [*problem.ties, *(tie for term in terms if term.frame in free for tie in term.ties(shape, terms))]
     parts += [_tied(problem, tie, shape) for tie in ties]
     return Update(Observations.join(parts or [_blank_rows(problem, 0)]), model.coefficient_sd), rows
+
+
+def with_pose_columns(problem: Problem, frame: str | None, seen: Observations, levers: Floats) -> Observations:
+    """Only here do observations get them. `levers` are where their places now lie, in the model's frame."""
+    model, free = problem.model, problem.free_frames
+    motions = np.zeros((len(levers), 6 * len(free)))
+    if frame in free:
+        own = motion_along(levers - model.mean.centroid, seen.probes.directions) * model.pose_scales
+        motions[:, 6 * free.index(frame) :][:, :6] = own
+    return replace(seen, probes=replace(seen.probes, motions=motions))
 
 
 def _blank_rows(problem: Problem, count: int) -> Observations:
@@ -196,19 +202,19 @@ def _tied(problem: Problem, tie: Tie, shape: CurrentShape) -> Observations:
     return Observations(probes, -tie.departure(shape), tie.sds**2)
 
 
-def _folded(
+def folded(
     problem: Problem, terms: Sequence[Term], poses: Mapping[str, Rigid], update: Update
 ) -> tuple[dict[str, Rigid], float]:
     """The poses with the update's small motions in them, and about how far that moves the shape.
 
     Each turns about its own points. About a far centre, a turn that is not small would carry the shape away from them.
     """
-    mean, folded, moved = problem.model.mean, dict(poses), 0.0
+    mean, new, moved = problem.model.mean, dict(poses), 0.0
     for frame, motion in zip(
         problem.free_frames, update.motion.reshape(-1, 6) * problem.model.pose_scales, strict=True
     ):
         pivot = np.vstack([term.estimates for term in point_terms(terms) if term.frame == frame]).mean(axis=0)
         turn, shift = float(np.linalg.norm(motion[3:])), motion[:3] + np.cross(motion[3:], pivot - mean.centroid)
-        folded[frame] = poses[frame] @ Rigid.about(pivot, motion[3:] * _LARGEST_TURN / max(turn, _LARGEST_TURN), shift)
+        new[frame] = poses[frame] @ Rigid.about(pivot, motion[3:] * _LARGEST_TURN / max(turn, _LARGEST_TURN), shift)
         moved = max(moved, float(np.linalg.norm(motion[:3]) + turn * mean.size) / 4)
-    return folded, moved
+    return new, moved

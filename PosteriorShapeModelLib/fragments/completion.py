@@ -13,6 +13,7 @@ from ..errors import InputError, blaming
 from ..evidence.fitted_other_side import FittedOtherSide
 from ..evidence.loose_pieces import REDUCE
 from ..evidence.protocols import Evidence
+from ..evidence.radiograph import Radiograph
 from ..evidence.surface_points import SurfacePoints
 from ..findings import Finding, FindingKind
 from ..fitting.assessment import misfit_of
@@ -222,6 +223,14 @@ def without_evidence(
             "this model is a segmentation from an earlier release, which holds that patient's shape in place of the "
             "population's; use the atlas as the model, or segment again."
         )
+    if any(getattr(item, "awaits_edges", False) for item in evidence):  # the search of a surface finds none
+        others = [item for item in evidence if item.kind != Radiograph.kind]
+        evidence = [
+            *others,
+            *Radiograph.among(
+                getattr(model, "prior", model).condition(*Radiograph.among(evidence), mirror=mirror).evidence
+            ),
+        ]
     if isinstance(model, Prior):
         return model, tuple(evidence), mirror
     assert isinstance(model, Posterior)

@@ -12,19 +12,21 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..geometry.arrays import Floats, Integers, read_only
+from ..geometry.arrays import Floats, Integers, dot_rows, read_only, unit_rows
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid, motion_along
 from ..geometry.surface import Surface
 from .current_shape import UNPLACED, CurrentShape
 from .description import Description
 from .distribution import Gaussian, runs_of
-from .linear import Factors, Probes, Update
+from .linear import Factors, Probes, Update, variances_from
 from .net_motion import NetMotion
 from .population import Population, principal_turn, with_fixed_signs
 from .residual import Sites
 from .variables import Estimate, VariableModel
 from .widening import Widened
+
+_SLIDES = np.array([-1.2, 1.2])  # in SDs: between the ends of the 50 % and the 95 % interval
 
 _PLAIN_VARIANCES: WeakKeyDictionary[CurrentShape, Floats] = WeakKeyDictionary()
 
@@ -124,6 +126,32 @@ class Conditional(Gaussian):
             motions[:, :6] = motion_along(levers, directions) * shape.model.pose_scales
         return replace(probes, motions=motions), kernel
 
+    def sd_in(self, frame: str, places: Places, directions: Floats) -> Floats:
+        """As that frame sees the prior's places, along directions in the model's frame."""
+        shape, model = self.shape, self.shape.model
+        motions = np.zeros((len(places), len(self.update.motion)))
+        if shape.has_free_pose(frame):
+            own = motion_along(places.interpolate(shape.vertices) - model.mean.centroid, directions) * model.pose_scales
+            motions[:, 6 * (list(shape.poses).index(frame) - len(shape.poses)) :][:, :6] = own
+        probes = replace(model.probes(places, directions), motions=motions)
+        extra = None if self.widened.extra_sd is None else places.interpolate(self.widened.extra_sd)
+        return np.sqrt(variances_from(*self._widened(probes, None, extra)) + self.white_sd**2)
+
+    @cached_property
+    def normal_sd(self) -> Floats:
+        """A surface that slides far along a ray leaves its own outline behind, and brings its far wall nearer."""
+        if self.widened.source is None or not len(self.mean.triangles):
+            return super().normal_sd
+        mean = self.mean
+        rays = unit_rows(mean.vertices - self.widened.source)
+        beside, along = (
+            np.concatenate([variances_from(*self._respond(run, own[run])) for run in self._runs()])
+            for own in (mean.normals - dot_rows(mean.normals, rays)[:, None] * rays, rays)
+        )
+        slides = _SLIDES[:, None, None] * np.sqrt(along)[:, None] * rays
+        gaps = mean.closest(mean.vertices + slides, 1).distances.reshape(len(_SLIDES), -1)
+        return read_only(np.sqrt(beside + (gaps**2).sum(axis=0) / (_SLIDES @ _SLIDES) + self.white_sd**2))
+
     @cached_property
     def _net_motion(self) -> NetMotion | None:
         """In a frame that is not placed, the uncertainty is that of the shape alone, where the evidence holds it."""
@@ -143,15 +171,18 @@ class Conditional(Gaussian):
         return probes, factors
 
     def _respond_with_pose(self, where: Places | slice, directions: Floats) -> tuple[Probes, Factors]:
-        probes, kernel = self._probe(where, directions)
+        extra = None if self.widened.extra_sd is None else _values_at(self.widened.extra_sd, self._in_prior(where))
+        return self._widened(*self._probe(where, directions), extra)
+
+    def _widened(self, probes: Probes, kernel: Floats | None, extra_sd: Floats | None) -> tuple[Probes, Factors]:
         plain, widened = self.update.factors(probes, kernel), self.widened
         factors, sites = [(widened.inflation**2 * weight, block) for weight, block in plain], probes.sites
         if widened.row_errors is not None:
             factors.append((1.0, self.update.response(plain, widened.row_errors)))
         if widened.inflation != 1:
             sites = replace(sites, amplitudes=widened.inflation * sites.amplitudes)
-        if widened.extra_sd is not None:
-            sites = sites.with_term(_values_at(widened.extra_sd, self._in_prior(where)), self.prior.mean.size)
+        if extra_sd is not None:
+            sites = sites.with_term(extra_sd, self.prior.mean.size)
         return replace(probes, sites=sites), factors
 
     def _smooth_normal_variances(self) -> Floats:

@@ -15,6 +15,7 @@ from ..evidence.surface_points import SurfacePoints
 from ..files.models import load_model
 from ..files.names import FilePath, stem_of
 from ..files.points import read_points
+from ..files.radiographs import image_path_in, read_radiograph
 from ..files.surfaces import read_surface
 from ..measuring.laying import structure_shape
 from ..measuring.questions import Questions
@@ -35,6 +36,7 @@ class Case:
     specimen: str | None = None
     points: FilePath | None = None
     surface: FilePath | None = None
+    radiographs: Sequence[FilePath] = ()
     other_side: FilePath | None = None
     other_side_segment: str | None = None
     variables: Mapping[str, float | str] = field(default_factory=dict)
@@ -55,6 +57,8 @@ class Case:
     def files(self) -> dict[str, str]:
         named = {"surface": self.surface, "landmarks": self.landmarks, "points": self.points}
         named |= {"other_side": self.other_side, "exclude": self.exclude}
+        for number, view in enumerate(self.radiographs, 1):
+            named |= {f"radiograph {number}": view, f"image {number}": image_path_in(view)}
         return {kind: os.fspath(path) for kind, path in named.items() if path is not None}
 
     @property
@@ -88,6 +92,7 @@ class Case:
                 evidence.append(
                     SurfacePoints(listed.points, self.point_sd, weights=listed.weights, region=self.on, source=source)
                 )
+        evidence += map(read_radiograph, self.radiographs)
         evidence += read_other_side(self.other_side, self.other_side_segment)
         return [*evidence, Variables(self.variables)] if self.variables else evidence
 
@@ -182,6 +187,7 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
         return Outcome(title, model), {}
     if not evidence:
         raise InputError(
-            "nothing is known of the patient; give landmarks, points, a surface, the other side or a variable."
+            "nothing is known of the patient; give landmarks, points, a surface, a radiograph, the other side "
+            "or a variable."
         )
     return Outcome(title, model.condition(*evidence, mirror=mirror, classic=case.classic)), {}

@@ -73,6 +73,7 @@ def posterior_summary(posterior: Posterior) -> dict[str, Any]:
         "log_evidence": fit.log_evidence,
         "residuals": {kind: _residual_summary(own) for kind, own in fit.residuals.items()},
         "landmarks": {name: position.tolist() for name, position in posterior.landmarks.items()},
+        **({"radiographs": [own.summary for own in posterior.overlays]} if posterior.overlays else {}),
     }
 
 

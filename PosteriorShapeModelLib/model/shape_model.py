@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from os import PathLike
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..errors import InputError
 from ..evidence.protocols import Evidence
 from ..fitting.classic import classic_fit
 from ..fitting.fit import Fitted
+from ..fitting.overlay import Overlay, overlays_of
 from ..fitting.pipeline import fitted_to
 from ..fitting.problem import Problem, Settings, in_order
 from ..fitting.search import search
@@ -94,6 +96,11 @@ class Posterior(Fitted, ShapeModel):
     def __repr__(self) -> str:
         given = ", ".join(f"{kind}: {len(r.points)}" for kind, r in self.fit.residuals.items())
         return f"Posterior({self._vertex_count} vertices, calibrated={self.calibrated}, given {given or 'no points'})"
+
+    @cached_property
+    def overlays(self) -> tuple[Overlay, ...]:
+        """Its outline and 95 % band on each of its radiographs, in the order given."""
+        return overlays_of(self)
 
     @classmethod
     def of(cls, fitted: Fitted) -> Posterior:

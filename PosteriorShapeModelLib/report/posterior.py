@@ -13,6 +13,7 @@ from . import html
 from .directions import Directions
 from .figures import Scale
 from .pictures import Tile, picture
+from .radiographs import radiograph_section
 from .rendering import PREDICTED, Layer, balls
 from .views import standard_views
 
@@ -39,6 +40,7 @@ def posterior_page(posterior: Posterior, title: str, *sections: str, inputs: Map
         title,
         html.notes(posterior.fit.findings),
         html.folded("How to read this report", *_HOW_TO_READ),
+        radiograph_section(posterior.overlays),
         *sections,
         _shape_section(posterior),
         _evidence_section(posterior),
@@ -50,7 +52,7 @@ def posterior_page(posterior: Posterior, title: str, *sections: str, inputs: Map
 
 def _point_layers(posterior: Posterior) -> list[Layer]:
     layers = []
-    for own in posterior.fit.residuals.values():
+    for own in (own for own in posterior.fit.residuals.values() if not own.is_of_rays):
         shown = np.union1d(spread_subset(own.points[:20_000], _MOST_POINTS_DRAWN), np.flatnonzero(own.stray)[:100])
         radius = posterior.mean.size * (0.026 if own.names else 0.014 if len(shown) < 150 else 0.006)
         near = shown[own.distances_mm[shown] < posterior.mean.size]
@@ -91,14 +93,16 @@ def _shape_section(posterior: Posterior) -> str:
 
 
 def _evidence_section(posterior: Posterior) -> str:
-    parts = [part for own in posterior.fit.residuals.values() for part in _residual_parts(own)]
+    listed = [own for own in posterior.fit.residuals.values() if own.names or not own.is_of_rays]
+    parts = [part for own in listed for part in _residual_parts(own)]
     return html.section("How the given points fit", *parts) if parts else ""
 
 
 def _residual_parts(own: Residuals) -> list[str]:
     noise = f"their precision (SD) is {own.sd_mm:.2g} mm" + ", estimated" * own.sd_estimated
     kind, bracket, frame = own.kind.partition(" (")
-    text = f"{_KINDS[kind]}{bracket}{frame}: {len(own.points)} given, {(own.used & ~own.stray).sum()} used; {noise}."
+    title = _KINDS.get(kind, kind.capitalize()) + bracket + frame
+    text = f"{title}: {len(own.points)} given, {(own.used & ~own.stray).sum()} used; {noise}."
     listed = np.arange(len(own.points))
     if not own.names:
         text += f" Half of them lie within {np.median(own.distances_mm):.2g} mm of the result."

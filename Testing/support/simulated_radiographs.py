@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from contourpy import contour_generator
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import PosteriorShapeModelLib as psm
 
 SOURCE_MM = 1000.0
+CORTEX, MARROW, FLESH = 0.038, 0.006, 0.02  # attenuation per mm at about 60 keV; that of bone is on top of flesh
+SCATTER = 0.5  # of the usual direct beam
 AXES = {"AP": [[1, 0, 0], [0, 0, -1], [0, 1, 0]], "lateral": [[0, 1, 0], [0, 0, -1], [-1, 0, 0]]}
 
 
@@ -67,6 +68,8 @@ class Setup:
 
     def outline(self, surface, rng, noise_mm=0.4, step_mm=4.0):
         """The shadow's edges, holes included, as points `step_mm` apart with independent noise."""
+        from contourpy import contour_generator
+
         shadow = ndimage.gaussian_filter((self.thickness(surface) > 0).astype(np.float32), 1.0)
         lines = []
         for line in contour_generator(z=shadow).lines(0.5):
@@ -74,6 +77,26 @@ class Setup:
             if len(at := np.arange(0, way[-1], step_mm)) > 5:
                 lines.append(np.column_stack([np.interp(at, way, own) for own in line.T]))
         return [line + rng.normal(0, noise_mm * self.pixels_per_mm, line.shape) for line in lines]
+
+    def image(self, bones, rng, photons=1500.0, blur_mm=0.4):
+        """Of (surface, thickness of its cortex at each vertex) pairs, in a limb around the first; bone is bright."""
+        per_mm, (v, u) = self.pixels_per_mm, np.ogrid[: self.size[1], : self.size[0]]
+        absorbed = np.zeros(self.size[::-1], np.float32)
+        for surface, cortex in bones:
+            marrow = self.thickness(surface.with_vertices(surface.vertices - cortex[:, None] * surface.normals))
+            absorbed += CORTEX * (whole := self.thickness(surface)) - (CORTEX - MARROW) * np.minimum(marrow, whole)
+        trabeculae = ndimage.gaussian_filter(rng.standard_normal(absorbed.shape, np.float32), 0.6 * per_mm)
+        absorbed += 0.02 * np.sqrt(absorbed) * trabeculae / trabeculae.std()
+        # A thigh that tapers to the knee, with slow folds of fat and muscle.
+        own = self.pixels(bones[0][0].vertices)
+        middle = np.polyval(np.polyfit(own[:, 1], own[:, 0], 1), v) + rng.normal(0, 5) * per_mm
+        radius = np.interp(v, [own[:, 1].min(), own[:, 1].max()], [95, 56])
+        folds = ndimage.zoom(rng.standard_normal((24, 12)), np.array(absorbed.shape) / [24, 12], order=2)
+        flesh = 2 * np.sqrt(np.maximum(radius**2 - ((u - middle) / per_mm) ** 2, 0)) * (1 + 0.02 * folds)
+        passed = ndimage.gaussian_filter(np.exp(-absorbed - FLESH * flesh).astype(np.float32), blur_mm * per_mm)
+        counts = (passed + SCATTER * np.median(passed)) * photons / np.median(passed)
+        greys = -np.log(np.maximum(counts + np.sqrt(counts) * rng.standard_normal(counts.shape, np.float32), 1))
+        return np.rint(4095 * (greys - greys.min()) / np.ptp(greys)).astype(np.uint16)
 
     def clicks(self, landmarks, rng, sd_mm=3.0):
         return {name: self.pixels(at) + rng.normal(0, sd_mm * self.pixels_per_mm, 2) for name, at in landmarks.items()}
@@ -92,6 +115,14 @@ class Setup:
         return psm.Radiograph(outline, pixel_mm=self.pixel_mm, source_distance_mm=SOURCE_MM, view=self.view, **more)
 
 
+def cortex_of(surface, up, shaft_mm=5.0, end_mm=0.8):
+    """Thick along the middle of a long bone, and thin at its ends."""
+    heights = surface.vertices @ up
+    return np.interp(
+        (heights - heights.min()) / np.ptp(heights), [0.12, 0.35, 0.72, 0.88], [end_mm, shaft_mm, shaft_mm, end_mm]
+    )
+
+
 def parts_of(lines, is_kept):
     """The stretches of the polylines whose pixels pass the test."""
     runs = []
@@ -100,3 +131,24 @@ def parts_of(lines, is_kept):
         cuts = np.flatnonzero(np.diff(kept)) + 1
         runs += [run for run, own in zip(np.split(line, cuts), np.split(kept, cuts), strict=True) if own[0]]
     return runs
+
+
+def write_dicom(path, image, setup, **tags):
+    """As a digital detector writes it. `tags` are further ones, such as t0028_0a02 for (0028,0A02)."""
+    import SimpleITK as sitk
+
+    stored, writer = sitk.GetImageFromArray(image), sitk.ImageFileWriter()
+    stored.SetSpacing([setup.pixel_mm] * 2)
+    header = {
+        "0008|0016": "1.2.840.10008.5.1.4.1.1.1.1",
+        "0008|0060": "DX",
+        "0018|1110": f"{SOURCE_MM:g}",
+        "0018|1164": f"{setup.pixel_mm}\\{setup.pixel_mm}",
+        "0018|5101": {"AP": "AP", "lateral": "LL"}[setup.view],
+    }
+    for tag, value in (header | {name[1:].replace("_", "|"): value for name, value in tags.items()}).items():
+        stored.SetMetaData(tag, value)
+    writer.SetImageIO("GDCMImageIO")
+    writer.SetFileName(str(path))
+    writer.Execute(stored)
+    return path

@@ -26,7 +26,7 @@ def bring_into_view(scene: Node, surface: Surface) -> None:
     """As `look_at`, but only if no 3D view shows any of it. Slices stay if they may show an image."""
     cameras = nodes_of(scene, "vtkMRMLCameraNode")
     if cameras and not any(_sees(camera, flipped(surface.vertices)) for camera in cameras):
-        _aim_cameras(scene, surface) if _has_images(scene) else look_at(scene, surface)
+        look_at_in_3d(scene, surface) if _has_images(scene) else look_at(scene, surface)
 
 
 def _sees(camera: Node, points: Floats) -> bool:
@@ -49,14 +49,14 @@ def looking_at(
 
     facing: the direction to look from, about. through: a point for the slices. tilt: of the picture, in degrees.
     """
-    _aim_cameras(scene, surface, facing, tilt)
+    look_at_in_3d(scene, surface, facing, tilt)
     zoom = not _has_images(scene)
     for plane in nodes_of(scene, "vtkMRMLSliceNode"):
         yield None
         _frame(plane, flipped(surface.vertices), None if through is None else flipped(through), zoom=zoom)
 
 
-def _aim_cameras(scene: Node, surface: Surface, facing: Floats | None = None, tilt: float = 0.0) -> None:
+def look_at_in_3d(scene: Node, surface: Surface, facing: Floats | None = None, tilt: float = 0.0) -> None:
     views = standard_views(surface, 8)
     right, up, towards_viewer = (views[0] if facing is None else max(views, key=lambda v: v.axes[2] @ facing)).axes
     up = np.cos(np.radians(tilt)) * up + np.sin(np.radians(tilt)) * right

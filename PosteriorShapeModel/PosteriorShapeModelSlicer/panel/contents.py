@@ -11,6 +11,7 @@ from .tasks import (
     naming,
     planning,
     points,
+    radiographs,
     reduction,
     segmenting,
 )
@@ -18,6 +19,7 @@ from .tasks import (
 TASKS: tuple[type[Task], ...] = (
     points.PointsTask,
     fragment.FragmentTask,
+    radiographs.RadiographsTask,
     planning.PlanningTask,
     reduction.ReductionTask,
     digitising.DigitisingTask,

@@ -10,7 +10,7 @@ import numpy as np
 from PosteriorShapeModelLib.errors import blaming
 from PosteriorShapeModelLib.evidence.landmarks import Landmarks
 from PosteriorShapeModelLib.evidence.patient_variables import Variables
-from PosteriorShapeModelLib.evidence.protocols import Evidence
+from PosteriorShapeModelLib.evidence.protocols import Evidence, Residuals
 from PosteriorShapeModelLib.evidence.surface_points import SurfacePoints
 from PosteriorShapeModelLib.geometry.arrays import Floats
 from PosteriorShapeModelLib.model.shape_model import Posterior
@@ -76,7 +76,7 @@ class PointEvidence(Part):
     def residuals(self, most: int | None = None) -> list[Residual]:
         """Each landmark in the list's order, then the other points, the worst first and at most `most`."""
         rows = []
-        for own in self.logic.posterior.fit.residuals.values() if self.logic.posterior else ():
+        for own in self.in_space():
             worst_first = np.lexsort((-own.distances_mm, ~own.stray))[:most]
             names = own.names or self._labels(own.points)
             for index in range(len(own.names)) if own.names else worst_first:
@@ -86,6 +86,11 @@ class PointEvidence(Part):
                 rows.append(Residual(name, own.points[index], distance, surprise, bool(own.stray[index])))
         return rows
 
+    def in_space(self) -> list[Residuals]:
+        """Without the points on radiographs, which are marked there."""
+        residuals = self.logic.posterior.fit.residuals.values() if self.logic.posterior else ()
+        return [own for own in residuals if not own.is_of_rays]
+
     def _labels(self, points: Floats) -> Sequence[str]:
         listed = points_of(self.points) if self.points else None
         ours = listed and len(listed) <= len(points) and np.allclose(listed.points, points[: len(listed)])
@@ -94,7 +99,7 @@ class PointEvidence(Part):
     def show(self) -> None:
         """Points that were set aside get a mark in a node of ours, since the user's nodes stay untouched."""
         are_samples = self.logic.fragment.has_outlines and not (self.landmarks or self.points)  # of a surface
-        residuals = self.logic.posterior.fit.residuals.values() if self.logic.posterior and not are_samples else ()
+        residuals = [] if are_samples else self.in_space()
         strays = [point for own in residuals for point in own.points[own.stray][:_MOST_STRAYS_MARKED]]
         if strays or self.existing_output("strays"):
             put_points(self.output("strays", POINT_LIST, "Points set aside", _style_strays), strays)
@@ -106,6 +111,7 @@ class PointEvidence(Part):
         self.side = None  # it may have been another patient's, or the example's
         if isinstance(model, Posterior):
             self.landmarks = self.points = None
+            self.logic.radiographs.clear()
             self.classic = False
             self.side = {None: None, False: "same", True: "other"}[model.settings.mirror]
         # A segmentation's points stand for its image, and its clicks are in the views already.
@@ -132,7 +138,8 @@ class PointEvidence(Part):
             for index in np.flatnonzero(item.weights != 1).tolist():
                 self.points.SetNthControlPointDescription(index, f"weight={item.weights[index]}")
             return True
-        return isinstance(item, Variables)  # they go into the fields of `logic.variables`
+        # Variables go into the fields of `logic.variables`.
+        return isinstance(item, Variables) or self.logic.radiographs.takes(item)
 
 
 def _style_strays(node: Node) -> None:

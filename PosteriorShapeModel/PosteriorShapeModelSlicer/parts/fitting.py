@@ -12,6 +12,7 @@ import numpy as np
 from PosteriorShapeModelLib.errors import InputError
 from PosteriorShapeModelLib.evidence.landmarks import Landmarks
 from PosteriorShapeModelLib.evidence.protocols import Evidence
+from PosteriorShapeModelLib.evidence.radiograph import Radiograph
 from PosteriorShapeModelLib.fitting.problem import POINTS_THAT_HOLD_A_POSE
 from PosteriorShapeModelLib.jobs.complete import mirror_for
 from PosteriorShapeModelLib.model.shape_model import Posterior, ShapeModel
@@ -43,7 +44,11 @@ class Fitting(Part):
             in_lists = self.logic.evidence.in_lists
             listed = [item for index, item in enumerate(opened.evidence) if index in in_lists]
             kept = tuple(item for index, item in enumerate(opened.evidence) if index not in in_lists)
-            if _alike(listed, evidence) and self.mirror == opened.settings.mirror and not classic:
+            if (
+                _alike(*(sorted(own, key=lambda item: item.kind) for own in (listed, evidence)))
+                and self.mirror == opened.settings.mirror
+                and not classic
+            ):
                 self.forget()
                 return opened
             if not kept and not evidence:
@@ -76,6 +81,8 @@ class Fitting(Part):
 
 def _is_slow(model: ShapeModel, evidence: Sequence[Evidence]) -> bool:
     """With too few landmarks to give the pose, any fit may have to search for it."""
+    if Radiograph.among(evidence):
+        return True
     points = sum(len(getattr(item, "points", ())) for item in evidence)
     named = sum(len(item.positions) for item in Landmarks.among(evidence))
     return (points >= POINTS_THAT_HOLD_A_POSE and named < 3) or points * len(model.mean.vertices) > _MOST_PAIRS_AT_ONCE
@@ -102,6 +109,6 @@ def _alike(first: Any, second: Any) -> bool:
     if type(first) is not type(second):
         return False
     if is_dataclass(first):
-        names = [field.name for field in fields(first) if field.name != "source"]
+        names = [field.name for field in fields(first) if field.compare and field.name != "source"]
         return all(_alike(getattr(first, name), getattr(second, name)) for name in names)
     return bool(first == second)

@@ -69,7 +69,7 @@ class Guide(Part):
                 bring_into_view(self.logic.scene, SurfaceSource(shown[-1]).surface())
 
     def skip(self) -> None:
-        if (index := _next_index(self.logic.evidence.landmarks)) is not None:
+        if (index := next_index(self.logic.evidence.landmarks)) is not None:
             self.logic.evidence.landmarks.SetNthControlPointPositionMissing(index)
             self.logic.update()
 
@@ -115,18 +115,18 @@ def ask_for(node: Node, names: Sequence[str]) -> None:
                 node.SetNthControlPointAutoCreated(index, False)  # or Slicer deletes it after a preview
         for name in missing:
             node.UnsetNthControlPointPosition(node.AddControlPoint(0.0, 0.0, 0.0, name))
-    if (first := _next_index(node)) is None:
+    if (first := next_index(node)) is None:
         raise InputError(_("{name}: every landmark is placed; drag one to move it.").format(name=node.GetName()))
     node.SetControlPointPlacementStartIndex(first)
     start_placing(node)
 
 
 def next_name_in(node: Node | None) -> str | None:
-    index = _next_index(node)
+    index = next_index(node)
     return None if node is None or index is None else node.GetNthControlPointLabel(index)
 
 
-def _next_index(node: Node) -> int | None:
+def next_index(node: Node) -> int | None:
     for index in range(node.GetNumberOfControlPoints() if node else 0):
         status = node.GetNthControlPointPositionStatus(index)
         previewed = status == node.PositionPreview and not node.GetNthControlPointAutoCreated(index)

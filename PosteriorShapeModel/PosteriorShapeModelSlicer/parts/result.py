@@ -16,7 +16,7 @@ from ..job import Steps
 from ..nodes import display
 from ..nodes.frame import Node
 from ..nodes.reading import SurfaceSource
-from ..nodes.views import bring_into_view, look_at
+from ..nodes.views import bring_into_view, look_at, look_at_in_3d
 from ..nodes.writing import put_surface
 from ..part import Part, Setting, SurfaceInput
 
@@ -51,7 +51,7 @@ class Result(Part):
 
     def centre_views(self) -> None:
         if self.logic.shown:
-            look_at(self.logic.scene, self.logic.shown.mean)
+            (look_at_in_3d if self.logic.radiographs.films else look_at)(self.logic.scene, self.logic.shown.mean)
 
     def distances(self) -> Floats:
         """From each vertex of the result to `compared_with`, in mm."""
@@ -88,7 +88,8 @@ class Result(Part):
         if node.GetName() in _NAMES:
             node.SetName(_NAMES[posterior is not None])
         # The model's own frame has nothing to do with the patient's images.
-        display.outline_of(node).SetVisibility2D(posterior is not None and not self.logic.fragment.has_outlines)
+        has_other_outlines = self.logic.fragment.has_outlines or self.logic.radiographs.films
+        display.outline_of(node).SetVisibility2D(posterior is not None and not has_other_outlines)
         arrays = self.arrays()
         try:
             if posterior and self.colouring == DISTANCE and (self.compared_with or DISTANCE not in arrays):

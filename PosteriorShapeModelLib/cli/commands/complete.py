@@ -16,6 +16,13 @@ def add_to(subparsers: Any) -> None:
     add_specimen(parser)
     parser.add_argument("--points", metavar="FILE", help="points anywhere on the surface")
     parser.add_argument("--surface", metavar="FILE", help="a mesh or segmentation of a part, in any pose")
+    parser.add_argument(
+        "--radiograph",
+        action="append",
+        default=[],
+        metavar="VIEW.json",
+        help="one radiograph's geometry, with its outline or with its image and a few landmarks; give each view",
+    )
     add_other_side(parser)
     add_variables(parser)
     add_case_settings(parser)
@@ -33,6 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
         name: getattr(arguments, name)
         for name in ("landmarks", "specimen", "points", "surface", "other_side", "exclude")
     }
-    case = replace(case_of(arguments), variables=variables_of(arguments), **files)
+    case = replace(
+        case_of(arguments), variables=variables_of(arguments), radiographs=tuple(arguments.radiograph), **files
+    )
     outcome = complete_files(arguments.model, case, arguments.output, only=arguments.only, progress=show_progress)
     print_outcome(outcome, arguments.output)

@@ -25,8 +25,8 @@ class ResidualsSection(Section):
     @property
     def is_wanted(self) -> bool:
         """It opens by itself when one of the user's points is set aside."""
-        posterior, evidence = self.logic.posterior, self.logic.evidence
-        residuals = list(posterior.fit.residuals.values()) if posterior else []
+        evidence = self.logic.evidence
+        residuals = evidence.in_space()
         strays = bool(evidence.landmarks or evidence.points) and any(own.stray.any() for own in residuals)
         if strays and not self._had_strays:
             self.box.collapsed = False
