@@ -1,6 +1,7 @@
-"""Set up .venv in this checkout, then run the tests or a `psm` command. Needs only Python.
+"""Set up .venv in this checkout, then run the tests, make practice cases or run a `psm` command. Needs only Python.
 
 python run.py demo
+python run.py practice [FOLDER]
 python run.py test [pytest's options]
 """
 
@@ -34,6 +35,8 @@ def main(arguments: list[str]) -> int:
         set_up("[test]")
         return subprocess.call([PYTHON, "-m", "pytest", "-q", "-n", "auto", *arguments[1:]], cwd=ROOT)
     set_up("")
+    if arguments[:1] == ["practice"]:
+        return subprocess.call([PYTHON, ROOT / "Testing" / "practice_cases.py", *arguments[1:]])
     return subprocess.call([PYTHON, "-m", "PosteriorShapeModelLib", *(arguments or ["--help"])])
 
 

@@ -1,0 +1,71 @@
+"""Simulated patients for the manual's walk-throughs, made from one person of each installed catalogue model.
+
+python run.py practice [FOLDER]
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import numpy as np
+
+import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.files.installed import installed_path
+from support.fractures import fractured
+from support.fragments import UP, Slab, with_bump
+from support.malunions import healed
+
+MEDIALLY = np.array([1.0, 0.0, 0.0])  # for a right bone, in LPS
+
+
+def both_sides(model, person):
+    """The model's copies of that person's right and left bone. It keeps the left one mirrored."""
+    names = [scan["name"] for scan in model.description.records["build"]["scans"]]
+    right, left = (
+        model.mean.with_vertices(model.training_shapes[names.index(name)])
+        for side in ("right", "left")
+        for name in names
+        if name.startswith(person) and name.endswith(side)
+    )
+    return right, left.transformed(psm.Rigid(np.eye(3), 200 * MEDIALLY) @ psm.Rigid.mirror())
+
+
+def femur_cases(model):
+    bone, other = both_sides(model, "C07")
+    groove = bone.closest(bone.vertices[model.regions["trochlea"]].mean(axis=0)).points[0]
+    yield "left-femur.stl", other
+    yield "stump.stl", Slab(bone, UP, 0, 0.65).broken(np.random.default_rng(0), voxel_mm=1.0, cortex_mm=5)
+    yield "knee.seg.nrrd", Slab(with_bump(bone, groove, 18, 6), UP, 0, 0.25).label_map((0.6, 0.6, 1.0))
+    yield "crooked.stl", healed(bone, -UP, 0.5, bend=15, towards=MEDIALLY).surface
+    pieces = fractured(bone, 3, np.random.default_rng(2), reach=15).pieces
+    yield from zip(
+        ("proximal.stl", "middle.stl", "distal.stl"), sorted(pieces, key=lambda it: -it.centroid @ UP), strict=True
+    )
+
+
+def hip_cases(model):
+    """The socket is worn by the path of a ball of its size, 15 mm upwards."""
+    bone, other = both_sides(model, "z001")
+    socket = bone.vertices[model.regions["lunate surface"]]
+    centre = np.linalg.lstsq(np.column_stack([2 * socket, np.ones(len(socket))]), (socket**2).sum(axis=1))[0][:3]
+    radius, grid = np.linalg.norm(socket - centre, axis=1).mean(), Slab(bone, UP, 0, 1).label_map((1.0, 1.0, 1.0))
+    inside, voxels = np.argwhere(grid.voxels), grid.voxels.copy()
+    offsets = grid.to_lps(inside) - centre
+    voxels[tuple(inside[np.linalg.norm(offsets - np.outer((offsets @ UP).clip(0, 15), UP), axis=1) < radius].T)] = 0
+    yield "worn-hip.seg.nrrd", grid.with_voxels(voxels)
+    yield "left-hip.stl", other
+
+
+def main(folder="practice"):
+    for name, cases in (("femur", femur_cases), ("hip", hip_cases)):
+        if not installed_path(name).is_file():
+            print(f"For the cases of the {name}, first run: psm models get {name}")
+            continue
+        for file, case in cases(psm.load_model(installed_path(name))):
+            (psm.write_surface if isinstance(case, psm.Surface) else psm.write_volume)(Path(folder, file), case)
+            print("Wrote", Path(folder, file))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
