@@ -142,6 +142,9 @@ class PosteriorShapeModelTest(ScriptedLoadableModuleTest):
     def test_fragment(self) -> None:
         self._tasks().fragment()
 
+    def test_radiographs(self) -> None:
+        self._tasks().radiographs()
+
     def test_planning(self) -> None:
         self._tasks().planning()
 

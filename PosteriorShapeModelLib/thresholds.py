@@ -186,6 +186,8 @@ class Outlines:
     first_reach: Final = 0.04  # a point farther from the start's outline is of another bone
     reach: Final = 0.014  # the same, from the fitted outline
     least_agreement: Final = 0.7  # the cosine between the two curves
+    stretch_off: Final = 0.012  # 3 mm on a femur: a stretch that all the rest puts so far away,
+    stretch_sds: Final = 4.5  # and by so many SDs, is of another bone
     outer_lead: Final = 0.008  # of two lines of the model that nearly coincide, the outer one is matched
     turn_as_distance: Final = 0.025  # a curve at a right angle matches as poorly as one this far away
     shortest_line: Final = 0.06  # a shorter line of the model's is a bump's, and shows on no radiograph
@@ -303,8 +305,8 @@ class Snapping:
     parallel: Final = 0.9  # a cosine
     same_fit: Final = 0.02  # on average between two fits' vertices
     loose_turn: Final = 0.3  # radians: the SD of a turn that the clicks leave free, within one start
-    worth_a_note: Final = 0.6  # the share of the outline that has an edge
-    failed: Final = 0.45
+    worth_a_note: Final = 0.75  # the share of the outline that has an edge
+    failed: Final = 0.6  # chance alone gives half
 
 
 class Likeness:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..findings import Finding, FindingKind
 from ..gaussian.current_shape import CurrentShape
+from ..gaussian.linear import Update
 from ..gaussian.population import Population
 from ..geometry.arrays import Floats, Integers, dot_rows, norm_rows, unit_rows
 from ..geometry.places import Places
@@ -17,6 +18,7 @@ from ..geometry.rigid import Rigid
 from ..geometry.silhouette import Silhouette
 from ..thresholds import Outlines, Snapping
 from .protocols import Evidence, Residuals
+from .stretches import astray, mostly_lost, stretches_of
 from .view import RayTerm, View, across
 
 OUTLINE_SET_ASIDE = FindingKind(
@@ -52,9 +54,7 @@ class OutlineTerm(RayTerm):
         spacing = Outlines.least_spacing * model.extent
         drawn = [CurveSamples.of(view.outline, most, spacing / view.mm_per_pixel) for view in views]
         samples = [_with_edges(own, view, spacing / view.mm_per_pixel) for own, view in zip(drawn, views, strict=True)]
-        self.is_drawn = np.concatenate(
-            [np.arange(len(own)) < len(few) for own, few in zip(samples, drawn, strict=True)]
-        )
+        self.is_drawn = np.concatenate([own.runs >= 0 for own in samples])
         stated = np.repeat([view.sd or 0.0 for view in views], list(map(len, samples)))
         least = np.where(self.is_drawn, Outlines.least_sd, Snapping.least_sd) * model.extent
         self._items, self._sds = items, np.where(stated > 0, stated, least)
@@ -64,6 +64,9 @@ class OutlineTerm(RayTerm):
         self.planes = np.concatenate([view.camera.planes(own.points, own.tangents) for view, own in pairs])
         self.lengths = np.concatenate([own.lengths for own in samples])
         self.reach_mm = Outlines.reach * model.extent
+        runs = np.concatenate([own.runs for own in samples]) * len(views) + self.owners
+        self._stretches = stretches_of(np.where(self.is_drawn, runs, -1))
+        self._runs = np.unique(runs, return_inverse=True)[1]
 
     def thinned(self, share: float) -> OutlineTerm:
         return OutlineTerm(self._items, self.model, self.views, share)
@@ -75,6 +78,7 @@ class OutlineTerm(RayTerm):
         self.places = Places.at_vertices(np.zeros(len(self.points)))
         self._traced: Floats | None = None
         self._is_warm = not is_rough
+        self._astray = self._suspects = np.zeros(len(self.points), dtype=bool)
         super().begin(shape, before, most_strays)
         return is_rough * Outlines.first_slack * extent
 
@@ -94,10 +98,8 @@ class OutlineTerm(RayTerm):
             corners, positions = np.unique(self.places.corners.ravel(), return_inverse=True)
             vertices = shape.vertices_at(corners, self.model.basis.dtype)
             self.estimates = Places(positions.reshape(-1, 3), self.places.weights).interpolate(vertices)
-            moves = norm_rows(across(pose(self.estimates) - self._traced, self.rays))
-        if self._traced is None or np.quantile(moves, 0.95) > _MOVE_THAT_IS_TRACED * extent + self._patience(
-            stay_within_mm
-        ):
+            move = np.quantile(norm_rows(across(pose(self.estimates) - self._traced, self.rays)), 0.95)
+        if self._traced is None or move > _MOVE_THAT_IS_TRACED * extent + self._patience(stay_within_mm):
             self._trace(shape, rays, planes)
         offsets = pose.inverse(self._nearest_on_rays(pose)) - self.estimates
         normals = unit_rows(across(self._normals, rays))
@@ -105,10 +107,20 @@ class OutlineTerm(RayTerm):
         self._directions = unit_rows(across(self.model.mean.normals_at(self.places), self._sight_lines(pose)))
         self._heights = dot_rows(offsets, normals) - self._bulges
         is_parallel = (np.abs(dot_rows(normals, planes)) > Outlines.least_agreement) | ~planes.any(axis=1)
-        self.matched = (norm_rows(offsets) < self.reach_mm) & is_parallel
+        # A point comes back once a fit without its stretch passes by it.
+        self._astray = self._astray & (np.abs(self._heights) > Outlines.stretch_off * extent / 2) | self._suspects
+        self.matched = (norm_rows(offsets) < self.reach_mm) & is_parallel & ~self._astray
+        if self.reach_mm == self._least_reach:
+            self.matched = self.matched & ~(self.is_drawn & mostly_lost(self._runs, self.matched))
         offsets = np.where(self.matched[:, None], self._heights[:, None] * self._directions, offsets)
         self.given = self.points = pose(self.estimates + offsets)
         self.reach_mm = max(self._least_reach, _SHRINKING * self.reach_mm)
+
+    def reweigh(self, update: Update, rows: slice, damping: float) -> float:
+        if self.noise.most_strays:
+            stretches = self._stretches * self.kept[:, None]
+            self._suspects = astray(stretches, update, rows, Outlines.stretch_off * self.model.extent)
+        return max(super().reweigh(update, rows, damping), float(self._suspects.any()))
 
     def _patience(self, stay_within_mm: float) -> float:
         """Negative in the first steps from a rough start, which find the outline anew each time."""
@@ -178,4 +190,5 @@ def _with_edges(drawn: CurveSamples, view: View, spacing: float) -> CurveSamples
         np.vstack([drawn.points, view.edges.points[chosen]]),
         np.vstack([drawn.tangents, view.edges.tangents[chosen]]),
         np.append(drawn.lengths, np.full(chosen.sum(), spacing)),
+        np.append(drawn.runs, np.full(chosen.sum(), -1)),
     )

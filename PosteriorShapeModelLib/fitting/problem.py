@@ -146,10 +146,10 @@ class Problem:
         """Whether radiographs give the pose of every frame. An outline does so better than any other start."""
         if len(self.frames) > 1:
             return all(self.in_frame(frame).is_projected for frame in self.frames)
-        if self.settings.fixed_pose or any(term.is_dense for term in self.terms):
+        if self.settings.fixed_pose:
             return False
         rays = sum(len(term.points) for term in point_terms(self.terms) if term.is_projected)
-        has_start = len(self.anchors) >= 3 or self.settings.gives_pose
+        has_start = len(self.anchors) >= 3 or self.settings.gives_pose or any(term.is_dense for term in self.terms)
         return rays >= (POINTS_THAT_HOLD_A_POSE if has_start else 1)
 
     @property

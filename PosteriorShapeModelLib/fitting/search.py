@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from ..errors import InputError, blaming
 from ..gaussian.current_shape import CurrentShape
-from ..thresholds import Odds
+from ..thresholds import Odds, Outlines
 from .assessment import misfit_of
 from .choice import Choice, choose
 from .fit import Fitted
@@ -138,6 +140,15 @@ def _of_several_frames(problem: Problem, sides: Sequence[bool], effort: float) -
     return solutions
 
 
+def _loses_an_outline(solution: Solution, earlier: Fitted) -> bool:
+    """The first strokes on a radiograph may have been placed wrongly, and then the later ones do not fit."""
+    now, then = (
+        np.concatenate([[False], *(own.stray for own in residuals.values() if own.is_of_rays)])
+        for residuals in (solution.residuals, earlier.fit.residuals)
+    )
+    return bool(now.sum() > then.sum() and now.mean() > Outlines.worth_a_note)
+
+
 def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
     """The fit continued from an earlier one, if that is still about right.
 
@@ -154,5 +165,6 @@ def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
     if fit.side_log_odds is not None and fit.side_log_odds < Odds.beyond_doubt and may_still_tell:
         return None
     with suppress(InputError):
-        return solve(problem, Start(earlier.shape, before=fit.residuals)).checked()
+        solution = solve(problem, Start(earlier.shape, before=fit.residuals)).checked()
+        return None if _loses_an_outline(solution, earlier) else solution
     return None

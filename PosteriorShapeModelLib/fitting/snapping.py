@@ -78,13 +78,11 @@ def snapped(problem: Problem, earlier: Fitted | None = None) -> Choice[Solution]
 
 
 def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
-    """One round, from an earlier fit that had found the edges of the same images."""
+    """One round, from an earlier fit that had found the edges of the same images; None if that leaves a doubt."""
     now, then = (Radiograph.among(own.evidence) for own in (problem, earlier))
     if len(now) != len(then) or problem.frames != tuple(earlier.poses) or earlier.fit.ambiguous:
         return None
     if not all(new.shows_the_same(old) and (old.edges or not new.snap) for new, old in zip(now, then, strict=True)):
-        return None
-    if any(finding.severity == "failure" for finding in earlier.fit.findings):
         return None
     if problem.other_side and not (earlier.shape.model.is_narrowed and problem.other_side in earlier.evidence):
         return None
@@ -92,7 +90,10 @@ def _continued(problem: Problem, earlier: Fitted) -> Solution | None:
     for term in point_terms(terms):
         term.begin(earlier.shape, earlier.fit.residuals.get(term.key), 0)
     with suppress(InputError):
-        return _solved(_round(_Trace(problem, terms, earlier.shape), *_ROUNDS[-1]), earlier)
+        trace = _round(_Trace(problem, terms, earlier.shape), *_ROUNDS[-1], is_last=True)
+        if all(edges.found.mean() >= Snapping.worth_a_note for edges in trace.edges):
+            solution = _solved(trace, earlier)
+            return None if any(own.stray.any() for own in solution.residuals.values() if own.names) else solution
     return None
 
 
@@ -119,7 +120,7 @@ def _solved(trace: _Trace, earlier: Fitted | None = None) -> Solution:
     return replace(solution, credit=trace.score - solution.score)
 
 
-def _round(trace: _Trace, count: int, reach: float, sd: float) -> _Trace:
+def _round(trace: _Trace, count: int, reach: float, sd: float, *, is_last: bool = False) -> _Trace:
     shape, terms = trace.shape, [term.copy() for term in trace.terms]
     problem = held_near(trace.problem, shape.poses)
     model, extent = problem.model, problem.model.extent
@@ -138,23 +139,22 @@ def _round(trace: _Trace, count: int, reach: float, sd: float) -> _Trace:
     probes, factors = seen.probes, others.factors(seen.probes)
     moves = CurrentShape(model, shape.poses, others).positions_at(places) - surface.positions_at(places)
     noise = model.white_sd**2 + (sd * extent) ** 2
+    offsets = np.concatenate([line.candidates.offsets for line in lines])
     result = assigned(
         dot_rows(moves, probes.directions) + probes.motions @ others.motion,
         covariance_from(probes, factors, probes, factors),
-        np.concatenate([line.candidates.offsets for line in lines]),
+        offsets,
         np.concatenate([line.candidates.weights for line in lines]) * Snapping.odds * extent,
         noise**0.5,
     )
-    held = Observations(probes, seen.values + result.values, np.maximum(result.variances, noise))
-    update = Update(Observations.join([others.observations, held]), model.coefficient_sd)
     chances = np.split(result.chances, np.cumsum([len(line.places) for line in lines])[:-1])
-    return _Trace(
-        problem,
-        terms,
-        CurrentShape(model, folded(problem, terms, shape.poses, update)[0], update),
-        [line.edges(own) for line, own in zip(lines, chances, strict=True)],
-        others.log_evidence + result.log_evidence,
-    )
+    edges = [line.edges(own) for line, own in zip(lines, chances, strict=True)]
+    farthest = np.abs(offsets[result.chances > Snapping.sure]).max(initial=0)
+    if not (is_last and farthest < Outlines.reach * extent):  # else the solver reaches them from where the shape is
+        held = Observations(probes, seen.values + result.values, np.maximum(result.variances, noise))
+        update = Update(Observations.join([others.observations, held]), model.coefficient_sd)
+        shape = CurrentShape(model, folded(problem, terms, shape.poses, update)[0], update)
+    return _Trace(problem, terms, shape, edges, others.log_evidence + result.log_evidence)
 
 
 @dataclass(frozen=True, eq=False)

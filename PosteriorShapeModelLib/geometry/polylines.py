@@ -7,36 +7,48 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats, dot_rows, norm_rows, unit_rows
+from .arrays import Floats, Integers, dot_rows, norm_rows, unit_rows
+from .thinning import spread_subset
 
 _LENGTH_OF_A_RADIAN = 4.0  # in spacings: bends get more points than straight stretches
+_LEAST_SMOOTH = 0.6  # of the points: with fewer, their order is not that of a curve
+_FEWEST_TO_CHAIN = 20
+_MOST_CHAINED = 800
 _JUMP = 6.0  # times a curve's median step: it goes on somewhere else
 
 
 @dataclass(frozen=True, eq=False)
 class CurveSamples:
-    """tangents: zero where the neighbours are too far away to tell. lengths: how much curve each stands for."""
+    """tangents: zero where the neighbours are too far away to tell. lengths: how much curve each stands for.
+
+    runs: the number of each one's unbroken piece of curve.
+    """
 
     points: Floats
     tangents: Floats
     lengths: Floats
+    runs: Integers
 
     @classmethod
     def of(cls, polylines: Sequence[Floats], most: int, spacing: float) -> CurveSamples:
         """Given points, averaged over `spacing`; never a point between two, since a chord cuts the corner."""
         runs = [_averaged(run, spacing) for line in polylines for run in _runs(line, spacing)]
         if not runs:
-            return cls(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
-        points = np.concatenate(runs)
+            return cls(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0), np.zeros(0, dtype=int))
+        if (count := sum(map(len, runs))) >= _FEWEST_TO_CHAIN:
+            smooth = sum(int(_shape_of(run, spacing)[0].any(axis=1).sum()) for run in runs if len(run) > 2)
+            runs = runs if smooth > _LEAST_SMOOTH * count else _chained(np.concatenate(runs), spacing)
+        points, numbers = np.concatenate(runs), np.repeat(np.arange(len(runs)), list(map(len, runs)))
         tangents, lengths, turns = map(np.concatenate, zip(*(_shape_of(run, spacing) for run in runs), strict=True))
         if len(points) <= most:
-            return cls(points, tangents, lengths)
+            return cls(points, tangents, lengths, numbers)
         weights = lengths + _LENGTH_OF_A_RADIAN * spacing * turns
         for _ in range(4):  # no point can be taken twice
             weights = np.minimum(weights, weights.sum() / most)
         bins = ((np.cumsum(weights) - weights / 2) * most / weights.sum()).astype(int)
         _, first, counts = np.unique(bins, return_index=True, return_counts=True)
-        return cls(points[first + counts // 2], tangents[first + counts // 2], np.add.reduceat(lengths, first))
+        chosen = first + counts // 2
+        return cls(points[chosen], tangents[chosen], np.add.reduceat(lengths, first), numbers[chosen])
 
     def __len__(self) -> int:
         return len(self.points)
@@ -45,6 +57,23 @@ class CurveSamples:
 def _runs(line: Floats, spacing: float) -> list[Floats]:
     steps = norm_rows(np.diff(line, axis=0))
     return np.split(line, 1 + np.flatnonzero(steps > _JUMP * max(np.median(steps), spacing))) if len(steps) else [line]
+
+
+def _chained(points: Floats, spacing: float) -> list[Floats]:
+    """For points in no order, such as a mask's edge pixels or a heap of segments: each goes on to its nearest."""
+    from scipy.spatial import cKDTree
+
+    seeds = points[spread_subset(points, _MOST_CHAINED, spacing)]
+    owners = cKDTree(seeds).query(points)[1]
+    waiting = np.column_stack([np.bincount(owners, own) for own in points.T]) / np.bincount(owners)[:, None]
+    runs: list[list[Floats]] = [[]]
+    at = 0
+    while len(waiting):
+        runs[-1].append(here := waiting[at])
+        waiting = np.delete(waiting, at, axis=0)
+        if len(gaps := norm_rows(waiting - here)) and gaps[at := int(gaps.argmin())] > _JUMP * spacing:
+            runs.append([])
+    return list(map(np.array, runs))
 
 
 def _averaged(run: Floats, spacing: float) -> Floats:

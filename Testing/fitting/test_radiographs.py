@@ -73,6 +73,16 @@ def test_a_stretch_on_another_bone_is_set_aside(drawn):
     assert len(aside) > 5 and np.linalg.norm(aside[:, None] - stray, axis=2).min(axis=1).max() < 4
 
 
+def test_a_stretch_that_takes_the_place_of_the_bones_own_is_set_aside_whole():
+    line = AP_LINE[0]
+    is_astray = (np.abs(line[:, 1] - AP.size[1] / 2) < 70 * AP.pixels_per_mm) & (np.gradient(line[:, 1]) > 0)
+    outwards = np.sign(line[is_astray, 0].mean() - line[np.abs(line[:, 1] - AP.size[1] / 2) < 100, 0].mean())
+    moved = line + np.outer(is_astray, [outwards * 6 * AP.pixels_per_mm, 0])
+    posterior = MODEL.condition(AP.radiograph([moved]), SIDE.radiograph(SIDE_LINE), mirror=False)
+    assert codes(posterior) == {"outline-set-aside"} and misses(posterior).mean() < 0.6
+    assert np.linalg.norm(posterior.overlays[0].used[:, None] - moved[is_astray], axis=2).min() > 2
+
+
 def test_without_projections_the_angle_and_the_size_are_found(unplaced):
     true_angle = np.degrees(np.arccos(abs(AP.projection[2, :3] @ SIDE.projection[2, :3])))
     assert unplaced.overlays[1].angle_deg == pytest.approx(true_angle, abs=5)

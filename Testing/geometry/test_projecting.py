@@ -45,6 +45,15 @@ def test_a_reduced_picture_keeps_its_positions(rows, columns, channels):
     assert greys[1] / greys[2] == pytest.approx((50 - 4 * middle) / (70 - 4 * middle), rel=1e-3)
 
 
+@given(st.integers(0, 100), st.sampled_from([1, 2, 300]))
+def test_points_in_no_order_get_their_tangents(seed, each):
+    turns = np.random.default_rng(seed).permutation(np.linspace(0, 6, 300))
+    turns = np.sort(turns) if each == 2 else turns
+    samples = CurveSamples.of(100 * np.column_stack([np.cos(turns), np.sin(turns)]).reshape(-1, each, 2), 500, 6.0)
+    outwards = np.abs((samples.tangents * samples.points).sum(axis=1)) / 100
+    assert outwards.max() < 0.2 and np.linalg.norm(samples.tangents, axis=1).mean() > 0.9
+
+
 def test_a_denser_curve_gives_no_more_points():
     counts = []
     for count in (400, 40_000):

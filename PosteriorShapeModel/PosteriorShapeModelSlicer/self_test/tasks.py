@@ -15,7 +15,11 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
+from PosteriorShapeModelLib.evidence.radiograph import Radiograph
 from PosteriorShapeModelLib.files.images import write_volume
+from PosteriorShapeModelLib.geometry.camera import Camera
+from PosteriorShapeModelLib.geometry.rigid import Rigid
+from PosteriorShapeModelLib.geometry.silhouette import Silhouette
 from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.geometry.volume import Volume
 from PosteriorShapeModelLib.model.shape_model import Prior
@@ -86,6 +90,18 @@ class TaskChecks:
         self.test.assertLess(bone.closest(self.logic.need_posterior().mean.vertices).distances.mean(), 2)
         self.test.assertEqual(self.logic.stage.in_front(), [SurfaceSource(self.logic.result.node)])
         self.test.assertFalse(given.GetDisplayNode().GetVisibility())
+
+    def radiographs(self) -> None:
+        bone = self._open_small_example().surface
+        for axes in (np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]]), np.array([[0, 1, 0], [0, 0, -1], [-1, 0, 0]])):
+            camera = Camera.facing(axes, 1000.0, 0.5, np.zeros(2)).before(Rigid(translation=-bone.centroid))
+            points = camera.pixels(Silhouette.of(bone, camera.source).longer_than(50).positions)
+            self.logic.radiographs.add(Radiograph([points], projection=camera.matrix))
+        self.panel.choose("radiographs")
+        self._settle()
+        self.test.assertLess(bone.closest(self.logic.need_posterior().mean.vertices).distances.mean(), 1)
+        outline: Node = self.logic.radiograph.existing_output("outline")
+        self.test.assertGreater(outline.GetPolyData().GetNumberOfLines(), 50)
 
     def planning(self) -> None:
         bone, region = self._open_small_example().surface, self.logic.need_model().regions["trochlea"]
