@@ -437,6 +437,7 @@ class Defects:
     growth: Final = 0.02  # 5 mm on a femur
     growth_sds: Final = 6.0
     edge_sds: Final = 3.0  # a found defect reaches as far as it is so deep
+    slope: Final = 0.0015  # 0.7 mm on a skull: what lies deeper beside a hole is its cut face
     farthest_spread: Final = 3  # rings of samples, in a round
     shared_error: Final = 0.4  # the share of each SD over a surface that is not native by which all of it errs alike
     band: Final = 0.05  # the bone around a defect, where the fitted points crowd

@@ -172,7 +172,7 @@ class Difference:
 
     def _is_sound(self, face: Mask) -> bool:
         areas = self.posterior.mean.vertex_areas * face[: len(self._evenness)]
-        is_large = areas.sum() > Defects.large_face * self.posterior.mean.area
+        is_large = areas[self._evenness > Defects.evenness].sum() > Defects.large_face * self.posterior.mean.area
         return bool(is_large or areas @ self._evenness > Defects.evenness * areas.sum())
 
     @cached_property

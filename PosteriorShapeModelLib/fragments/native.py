@@ -72,10 +72,11 @@ def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
         lost = _spread(scan, native)
         edges = np.zeros_like(lost)
         edges[gaps.samples[defects]] = True
+        edges |= (slopes := _slopes(scan, native, edges))
         clear = native.anatomy.trusted & ~scan.grown(lost | sunken | edges)
         choice = refit(native.choice, _crowded(scan, clear, scan.points[lost | edges], _POINTS, native))
         anatomy, gaps = Anatomy.of(scan, choice.best.conditional, leniency=1.0), Gaps.of(scan, choice.best.conditional)
-        native = Native(choice, anatomy, anatomy.on_bone & ~sunken, lost, native.findings)
+        native = Native(choice, anatomy, anatomy.on_bone & ~sunken & ~slopes, lost, native.findings)
     on_bone = (native.on_bone | _pardoned(scan, native, gaps)) & ~native.lost
     return replace(native, on_bone=on_bone, unseen=gaps.clear | ~on_bone[gaps.samples] if native.lost.any() else None)
 
@@ -87,6 +88,12 @@ def _crowded(scan: SampledSurface, among: Mask, around: Floats, counts: tuple[in
     far, near = np.flatnonzero(among & ~is_near), np.flatnonzero(among & is_near)
     near = near[spread_subset(scan.points[near], counts[1])]
     return np.concatenate([far[spread_subset(scan.points[far], sum(counts) - len(near))], near])
+
+
+def _slopes(scan: SampledSurface, native: Native, edges: Mask) -> Mask:
+    """A slanting cut through a thin wall faces nearly as the wall does, and shows only by sinking towards its edge."""
+    sunken = native.anatomy.heights < -Defects.slope * native.choice.best.problem.model.extent
+    return joined_to(scan, edges, sunken & scan.grown(edges, Defects.farthest_spread))
 
 
 def _spread(scan: SampledSurface, native: Native) -> Mask:
