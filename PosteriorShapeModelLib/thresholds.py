@@ -236,6 +236,7 @@ class Placing:
     fewest_samples: Final = 150  # of its outside, 2 cm² on a femur: less fits anywhere
     close: Final = 0.008  # of the extent, from the shape
     least_fitting: Final = 0.7  # of its points, or it is of another bone
+    most_doubled: Final = 0.5  # of its points, on the places of other pieces
     usual_shift: Final = 0.1  # of the extent, and
     usual_turn: Final = 0.35  # in radians: the SDs of how far pieces of one scan have moved
     odds_of_lying_near: Final = 12.0  # for a piece that has not moved, against one that could lie anywhere
@@ -256,14 +257,15 @@ class Stumps:
     """Of the two ends of a gap in a shaft. Lengths are shares of the extent. Set on femora and tibiae."""
 
     reach: Final = 0.13  # from the faces: 32 mm of each stump count
-    length: Final = 0.2  # the unit along the shaft
     least_ring: Final = 0.8  # of the way round
-    ridges: Final = 0.0048  # the SD of the outline's second wave; the finer ones fall off in proportion
-    by_degree: Final = (1.0, 1.5, 0.7, 0.3)  # on that, for each Legendre polynomial along the shaft
-    offset: Final = 0.008  # between the stumps
-    noise: Final = 0.0016
+    length: Final = 0.6  # over which a ridge changes
+    ridges: Final = 0.006  # the SD of the outline's second wave
+    falling: Final = 1.2  # the power by which the finer waves are smaller
+    offset: Final = 0.004  # between the stumps
+    noise: Final = 0.0012
     most_misfit: Final = 4.0  # the mean chi-square of what is no shaft
-    drift: Final = 0.045  # radians, 2.6°: by which the ridges wind across a gap of themselves
+    widening: Final = 2.0  # ridges also wind across a gap of themselves
+    belief: Final = 3.0  # the degrees of freedom of Student's t
 
 
 @dataclass(frozen=True)
@@ -279,8 +281,8 @@ class AcrossAGap:
 class LostBone:
     """Set on gaps in femora and tibiae."""
 
-    by_the_population: Final = AcrossAGap(1.6, 3.0, 1.2, 2.0)
-    with_the_other_side: Final = AcrossAGap(1.2, 1.2, 1.5, 1.6)
+    by_the_population: Final = AcrossAGap(1.6, 2.3, 1.2, 2.0)
+    with_the_other_side: Final = AcrossAGap(1.2, 1.3, 1.6, 1.6)
     usual: Final = 0.1  # of the extent: the mean length of a gap, 25 mm on a femur
     odds_outside_a_shaft: Final = 2.0  # against a gap: a flat or a stout bone seldom loses an even slice
     worth_a_note: Final = 0.1  # the chance of a gap

@@ -23,11 +23,12 @@ from .assembly import Assembler, Body
 from .contact import FEWEST_PAIRS
 from .layout import Doubt, Layout
 from .pieces import Samples, frame_of
-from .stumps import twist_between
+from .stumps import twist_between, twist_by_both
 
 _FACING = 0.3  # the cosine between a face and the way that it moves
 _FIRST_TO_TOUCH = 0.1  # of the samples
 _SIDEWAYS = 1.5  # spacings
+_DEEPEST = 4.0  # SDs: faces that are farther past each other belong to other breaks
 _STIFF = 0.1  # of the linear solution's SD
 _EVERY = 4  # of the samples of a stump
 _PROBES = 300
@@ -120,20 +121,21 @@ def _told_of(layout: Layout, assembler: Assembler, fixed: Body, moving: Body) ->
     theirs, ours = (assembler.free_faces(b).samples.moved(layout.poses[min(b)].inverse) for b in (fixed, moving))
     if min(len(theirs), len(ours)) < FEWEST_PAIRS:
         return np.zeros(3), []
+    faces, spacing = (theirs, ours), layout.pieces[0].spacing
     theirs, ours = _nearest_faces(theirs, ours, extent), _nearest_faces(ours, theirs, extent)
     pivot, told = ours.points.mean(axis=0), []
     covariance = layout.covariance(min(moving), min(fixed), pivot)
-    direction = unit_rows(covariance[:3, :3] @ (theirs.normals.mean(axis=0) - ours.normals.mean(axis=0)))
-    if (gap := clearance(theirs, ours, direction, _SIDEWAYS * layout.pieces[0].spacing)) is not None:
-        sd = widening.length * float(np.sqrt(direction @ covariance[:3, :3] @ direction))
+    away = unit_rows(layout.middle_of(moving) - layout.middle_of(fixed))
+    direction = unit_rows(covariance[:3, :3] @ (away + theirs.normals.mean(axis=0) - ours.normals.mean(axis=0)))
+    sd = widening.length * float(np.sqrt(direction @ covariance[:3, :3] @ direction))
+    if (gap := clearance(*faces, direction, _SIDEWAYS * spacing, _DEEPEST * (sd + spacing))) is not None:
         length, sd = GapLength(gap, sd, LostBone.usual * extent).if_open
         told.append(_Correction(np.append(direction, np.zeros(3)), length - gap, sd, section_of(ours, direction)))
     axes = BoneAxes.of(layout.base.prior)
     stumps = (_stump(layout, body, faces) for body, faces in ((fixed, theirs), (moving, ours)))
     if axes.is_long and (ridges := twist_between(next(stumps), next(stumps), axes.along, extent)):
-        variance = widening.twist**2 * float(axes.along @ covariance[3:, 3:] @ axes.along)
-        share = variance / (variance + ridges[1] ** 2)
-        told.append(_Correction(np.append(np.zeros(3), axes.along), share * ridges[0], share**0.5 * ridges[1]))
+        scale = widening.twist * float(np.sqrt(axes.along @ covariance[3:, 3:] @ axes.along))
+        told.append(_Correction(np.append(np.zeros(3), axes.along), *twist_by_both(scale, ridges)))
     return pivot, told
 
 
@@ -156,7 +158,7 @@ def section_of(faces: Samples, direction: Floats) -> float:
     return float(ConvexHull(flat, qhull_options="QJ").volume) if len(flat) > 3 else 0.0
 
 
-def clearance(fixed: Samples, moving: Samples, direction: Floats, sideways: float) -> float | None:
+def clearance(fixed: Samples, moving: Samples, direction: Floats, sideways: float, deepest: float) -> float | None:
     """How far the moving faces can go against the direction before they touch; negative if they are past that."""
     fixed, moving = fixed[fixed.normals @ direction > _FACING], moving[moving.normals @ direction < -_FACING]
     plane = np.vstack(tangents(direction[None])).T
@@ -164,4 +166,5 @@ def clearance(fixed: Samples, moving: Samples, direction: Floats, sideways: floa
     pairs = next(trees).sparse_distance_matrix(next(trees), sideways, output_type="ndarray")
     met = fixed[pairs["j"]]
     gaps = dot_rows(moving.points[pairs["i"]] - met.points, met.normals) / (met.normals @ direction)
+    gaps = gaps[gaps > -deepest]
     return float(np.quantile(gaps, _FIRST_TO_TOUCH)) if len(gaps) >= FEWEST_PAIRS else None

@@ -17,7 +17,7 @@ from ..fitting.pose_search import MOST_POINTS
 from ..fitting.problem import POINTS_THAT_HOLD_A_POSE, Problem
 from ..fitting.search import rough_search
 from ..fitting.solver import Solution
-from ..geometry.arrays import Floats, norm_rows
+from ..geometry.arrays import Floats, Mask, norm_rows
 from ..geometry.rigid import Rigid
 from ..thresholds import Odds, Placing, Widening
 from .alone import poses_in_the_gaps
@@ -120,7 +120,7 @@ class Placer:
         fits = []
         for pose in starts:
             with suppress(InputError):
-                if _fits(fit := self._layout.with_body_at(body, pose).solved(), body):
+                if self._fits(fit := self._layout.with_body_at(body, pose).solved(), body):
                     fits.append((fit.score + self._preference(fit, body), fit))
         if not fits:
             return None
@@ -136,10 +136,20 @@ class Placer:
 
     def _preference(self, fit: Layout, body: Body) -> float:
         """Log odds that the fit itself does not know of: for lying near where it was found, and not on other pieces."""
-        if min(body) in self._layout.poses:
-            return self._nearness(fit, body)
-        doubled = sum(self._layout.claimed[fit.term_of(number).places.corners].all(axis=1).sum() for number in body)
-        return self._nearness(fit, body) - Placing.odds_of_a_doubled_point * float(doubled)
+        return self._nearness(fit, body) - Placing.odds_of_a_doubled_point * float(self._doubled(fit, body).sum())
+
+    def _doubled(self, fit: Layout, body: Body) -> Mask:
+        """Which of a new body's points lie where another piece does."""
+        corners = np.vstack([fit.term_of(number).places.corners for number in body])
+        return self._layout.claimed[corners].all(axis=1) & (min(body) not in self._layout.poses)
+
+    def _fits(self, fit: Layout, body: Body) -> bool:
+        """Whether the body is of this bone, and lies on a free part of it."""
+        terms = [fit.term_of(number) for number in body]
+        distances = np.concatenate([term.distances(fit.poses[n]) for n, term in zip(body, terms, strict=True)])
+        close = np.concatenate([term.kept for term in terms]) & (distances < Placing.close * fit.base.prior.extent)
+        is_free = self._doubled(fit, body).mean() < Placing.most_doubled
+        return bool(np.isfinite(fit.score) and close.mean() > Placing.least_fitting and is_free)
 
     def _nearness(self, fit: Layout, body: Body) -> float:
         """Pieces of one scan have seldom moved far. Those that were scanned apart lose nothing by this."""
@@ -201,7 +211,7 @@ class Placer:
         union, number = body_with(seam.fixed, joined.bodies), min(stays)
         moved = {each: union[each] for each in moves}
         tied = joined.with_body_at(moved, union[number] @ layout.poses[number]).solved()
-        if not _fits(tied, moves):
+        if not self._fits(tied, moves):
             return None
         free = layout if min(moves) in layout.poses else self._by_its_outside(moves)
         if free:
@@ -217,14 +227,6 @@ class Placer:
         kept = [doubt for doubt in layout.doubts if not doubt.numbers & set(moves)]
         doubts = [replace(d, numbers=d.numbers | set(moves)) if d.numbers & set(stays) else d for d in kept]
         return self._rejudged(replace(tied, doubts=tuple(doubts)), {} if min(moves) in layout.poses else moves)
-
-
-def _fits(fit: Layout, body: Body) -> bool:
-    """Whether the body is of this bone, and lies on it."""
-    terms = [fit.term_of(number) for number in body]
-    distances = np.concatenate([term.distances(fit.poses[n]) for n, term in zip(body, terms, strict=True)])
-    close = np.concatenate([term.kept for term in terms]) & (distances < Placing.close * fit.base.prior.extent)
-    return bool(np.isfinite(fit.score) and close.mean() > Placing.least_fitting)
 
 
 def _merit(seam: Seam) -> float:

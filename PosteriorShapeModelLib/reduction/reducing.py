@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import InputError, blaming
 from ..evidence.protocols import Evidence
 from ..findings import Finding, FindingKind
+from ..fitting.assessment import Misfit
 from ..fitting.choice import Choice
 from ..fitting.pipeline import conclude
 from ..fitting.problem import Problem, Settings
@@ -20,11 +21,12 @@ from ..fragments.malalignment import Malalignment, relative_covariance
 from ..gaussian.population import Population
 from ..geometry.arrays import Floats
 from ..geometry.cleaning import clean
+from ..geometry.cutting import closed
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior, ShapeModel
 from ..progress import Progress, silent
-from ..thresholds import SDS_95, Odds, Placing
+from ..thresholds import SDS_95, Odds, OnBone, Placing
 from .alone import rough_shape
 from .assembly import Assembler, Body, Joint, body_with
 from .closure import PossibleGap, with_gaps_opened
@@ -106,6 +108,8 @@ def reduce_pieces(
     joints = assembler.assembled(joints)
     progress(_STAGE, steps - 3, steps)
     layout, choice = _placed(base, assembler, joints)
+    if not fixed:
+        _check_anatomy(layout)
     progress(_STAGE, steps - 2, steps)
     layout, gaps = (layout, []) if no_bone_lost else with_gaps_opened(layout)
     progress(_STAGE, steps - 1, steps)
@@ -153,7 +157,8 @@ def _by_hand(pieces: Mapping[str, Surface], fixed: Mapping[str, Rigid]) -> Seque
 
 def _sampled(prior: Population, name: str, surface: Surface) -> Piece:
     with blaming(name):
-        piece = Piece.of(name, clean(surface, smallest_piece=_SMALLEST_ISLAND), prior.extent)
+        # The cap of an open end is a fracture face like any other.
+        piece = Piece.of(name, closed(clean(surface, smallest_piece=_SMALLEST_ISLAND)), prior.extent)
     if piece.exposed.sum() < Placing.fewest_samples:
         return piece
     return piece.judged_by(rough_shape(prior, piece, (False, True)), prior.extent)
@@ -186,6 +191,17 @@ def _placed(base: Problem, assembler: Assembler, joints: Sequence[Joint]) -> tup
     return best, Choice(
         best.solution, rivals, min(sides, default=Odds.beyond_doubt) if is_settled else choice.side_log_odds
     )
+
+
+def _check_anatomy(layout: Layout) -> None:
+    """Part of any bone fits part of any other, if the rest may be called a fracture face. But none lies far outside."""
+    pieces = [layout.pieces[number] for number in layout.poses]
+    heights = -np.concatenate([piece.depths[piece.exposed] for piece in pieces])
+    if np.mean(heights > OnBone.far_outside * layout.base.prior.extent) > OnBone.most_outside:
+        with blaming(", ".join(piece.name for piece in pieces)):
+            raise Misfit(
+                "this does not fit the model in any pose; check that it is of the model's bone, in millimetres."
+            )
 
 
 def _concluded(

@@ -48,4 +48,6 @@ def test_oblique_faces_are_as_far_apart_as_they_were_moved(rng, gap):
         flat = rng.uniform(-10, 10, (400, 2))
         return Samples(np.column_stack([flat, flat[:, 0]]), np.tile(sign * np.array([-1, 0, 1]) / 2**0.5, (400, 1)))
 
-    assert clearance(face(1), face(-1).moved(Rigid(translation=gap * UP)), UP, 1.5) == pytest.approx(gap, abs=1e-9)
+    assert clearance(face(1), face(-1).moved(Rigid(translation=gap * UP)), UP, 1.5, 10.0) == pytest.approx(
+        gap, abs=1e-9
+    )

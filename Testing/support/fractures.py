@@ -22,12 +22,14 @@ class Fracture:
 
     motions: of each piece, from the whole bone to where it lies.
     kinds: of the breaks.
+    sides: of each piece, 1 or −1 for the side of the first break that it lies on.
     """
 
     pieces: list
     motions: list
     kinds: list
     lost_mm: float
+    sides: list
 
     @property
     def transforms(self):
@@ -157,7 +159,7 @@ def fractured(
         mask = np.zeros(grid.shape, dtype=bool)
         mask[tuple(voxels[kept].T)] = True
         pieces.append(surface_of(grid.with_voxels(mask)))
-    return Fracture(pieces, motions, made, lost_mm)
+    return Fracture(pieces, motions, made, lost_mm, [faces[0][1] for _, faces in planned])
 
 
 def miss_of(surface, found, true):
