@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ..jobs.outcome import Outcome
 from ..jobs.summaries import volumes_in_words
 from ..measuring.questions import Answers
@@ -16,7 +18,7 @@ def print_measurements(summary: Mapping[str, Any]) -> None:
             f"{length(each['value'], 1)} {own['unit']} ({length(each['low'], 1)} to {length(each['high'], 1)})"
             for each in filter(None, (own, own.get("after")))
         )
-        print(f"{own['name']}: {now}" + "".join(f" before, {each} after" for each in after))
+        print(f"{own['name']}: {now}" + "".join(f" before, {each} after" for each in after if each != now))
     if names := summary.get("unmeasurable"):
         print(f"Note: {Answers(unmeasurable=names).warning}")
 
@@ -25,8 +27,9 @@ def print_outcome(outcome: Outcome, folder: str) -> None:
     sd, summary = outcome.posterior.normal_sd, outcome.summary
     for note in outcome.posterior.fit.notes:
         print(f"Note: {note}")
-    usual, most = length(SDS_95 * sd.mean()), length(SDS_95 * sd.max())
-    print(f"The 95 % interval is {usual} mm each way on average, and {most} mm at most.")
+    typical, most = length(SDS_95 * float(np.median(sd))), length(SDS_95 * sd.max())
+    side = outcome.posterior.description.side
+    print(f"95 % interval: typically ± {typical} mm, at most ± {most} mm." + f" Side: {side}." * bool(side))
     for sentence in volumes_in_words(summary):
         print(sentence)
     print_measurements(summary)

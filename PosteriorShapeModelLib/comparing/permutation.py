@@ -96,7 +96,7 @@ class Hypothesis:
                 explained = squares[-self.freedom :].sum(axis=0)
                 largest.append(self.f_ratio(explained, total - squares.sum(axis=0), floor).max(axis=1))
             ratios.extend(np.max(largest, axis=0))
-            progress("Permuting", len(ratios), count)
+            progress("Shuffling", len(ratios), count)
         return np.array(ratios, dtype=float)
 
 

@@ -96,12 +96,12 @@ def _sentences(summary: dict[str, Any]) -> list[str]:
     if found["significant_mm2"]:
         area = np.format_float_positional(found["significant_mm2"], 3, fractional=False, trim="-")
         sentences.append(
-            f"{area} mm² of the surface ({found['significant_share']:.1%}) differ, with a "
-            f"family-wise error of {LEVEL:.0%}; the least corrected p is {p_text(found['p'])}."
+            f"Single places differ (p = {p_text(found['p'])}, allowing for having looked everywhere): "
+            f"{area} mm², or {100 * found['significant_share']:.2f} % of the surface."
         )
     else:
         sentences.append(
-            f"No single place differs (least corrected p = {p_text(found['p'])}). At a typical place, that would "
+            f"No single place differs (p = {p_text(found['p'])}). At a typical place, that would "
             "have taken {overall:.2g} mm, or {local:.2g} mm against its surroundings.".format(**found["detectable_mm"])
         )
     if asymmetry := summary["asymmetry"]:

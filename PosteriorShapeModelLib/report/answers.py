@@ -52,7 +52,7 @@ def _measurement_parts(answers: Answers) -> list[str]:
 
 
 def _span(low: float, high: float) -> str:
-    return f"{low:.1f} to {high:.1f}"
+    return f"{low:z.1f} to {high:z.1f}"
 
 
 def _next_point_section(model: ShapeModel, suggestion: Suggestion) -> str:

@@ -19,7 +19,6 @@ Cell = float | str | None
 
 FEWEST_PEOPLE = 6
 MOST_LEVELS = 12
-_FREE_TEXT = "is free text, or has too many categories for the people"
 _CHANCE = 0.01
 _SHUFFLES = 2000
 _SIGNAL_TO_NOISE = np.geomspace(0.02, 200, 25)
@@ -124,8 +123,9 @@ def check_columns(columns: Mapping[str, Sequence[Cell]]) -> None:
     columns = _without_people(columns)[0]
     for name, cells in columns.items():
         check_plausible(name, cells)
-    if all(_is_free_text(encoded(name, cells)[0], len(cells)) for name, cells in columns.items()):
-        raise _none_usable(dict.fromkeys(columns, _FREE_TEXT))
+    reasons = {name: _why_unusable(*encoded(name, cells)) for name, cells in columns.items()}
+    if all(reasons.values()):
+        raise _none_usable(reasons)
 
 
 def _none_usable(left_out: Mapping[str, str]) -> InputError:
@@ -197,7 +197,7 @@ def _why_unusable(variable: Variable, values: Floats) -> str:
     if not known.size or not np.ptp(known, axis=0).any():
         return "is the same for everyone"
     if _is_free_text(variable, len(known)):
-        return _FREE_TEXT
+        return "is free text, or has too many categories for the people"
     return ""
 
 

@@ -119,6 +119,15 @@ def test_scans_in_correspondence_keep_their_vertices_and_take_variables(tmp_path
     assert tall > 1.05 * short
 
 
+def test_a_table_of_no_use_is_refused_before_any_scan_is_read(tmp_path):
+    (tmp_path / "scans").mkdir()
+    for number in range(8):
+        (tmp_path / "scans" / f"{number}.stl").write_text("not a mesh")
+    (tmp_path / "t.csv").write_text("id,group,age\n" + "".join(f"{n},treated,{n if n < 3 else ''}\n" for n in range(8)))
+    with pytest.raises(psm.InputError, match="'group' is the same for everyone; 'age' is known for 3"):
+        build_files(tmp_path / "scans", tmp_path / "m.h5", variables=tmp_path / "t.csv")
+
+
 def test_structures_become_regions_that_lie_on_their_own_labels(tmp_path, rng):
     x, y, z = np.mgrid[-20:20, -14:14, -12:12]
     for number in range(3):

@@ -130,7 +130,7 @@ class MeasuringSection(Section):
 
 
 def _span(low: float, high: float) -> str:
-    return _("{low:.1f} to {high:.1f}").format(low=low, high=high)
+    return _("{low:z.1f} to {high:z.1f}").format(low=low, high=high)
 
 
 def _whole(measurement: Measurement | None) -> str:
