@@ -137,17 +137,15 @@ def reduced(
     return reduction, packed(lambda: reduction.posterior), arrays, reduced_shape(reduction).heights
 
 
-def lost_bone(reduction: Reduction) -> Surface | None:
-    return reduction.missing
-
-
-def with_pieces(outcome: Outcome, reduction: Reduction | None, pieces: Sequence[Mapping[str, Any]]) -> Outcome:
+def with_pieces(
+    outcome: Outcome, reduction: Reduction | None, pieces: Sequence[Mapping[str, Any]], printing: Printing
+) -> Outcome:
     """A scene that was opened again has only the figures."""
     from PosteriorShapeModelLib.jobs.reduce import with_reduction
     from PosteriorShapeModelLib.report.reduction import figures_section
 
     if reduction:
-        return with_reduction(outcome, reduction)
+        return with_reduction(outcome, reduction, reduction.missing_piece(printing))
     summary = {**outcome.summary, "pieces": pieces}
     return replace(outcome, summary=summary, sections=lambda: [figures_section(pieces), *outcome.sections()])
 

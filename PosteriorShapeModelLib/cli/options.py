@@ -94,6 +94,10 @@ def add_defect_options(parser: argparse.ArgumentParser, *, of_many: bool = False
     group.add_argument(
         "--exclude-segment", metavar="NAME", help="its segment; without --exclude, of the surface's file"
     )
+    add_printing(group)
+
+
+def add_printing(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--clearance", type=_zero_or_more, metavar="MM", help="between missing.stl and the bone (default: 0)"
     )

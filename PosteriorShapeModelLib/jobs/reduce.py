@@ -18,6 +18,7 @@ from ..files.segmentations import read_masks
 from ..files.surfaces import read_surface, write_surface
 from ..files.transforms import write_motion
 from ..fragments.comparison import point_arrays
+from ..fragments.solids import Printing
 from ..geometry.surface import Surface
 from ..geometry.volume import surface_of
 from ..measuring.laying import laid_shapes
@@ -47,10 +48,12 @@ class ReductionCase:
     variables: Mapping[str, float | str] = field(default_factory=dict)
     side: str | None = None
     no_bone_lost: bool = False
+    clearance: float | None = None
+    least_thickness: float | None = None
 
     @property
     def settings(self) -> dict[str, object]:
-        names = ("islands", "other_side_segment", "side", "no_bone_lost")
+        names = ("islands", "other_side_segment", "side", "no_bone_lost", "clearance", "least_thickness")
         return {"segments": list(self.segments), "variables": dict(self.variables)} | {
             n: getattr(self, n) for n in names
         }
@@ -92,6 +95,7 @@ def reduce_files(
     progress: Progress = silent,
 ) -> Outcome:
     check_folder(Path(folder), (), None)
+    printing = Printing(case.clearance or 0.0, case.least_thickness)
     prior, pieces = load_model(model), case.pieces()
     offered = (*USUAL_FILES, *REDUCTION_FILES, *map(_transform_file, range(len(pieces))))
     output = OutputFolder.checked(folder, offered, only, [model, *case.surfaces, case.other_side], case.settings)
@@ -106,11 +110,10 @@ def reduce_files(
     inputs |= {"other_side": os.fspath(case.other_side)} if case.other_side else {}
     arrays = point_arrays(reduction.posterior, reduction.heights, reduction.predicted)
     asked, in_scene = {"inputs": inputs, "settings": case.settings}, {"reduction.no_bone_lost": case.no_bone_lost}
-    outcome = with_reduction(
-        Outcome("", reduction.posterior, arrays, summary=asked, scene_settings=in_scene), reduction
-    )
+    outcome = Outcome("", reduction.posterior, arrays, summary=asked, scene_settings=in_scene)
+    outcome = with_reduction(outcome, reduction, lost := reduction.missing_piece(printing))
     outcome = with_answers(outcome, Questions().put_to(outcome.posterior, [reduced_shape(reduction)]))
-    output.write({**outcome.writers, **_writers(reduction)})
+    output.write({**outcome.writers, **_writers(reduction, lost)})
     return outcome
 
 
@@ -123,26 +126,26 @@ def reduced_shape(reduction: Reduction) -> MeasuredShape:
     return laid_shapes(reduction.posterior, reduction.given, reduction.predicted)[0]
 
 
-def with_reduction(outcome: Outcome, reduction: Reduction) -> Outcome:
+def with_reduction(outcome: Outcome, reduction: Reduction, lost: Surface | None) -> Outcome:
     def sections() -> list[str]:
         from ..report.reduction import reduction_section
 
-        return [reduction_section(reduction), *outcome.sections()]
+        return [reduction_section(reduction, lost), *outcome.sections()]
 
     volume = {"missing_volume_mm3": reduction.missing_volume}
     return replace(
         outcome,
         title="Reduction of " + ", ".join(piece.name for piece in reduction.pieces),
         summary={**outcome.summary, "pieces": reduction.summary, **volume},
-        surfaces={"Missing piece": reduction.missing} if reduction.missing else {},
+        surfaces={"Missing piece": lost} if lost else {},
         sections=sections,
         scene_settings={**outcome.scene_settings, "reduction.current": reduction},
     )
 
 
-def _writers(reduction: Reduction) -> dict[str, Writer]:
+def _writers(reduction: Reduction, lost: Surface | None) -> dict[str, Writer]:
     """With nothing missing, missing.stl holds no triangle."""
-    surfaces = (reduction.surface, reduction.difference.healthy, reduction.missing or Surface([], []))
+    surfaces = (reduction.surface, reduction.difference.healthy, lost or Surface([], []))
     writers: dict[str, Writer] = {
         name: partial(write_surface, surface=surface) for name, surface in zip(REDUCTION_FILES, surfaces, strict=True)
     }

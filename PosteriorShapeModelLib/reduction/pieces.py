@@ -192,8 +192,8 @@ class Piece:
 
     @cached_property
     def even(self) -> Samples:
-        """Of the outside. Any first part of them is evenly spread."""
-        return spread(self.samples[self.outside], _MOST_EVEN)
+        """Of the outside. Any first part of them is evenly spread. A piece without one still needs a point."""
+        return spread(self.samples[self.outside] if self.outside.any() else self.samples[:1], _MOST_EVEN)
 
     @property
     def has_islands(self) -> bool:

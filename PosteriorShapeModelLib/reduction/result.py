@@ -13,7 +13,7 @@ from ..fragments.comparison import Heights, heights_over, reach_of
 from ..fragments.difference import Difference
 from ..fragments.malalignment import Malalignment, malalignment_phrases
 from ..fragments.samples import SampledSurface
-from ..fragments.solids import Bone
+from ..fragments.solids import Bone, Printing
 from ..geometry.arrays import Mask
 from ..geometry.connectivity import joined, with_triangles
 from ..geometry.rigid import Rigid
@@ -135,10 +135,9 @@ class Reduction:
         outline, scanned = (joined([own[index] for own in bones]) for index in (0, -1))
         return Difference(self.posterior, self.given, Bone(outline, scanned if max(map(len, bones)) > 1 else None))
 
-    @property
-    def missing(self) -> Surface | None:
+    def missing_piece(self, printing: Printing | None = None) -> Surface | None:
         """The bone that was lost, as a closed surface."""
-        return self.difference.solids()[0]
+        return self.difference.solids(printing)[0]
 
     @property
     def missing_volume(self) -> dict[str, float]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..fragments.malalignment import malalignment_phrases
+from ..geometry.surface import Surface
 from ..reduction.result import HOLD_WORDS, PIECE_COLOURS, Reduction
 from . import html
 from .pictures import Tile, picture
@@ -13,11 +14,11 @@ from .rendering import PREDICTED, Layer
 from .views import standard_views
 
 
-def reduction_section(reduction: Reduction) -> str:
+def reduction_section(reduction: Reduction, lost: Surface | None) -> str:
     coloured = list(zip(reduction.pieces, PIECE_COLOURS.values(), strict=False))
     found = [Layer(piece.surface, colour) for piece, colour in coloured]
     reduced = [Layer(piece.reduced, colour) for piece, colour in coloured]
-    reduced += [Layer(reduction.missing, PREDICTED)] if reduction.missing else []
+    reduced += [Layer(lost, PREDICTED)] if lost else []
     mean = reduction.posterior.mean
     everything = np.vstack([layer.surface.vertices[::20] for layer in (*found, *reduced)])
     # Pieces that were scanned apart would leave the bone a speck.
@@ -32,12 +33,12 @@ def reduction_section(reduction: Reduction) -> str:
     headline = {
         "Placed": f"{len(reduction.placed)} of {len(reduction.pieces)} pieces",
         "Stays": reduction.placed[0].name,
-        "Missing bone": volume if reduction.missing else "none",
+        "Missing bone": volume if missing["value"] else "none",
     }
     return html.section(
         "The reduction",
         html.facts(headline),
-        html.figure(picture(tiles), "The pieces from two sides." + " Red is missing." * bool(reduction.missing)),
+        html.figure(picture(tiles), "The pieces from two sides." + " Red is missing." * bool(lost)),
         *_tables(reduction.summary),
     )
 

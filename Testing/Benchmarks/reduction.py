@@ -200,7 +200,7 @@ def _tell(case, method, reduction, seconds):
 
 
 def whole():
-    for name, most in ((SMIR, 20), (TIBIA, 15), (HIP, 15)):
+    for name, most in ((SMIR, 15), (TIBIA, 10), (HIP, 10)):
         run(f"{name}, no bone lost:", [Case(name, index, 2 + index % 5) for index in indices(name, most)])
 
 

@@ -116,6 +116,7 @@ def test_pieces_that_moved_leave_intervals_that_hold_the_intact_bone(fault):
     assert coverage(loose, BONE, lambda points: large.depth(points) < 0) > 0.88
     assert coverage(vouched, BONE, lambda points: large.depth(points) < 0) < 0.6
     assert {"pieces-not-joined", "pieces-displaced"} & set(codes(loose)) - set(codes(vouched))
+    assert "psm reduce" in " ".join(loose.fit.notes)
 
 
 def test_a_rough_chip_is_not_fitted_as_bone(rng):

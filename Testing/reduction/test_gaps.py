@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.reduction.gaps import GapLength, clearance
 from PosteriorShapeModelLib.reduction.pieces import Samples
-from PosteriorShapeModelLib.reduction.stumps import twist_between
+from PosteriorShapeModelLib.reduction.stumps import twist_between, twist_by_both
 
 UP = np.array([0.0, 0.0, 1.0])
 
@@ -40,6 +40,12 @@ def test_a_ridge_tells_the_twist_across_a_gap(rng, degrees):
 def test_a_round_shaft_tells_no_twist_and_a_chip_is_no_stump(rng):
     assert np.degrees(twist_between(stump(rng, -40, -10, 0), stump(rng, 10, 40, 0), UP, 250.0)[1]) > 12
     assert twist_between(stump(rng, -40, -10), stump(rng, 10, 40, arc=1.0), UP, 250.0) is None
+
+
+def test_where_the_ridges_contradict_the_shape_the_interval_holds_both():
+    agreeing, torn = (np.degrees(twist_by_both(0.07, (np.radians(ridges), 0.07))) for ridges in (2, 20))
+    assert agreeing[0] == pytest.approx(1, abs=0.05) and agreeing[1] < 4
+    assert torn[0] == pytest.approx(10, abs=0.5) and 1.96 * torn[1] > 10
 
 
 @pytest.mark.parametrize("gap", [-6.0, 0.0, 17.0])

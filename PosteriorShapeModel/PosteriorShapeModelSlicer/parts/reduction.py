@@ -14,7 +14,7 @@ from PosteriorShapeModelLib.geometry.polydata import from_polydata
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
 
-from ..calculations import lost_bone, reduced, with_pieces
+from ..calculations import reduced, with_pieces
 from ..i18n import tr as _
 from ..job import Steps, done
 from ..nodes import display
@@ -240,7 +240,7 @@ class Reducing(Part):
 
     def adding_missing_piece(self) -> Steps[Node]:
         reduction = self.current or (yield from self._fitting(self._copies(), self.fixed))
-        if (piece := (yield partial(lost_bone, reduction))) is None:
+        if (piece := (yield partial(reduction.missing_piece, self.logic.solids.printing))) is None:
             raise InputError(_("no bone is missing between these pieces."))
         node = self.logic.fragment.added("Missing piece", piece, display.PREDICTED)
         self.fraction = 1.0
@@ -250,6 +250,10 @@ class Reducing(Part):
     def show_pieces(self, *others: Node) -> None:
         """In the 3D view, in place of the completed shape."""
         self.logic.stage.bring_forward(*(self.existing_output(f"piece{n}") for n in range(len(self.pieces))), *others)
+
+    def watched(self) -> Sequence[Node]:
+        """So that a note follows a piece that is dragged."""
+        return list(filter(None, (self.existing_output(f"transform{number}") for number in range(len(self.pieces)))))
 
     def show(self) -> None:
         if not (pieces := self.pieces):
@@ -291,7 +295,11 @@ class Reducing(Part):
         return notes
 
     def addition(self) -> Callable[[Outcome], Outcome] | None:
-        return partial(with_pieces, reduction=self.current, pieces=self.pieces) if self.pieces else None
+        return (
+            partial(with_pieces, reduction=self.current, pieces=self.pieces, printing=self.logic.solids.printing)
+            if self.pieces
+            else None
+        )
 
     def forget(self) -> None:
         super().forget()

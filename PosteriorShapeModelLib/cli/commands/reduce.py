@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..options import add_other_side, add_output_folder, add_side, add_variables, variables_of
+from ..options import add_other_side, add_output_folder, add_printing, add_side, add_variables, variables_of
 from ..progress import show_progress
 
 
@@ -30,16 +30,18 @@ def add_to(subparsers: Any) -> None:
     add_variables(parser)
     add_side(parser)
     parser.add_argument("--no-bone-lost", action="store_true", help="never leave a gap between faces that fit")
+    add_printing(parser)
     add_output_folder(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from ...jobs.reduce import ReductionCase, reduce_files
+    from ...jobs.summaries import volumes_in_words
     from ...reduction.result import piece_sentence
     from ..printing import print_measurements
 
-    names = ("islands", "other_side", "other_side_segment", "side", "no_bone_lost")
+    names = ("islands", "other_side", "other_side_segment", "side", "no_bone_lost", "clearance", "least_thickness")
     case = ReductionCase(
         surfaces=arguments.surface,
         segments=arguments.segment,
@@ -51,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"Note: {note}")
     for piece in outcome.summary["pieces"]:
         print(f"{piece['name']}: {piece_sentence(piece)}.")
-    if (missing := outcome.summary["missing_volume_mm3"])["value"]:
-        print("Missing: {:.1f} cm³ ({:.1f} to {:.1f}).".format(*(missing[k] / 1000 for k in ("value", "low", "high"))))
+    for sentence in volumes_in_words(outcome.summary):
+        print(sentence)
     print_measurements(outcome.summary)
     print(f"Results are in {arguments.output}")

@@ -12,6 +12,7 @@ from PosteriorShapeModelLib.errors import InputError
 from ...i18n import tr as _
 from ...logic import Logic
 from ...nodes.reading import SurfaceSource
+from ..defect_rows import add_printing
 from ..form import Action, offer
 from ..patient_rows import add_options, add_side
 from ..section import Task
@@ -85,6 +86,7 @@ class ReductionTask(Task):
         options = add_options(self, point_lists=True)
         tip = _("For a segment that holds several pieces which do not touch.")
         options.check_box(_("Every island is a piece"), "reduction.islands", tip)
+        add_printing(options)
 
     @property
     def _number(self) -> int:
