@@ -67,7 +67,8 @@ def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
     sunken, gaps = first.anatomy.on_bone & ~first.on_bone, Gaps.of(scan, native.choice.best.conditional)
     for _ in range(_ROUNDS):
         defects = gaps.lacking(native.on_bone & ~native.lost)[0]
-        if not (defects.any() or native.lost.any()):
+        # A bridge between pieces follows their whole course, and crowded ends would only tilt it.
+        if len(np.unique(scan.pieces[gaps.samples[defects]])) != 1 and not native.lost.any():
             break
         lost = _spread(scan, native)
         edges = np.zeros_like(lost)
