@@ -24,7 +24,7 @@ from ..job import Job, Steps, command, done, job_folder
 from ..nodes.display import ACCENT, BONE, POINT, colour_by, round_limit, style_surface
 from ..nodes.frame import Node
 from ..nodes.stored import bytes_of, put_bytes
-from ..nodes.views import look_at
+from ..nodes.views import looking_at
 from ..nodes.writing import put_surface, put_table
 from ..part import Part, Setting
 
@@ -116,7 +116,10 @@ class Comparing(Part):
                 put_surface(self._model_node(role, f"Shape: {label}", colour), shape)
         self.logic.stage.add(*map(self.existing_output, SHAPES))
         self.display("SignificantDifference" if summary["map"]["significant_mm2"] else "Difference")
-        look_at(self.logic.scene, mean)
+        marked = mean.vertex_areas * (arrays["SignificantDifference"] != 0)
+        surest = np.argmin(arrays["P"])
+        place = {"facing": marked @ mean.normals, "through": mean.vertices[surest]} if marked.any() else {}
+        done(looking_at(self.logic.scene, mean, **place))
 
     def _model_node(self, role: str, name: str, colour: tuple[float, float, float]) -> Node:
         return self.output(role, "vtkMRMLModelNode", name, partial(style_surface, colour=colour))
