@@ -452,7 +452,7 @@ class Wear:
     least: Final = 0.24  # the travel that is tested against none
     deepest: Final = 0.4  # deeper floors count as this
     noise: Final = 0.06  # keeps the test from dwelling on the fossa's outline
-    odds: Final = 8.0  # healthy hips reach 2, and 8 mm of wear gives 17 or more
+    odds: Final = 6.0  # healthy hips reach 4, and 8 mm of wear gives 9 or more
     least_share: Final = 0.04  # of a pattern's mean square; with less, the ball leaves through the opening
     bearing: Final = 0.35  # the share of the lining that is nearer to the centre than the radius
     spared: Final = 0.0  # the cosine to the travel, below which the lining is native

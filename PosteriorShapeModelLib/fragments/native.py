@@ -38,7 +38,7 @@ GROWTH = FindingKind(
 
 _POINTS = (250, 220)  # far from a defect, and near it
 _POINTS_OF_A_TRIAL = (170, 110)
-_POINTS_BESIDE_THE_OTHER_SIDE = (100, 130)
+_POINTS_BESIDE_THE_OTHER_SIDE = (130, 190)
 _ROUNDS = 2
 
 

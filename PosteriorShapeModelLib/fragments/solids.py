@@ -22,6 +22,7 @@ from ..thresholds import Solids
 _VOXELS_ACROSS = 190  # the geometric mean of the model's extent and the root of the face's area
 _COARSEST_VOXEL_MM = 1.0  # unless the grid would be too large
 _MOST_VOXELS = 6e6
+_STEEPNESS = 6.0  # of the rim's field against the depths', so that it leaves the faces alone
 _SEAT_POINTS = 6000
 _SEATING_ROUNDS = 3
 
@@ -120,12 +121,12 @@ class Between:
         sheet_mm = thickness_mm + voxel  # a thinner sheet's core would fall between the voxels
         blur_mm = Solids.rim_smoothing * sheet_mm
         around = ndimage.gaussian_filter(fullness(depths, voxel), blur_mm / voxel, mode="constant", truncate=2.5)
-        core = np.minimum(depths - radius, 2.5 * blur_mm * (around - math.erf(sheet_mm / blur_mm / math.sqrt(8))))
+        core = np.minimum(depths - radius, _STEEPNESS * blur_mm * (around - math.erf(sheet_mm / blur_mm / math.sqrt(8))))
         if core.max() <= 0:
             return None
         centres, swept = level_surface(self.grid, core), np.where(core > 0, depths, np.float32(-2 * voxel))
         shell = np.nonzero(dilated(core > 0, int(radius / voxel) + 2) & (core <= 0) & (depths > -1.5 * voxel))
-        distances = centres.closest(self.grid.to_lps(np.column_stack(shell)), 1).distances
+        distances = centres.closest(self.grid.to_lps(np.column_stack(shell)), 2).distances
         swept[shell] = np.minimum(depths[shell], radius + Solids.slack * voxel - distances)
         return level_surface(self.grid, swept)
 

@@ -36,9 +36,9 @@ def closed(surface: Surface) -> Surface:
 
     A fan may overlap itself, but the overlaps cancel: the volume behind a plane opening of any outline is exact.
     """
-    on_rim = twin_sides(surface.triangles) < 0
-    if not on_rim.any():
+    if (surface.edge_uses == 2).all():
         return surface
+    on_rim = twin_sides(surface.triangles) < 0
     points, (start, end) = surface.vertices, (corners[on_rim] for corners in sides(surface.triangles)[:2])
     opening = np.unique(groups(len(points), start, end)[start], return_inverse=True)[1]
     centres = sum_by(opening, points[start], opening.max() + 1) / np.bincount(opening)[:, None]

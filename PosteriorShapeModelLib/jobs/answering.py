@@ -16,6 +16,7 @@ def with_answers(outcome: Outcome, answers: Answers) -> Outcome:
         return [*own[:1], *answer_sections(outcome.posterior, answers), *own[1:]]
 
     settings = {**outcome.scene_settings, **({"measuring.heights": answers.heights} if answers.heights else {})}
+    settings["measuring.known"] = answers
     return replace(outcome, summary={**outcome.summary, **answers.summary}, sections=sections, scene_settings=settings)
 
 

@@ -120,16 +120,16 @@ def measure_shapes(model: ShapeModel, shapes: Sequence[MeasuredShape]) -> list[M
     landmarks = [name for name in about.landmarks if any(name in own["uses"] for own in definitions.values())]
     sliced = {name for own in definitions.values() for name in names_in(parse(own["formula"]), under="cut")}
     drawn, results = RandomShapes(model, landmarks, regions, sliced), []
-    for shape in shapes:
-        likeliest, random = (
-            evaluator(definitions, shape.parts(regions)),
-            evaluator(definitions, drawn.parts(shape.given)),
-        )
+    randoms = [evaluator(definitions, drawn.parts(shape.given)) for shape in shapes]
+    for shape, own_random in zip(shapes, randoms, strict=True):
+        likeliest, differs = evaluator(definitions, shape.parts(regions)), shape.given != shapes[0].given
+        touched = {name for name in landmarks if differs[about.landmarks[name].place.corners].any()}
+        touched |= {name for name in regions if differs[about.regions[name]].any()}
         given = {name: shape.given[about.landmarks[name].place.corners].mean() for name in landmarks}
         given |= {name: shape.given[about.regions[name]].mean() for name in regions}
         result = Measured([], predicted_landmarks(shape, likeliest), {}, [])
         for name, own in definitions.items():
-            value = likeliest(name)
+            value, random = likeliest(name), own_random if touched.intersection(own["uses"]) else randoms[0]
             if isinstance(value, Point) and own.get("meaning") and np.isfinite(value.at).all():
                 result.points[name] = value.at[0]
             if not (isinstance(value, Quantity) and isinstance(spread := random(name), Quantity)):

@@ -21,6 +21,7 @@ from .rendering import GIVEN, PREDICTED, Layer
 from .slices import PLANES, Outline, slice_picture
 from .views import View
 
+_ASLANT_DEGREES = 30  # seen from straight above, a swelling hardly shows
 _MODE_COLOURS = {3: "#7fb2f0", 9: "#c9b0e8"}
 
 
@@ -48,7 +49,10 @@ def _view(plan: Plan) -> tuple[View, Floats]:
     """Towards the region, or else the most unusual place; and points that frame it."""
     mean = plan.posterior.mean
     if plan.region.any():
-        return view_of(plan.posterior, np.abs(plan.difference.gaps_mm[: len(plan.region)]) + 0.1 * plan.region)
+        gaps = np.abs(plan.difference.gaps_mm[: len(plan.region)])
+        view, around = view_of(plan.posterior, gaps + 0.1 * plan.region)
+        is_raised = plan.abnormal and plan.to_remove.volume_mm3 > plan.to_add.volume_mm3
+        return view.turned(_ASLANT_DEGREES * is_raised), around
     near = norm_rows(mean.vertices - mean.vertices[plan.finding.vertex]) < plan.finding.radius_mm
     return view_of(plan.posterior, near * (mean.normals @ mean.normals[plan.finding.vertex]).clip(0))
 

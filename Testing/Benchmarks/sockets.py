@@ -63,14 +63,14 @@ class Hip:
         if path.exists():
             femur = psm.read_surface(path).transformed(data._side(self.index))
             top = femur.vertices[femur.vertices[:, 2] > femur.vertices[:, 2].max() - 70]
-            _, centre, radius = on_a_sphere(top[self.scan.closest(top).distances < 5], 1.5)
+            centre = on_a_sphere(top[self.scan.closest(top).distances < 5], 1.5)[1]
         else:  # the other hip's socket shows where to look
-            centre, radius = sphere_through(data.shapes[self.index][Hip(self.index ^ 1).lunate_vertices])
-            radius -= 2
+            centre = sphere_through(data.shapes[self.index][Hip(self.index ^ 1).lunate_vertices])[0]
         offsets = centre - self.scan.vertices
         distances = np.linalg.norm(offsets, axis=1)
-        facing = (distances < radius + 5) & ((offsets * self.scan.normals).sum(axis=1) > 0.95 * distances)
-        return on_a_sphere(self.scan.vertices[facing], 1.0)[0]
+        facing = (distances < 36) & ((offsets * self.scan.normals).sum(axis=1) > 0.95 * distances)
+        bearing = facing & (distances < np.quantile(distances[facing], 0.25) + 1.5)  # the fossa lies deeper
+        return on_a_sphere(self.scan.vertices[bearing], 1.0)[0]
 
     @cached_property
     def lunate_vertices(self):
@@ -93,12 +93,11 @@ class Hip:
 
 @cache
 def model_without(person):
-    """With the differences of the other people's sides, and the lunate surface where most of them have it."""
+    """With the differences of the other people's sides."""
     data = bones("hip-vsd")
     others = data.others(2 * person)
     pairs = [(row, row + 1) for row in range(0, len(others), 2)]
-    votes = np.mean([kept(f"worn-sockets/lunate-{i}", lambda i=i: Hip(i).lunate_vertices) for i in others], axis=0)
-    return with_side_difference(data.model_without(2 * person), pairs).with_region("lunate", votes > 0.5)
+    return with_side_difference(data.model_without(2 * person), pairs)
 
 
 def other_side(index):
@@ -117,12 +116,17 @@ def misses_on_lost_surface(result, normal_sd, hip, worn):
     return Misses.of(result, normal_sd, near[worn.signed_distances(result.vertices[near]) > 1], hip.scan, points)
 
 
+def centre_miss(result, hip):
+    """Between the spheres through the true lunate surface and through the result's closest points to it."""
+    return np.linalg.norm(sphere_through(result.closest(hip.lunate).points)[0] - sphere_through(hip.lunate)[0])
+
+
 def worn():
     """Each hip is worn once upwards and once inwards, by depths that take turns."""
     cases = defaultdict(lambda: defaultdict(list))
     for index, (turn, direction) in product(hips(), enumerate(DIRECTIONS)):
         hip, model, depth_mm = Hip(index), model_without(index // 2), DEPTHS_MM[(index + 2 * turn) % len(DEPTHS_MM)]
-        (bone, volume), centre = hip.worn(direction, depth_mm), sphere_through(hip.lunate)[0]
+        bone, volume = hip.worn(direction, depth_mm)
         for title, evidence in (("with the other side", [other_side(index)]), ("the model alone", [])):
             start, own = time.process_time(), cases[title]
             completion = psm.complete_surface(model, bone, *evidence)
@@ -131,9 +135,7 @@ def worn():
             posterior, healthy = completion.posterior, completion.difference.healthy
             sds = posterior.mean.closest(healthy.vertices, 1).places.interpolate(posterior.normal_sd)
             own["misses"].append(misses_on_lost_surface(healthy, sds, hip, bone))
-            *_, x, y, z, miss = measure(posterior, ("sphere", "lunate"), completed_shape(completion))
-            own["centre"].append(np.linalg.norm(centre - (x.value, y.value, z.value)))
-            own["centre held"].append(own["centre"][-1] <= miss.high)
+            own["centre"].append(centre_miss(healthy, hip))
             own["found"].append(bool(piece) and piece.volume > volume / 3)
             own["volume"].append(amount.volume_mm3 / volume - 1)
             own["volume held"].append(abs(amount.volume_mm3 - volume) <= amount.volume_interval_mm3)
@@ -145,8 +147,7 @@ def worn():
             if evidence and (mirror := completion.difference.plain_mirror):
                 peer = cases["the plain mirror"]
                 peer["misses"].append(misses_on_lost_surface(mirror, np.zeros(len(mirror.vertices)), hip, bone))
-                lunate = mirror.closest(posterior.mean.vertices[model.regions["lunate"]]).points
-                peer["centre"].append(np.linalg.norm(centre - sphere_through(lunate)[0]))
+                peer["centre"].append(centre_miss(mirror, hip))
             figures = (own["misses"][-1].error_mm, own["centre"][-1], own["volume"][-1], own["interval"][-1])
             codes = [finding.code for finding in posterior.fit.findings]
             print(index, direction, depth_mm, title, np.round(figures, 2), codes, file=sys.stderr)
@@ -176,7 +177,6 @@ def print_worn(cases):
             f"{coverage(own['misses'], sds):.2f}" for sds in (SDS_95, SDS_50) if own["found"]
         ),
         "centre, mm (worst)": lambda own: spread(own["centre"]),
-        "centre inside its interval": lambda own: count(own["centre held"]),
         "defects found": lambda own: count(own["found"]),
         "volume error, % (worst)": lambda own: spread(100 * np.abs(own["volume"]), 1),
         "volume inside its interval": lambda own: count(own["volume held"]),

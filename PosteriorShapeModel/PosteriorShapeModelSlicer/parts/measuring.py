@@ -40,12 +40,14 @@ class Measuring(Part):
 
     drawn: the names of those that the views show as markups.
     heights_of: which fit of a surface the stored `heights` belong to.
+    known: the answers of the job that is writing this scene, which need not be worked out again.
     """
 
     requests = Setting([])
     drawn = Setting([])
     heights_of = Setting()
 
+    known: Answers | None = None
     _answers = Answers()
 
     @property
@@ -125,7 +127,7 @@ class Measuring(Part):
 
     def _answering(self, asked: Questions) -> Steps[Answers]:
         posterior, fit, given = self.logic.need_posterior(), self._surface_fit, self._given
-        answers: Answers = yield partial(answered, asked, posterior, given)
+        answers: Answers = self.known or (yield partial(answered, asked, posterior, given))
         if answers.heights and not self.heights and fit == self._surface_fit:
             self.heights = answers.heights
         return answers
