@@ -112,15 +112,19 @@ class Completion:
         """The share of the patient's surface that was not taken as anatomy."""
         return 1 - float(self.on_bone.mean())
 
+    def under(self, samples: Mask) -> Mask:
+        """The vertices of the posterior mean that are closest to these samples of the scan."""
+        under = np.zeros(len(self.posterior.mean.vertices), dtype=bool)
+        under[self.posterior.mean.closest(self.scan.points[samples], 1).places.corners] = True
+        return under
+
     @cached_property
     def not_native(self) -> Mask:
         """The predicted vertices over or under a `lost` surface."""
         mean, scan = self.posterior.mean, self.scan
         if not self.lost.any():
             return np.zeros(len(mean.vertices), dtype=bool)
-        under = np.zeros(len(mean.vertices), dtype=bool)
-        under[mean.closest(scan.points[self.lost], 1).places.corners] = True
-        labels = patches(mean, self.predicted)
+        labels, under = patches(mean, self.predicted), self.under(self.lost)
         share = np.bincount(labels, mean.vertex_areas)[labels] / mean.area
         near = cKDTree(scan.points[self.lost]).query(mean.vertices)[0] < reach_of(self.posterior.prior)
         return self.predicted & np.isin(labels, labels[under]) & (near | (share < Defects.large_face))
@@ -130,7 +134,8 @@ class Completion:
         """What to add and to remove, as amounts and as solids."""
         clear = ~self.scan.grown(~self.on_bone)  # segmenting rounds the edge of a break
         bone = self.scan.bone(self.on_bone, self.lost, self.foreign)
-        return Difference(self.posterior, self.scan.part(clear), bone, self.not_native if self.lost.any() else None)
+        hidden = self.not_native if self.lost.any() else None
+        return Difference(self.posterior, self.scan.part(clear), bone, hidden, is_marked=bool(self.scan.marked.any()))
 
     def solids(self, printing: Printing | None = None) -> tuple[Surface | None, Surface | None]:
         """What to add and what to remove, closed; None for one that is not there."""

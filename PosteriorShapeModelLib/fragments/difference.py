@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..geometry.cutting import closed, subdivided
 from ..geometry.stitching import patched
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior
-from ..thresholds import Defects, Solids
+from ..thresholds import SDS_95, Defects, Solids
 from .amounts import Amount, amount_of
 from .comparison import carried_on, edge_mm, heights_over, reach_of
 from .gaps import evenness_of, is_clear
@@ -37,6 +38,7 @@ class Difference:
     hidden: where the patient's surface is not native, or is to be replaced.
     asked: where to take the difference; by default, at the hidden vertices and wherever bone is clearly lacking.
     beyond: what the scan does not reach, and is not to be added.
+    is_marked: the user has marked what is hidden, so less proof is needed that some of it is too much.
     """
 
     posterior: Posterior
@@ -45,6 +47,7 @@ class Difference:
     hidden: Mask | None = None
     asked: Mask | None = None
     beyond: Mask | None = None
+    is_marked: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_sites"}  # grids are slow to send
@@ -149,7 +152,8 @@ class Difference:
         """Beside a real defect, a small and shallow one that nobody marked is likelier the patient's own build."""
         sites = self._sites_for(Printing(), self._gaps != 0)
         volumes = [site.lacking.volume_mm3 + site.excess.volume_mm3 * self._removes for site in sites]
-        minor, reach = Defects.minor * max(volumes, default=0), reach_of(self.posterior.prior)
+        is_local = [self.healthy.vertex_areas[site.face].sum() < Defects.large_face * self.healthy.area for site in sites]
+        minor, reach = Defects.minor * max(compress(volumes, is_local), default=0), reach_of(self.posterior.prior)
         return [
             site
             for site, volume in zip(sites, volumes, strict=True)
@@ -181,7 +185,10 @@ class Difference:
         if self.asked is not None or self.bone.foreign is not None:
             return True
         heights = -self._gaps[: len(self._evenness)]
-        return self.hidden is not None and bool(is_clear(self.posterior, heights * self.hidden).any())
+        heights = heights * (False if self.hidden is None else self.hidden)
+        if self.is_marked:
+            return bool((heights > SDS_95 * self.posterior.normal_sd).any())
+        return bool(heights.max() > Defects.growth * self.posterior.prior.extent / 2 or is_clear(self.posterior, heights).any())
 
     @cached_property
     def _usual_solids(self) -> tuple[Surface | None, Surface | None]:

@@ -133,6 +133,7 @@ def _without_wear(scan: SampledSurface, native: Native, socket: Mask, refit: Ref
     posterior = native.choice.best.conditional
     lining, extent = posterior.mean.vertices[socket], posterior.prior.extent
     zone = cKDTree(lining).query(scan.points)[0] < Wear.margin * extent
+    zone |= socket[native.anatomy.places.corners].any(axis=1)
     is_scanned = cKDTree(scan.points[scan.exposed]).query(lining)[0] < Wear.farthest_floor * extent
     if is_scanned.mean() < Wear.least_scanned or not (zone & ~native.lost).any():
         return native

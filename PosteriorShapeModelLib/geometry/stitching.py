@@ -13,7 +13,7 @@ from .connectivity import averaging, joined, patches, sides, twin_sides
 from .cutting import clipped
 from .surface import Surface
 
-_MARGIN = 1.5  # edges, of the coarser mesh
+_MARGINS = (1.5, 2.0, 2.7)  # edges, of the coarser mesh
 _SEAM = 0.35  # of the margin
 _COINCIDING = 0.3  # of the margin
 _FARTHEST_PARTNER = 4.0  # margins, on average between two rims
@@ -28,7 +28,19 @@ def patched(surface: Surface, donor: Surface, changed: Mask, allowed: Mask) -> S
         return surface
     reach_mm = cKDTree(donor.vertices[changed]).query(surface.vertices, distance_upper_bound=12 * _edge_mm(donor))[0]
     near = np.isfinite(reach_mm)
-    margin_mm = _MARGIN * max(_edge_mm(donor), _edge_mm(surface, near))
+    edge_mm, tried = max(_edge_mm(donor), _edge_mm(surface, near)), []
+    # Where two changes nearly touch, one surface's cuts may merge and the other's not. A wider margin merges both.
+    for edges in _MARGINS:
+        tried.append(_with_margin(surface, donor, changed, allowed, near, edges * edge_mm))
+        if not tried[-1][1]:
+            break
+    return min(tried, key=lambda result: result[1])[0]
+
+
+def _with_margin(
+    surface: Surface, donor: Surface, changed: Mask, allowed: Mask, near: Mask, margin_mm: float
+) -> tuple[Surface, int]:
+    """And the number of rims that found no partner."""
     away = _distances_from(donor, changed, margin_mm)
     levels = _carried(surface, donor, away, near, margin_mm) - (1 + _SEAM) * margin_mm
     kept, patch = clipped(surface, levels), clipped(donor, np.where(allowed, margin_mm - away, -margin_mm))
@@ -87,7 +99,7 @@ def _rims(surface: Surface) -> list[Integers]:
     return rims
 
 
-def _sewn(both: Surface, ours: list[tuple[Integers, Mask]], theirs: list[Integers], margin_mm: float) -> Surface:
+def _sewn(both: Surface, ours: list[tuple[Integers, Mask]], theirs: list[Integers], margin_mm: float) -> tuple[Surface, int]:
     """Rims that lie beside each other get a strip between them, and others a lid. The masks are of old openings."""
     points, added = both.vertices, [both.triangles]
     apart = np.array([[_apart_mm(points[rim], points[other]) for other in theirs] for rim, _ in ours])
@@ -101,7 +113,8 @@ def _sewn(both: Surface, ours: list[tuple[Integers, Mask]], theirs: list[Integer
         lone.pop(rim[0], None), lone.pop(other[0])
     for number, rim in enumerate(lone.values(), len(points)):
         added.append(np.column_stack([np.roll(rim, -1), rim, np.full(len(rim), number)]))
-    return Surface(np.vstack([points, *(points[rim].mean(axis=0) for rim in lone.values())]), np.vstack(added))
+    lids = [points[rim].mean(axis=0) for rim in lone.values()]
+    return Surface(np.vstack([points, *lids]), np.vstack(added)), len(lone)
 
 
 def _apart_mm(rim: Floats, other: Floats) -> float:

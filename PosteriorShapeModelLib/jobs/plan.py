@@ -173,21 +173,10 @@ def restored_plan(posterior: Posterior, arrays: Mapping[str, Floats], summary: M
     patient = mean.displaced(heights.mm[:, None] * mean.normals).subset(heights.measured)
     amounts = Amount(**summary["to_remove"]), Amount(**summary["to_add"])
     deformity = Deformity(summary["deformity"]) if summary.get("deformity") else None
-    region, damaged = arrays["InRegion"], summary.get("damaged", False)
+    region, causes = arrays["InRegion"], (summary.get("damaged", False), summary.get("excluded", False))
     difference = Difference(posterior, patient, Bone(closed(patient)), region, region, ~heights.measured & ~region)
-    return Plan(
-        posterior,
-        region,
-        heights,
-        finding,
-        summary["searched"],
-        patient,
-        *amounts,
-        difference,
-        patient,
-        damaged,
-        deformity,
-    )
+    judged = posterior, region, heights, finding, summary["searched"]
+    return Plan(*judged, patient, *amounts, difference, patient, *causes, deformity)
 
 
 def check_shows(image: Volume, points: Floats) -> None:

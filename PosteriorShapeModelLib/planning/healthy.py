@@ -27,7 +27,6 @@ from ..fragments.completion import Completion, complete_surface, without_evidenc
 from ..fragments.difference import Difference
 from ..fragments.gaps import Gaps
 from ..fragments.marks import Mark
-from ..fragments.native import GROWTH, SOCKET_NOT_NATIVE
 from ..fragments.own_half import with_own_half
 from ..fragments.solids import Printing
 from ..gaussian.conditional import Conditional
@@ -65,6 +64,7 @@ class Plan:
     patient: the patient's surface without cut faces, inner walls and islands.
     scanned: the patient's surface with them.
     damaged: the region holds a defect that the fit itself found, such as a hole or a worn socket.
+    excluded: it holds something that was marked as not native bone.
     deformity: of a long bone. If that is deformed, all else is of the corrected bone.
     """
 
@@ -79,6 +79,7 @@ class Plan:
     difference: Difference
     scanned: Surface
     damaged: bool = False
+    excluded: bool = False
     deformity: Deformity | None = None
 
     @property
@@ -88,7 +89,7 @@ class Plan:
     @property
     def abnormal(self) -> bool:
         is_crooked = self.searched and self.deformity is not None and self.deformity.deformed
-        return self.p_value < Abnormality.significance or is_crooked or self.damaged
+        return self.p_value < Abnormality.significance or is_crooked or self.damaged or self.excluded
 
     @property
     def predicted(self) -> Mask:
@@ -184,11 +185,21 @@ def plan_surface(
     # A normal may cross a deep defect slantwise, and the map must not say more than the amounts do.
     heights = replace(heights, mm=np.where(marked, heights.mm.clip(-less.depth_mm, more.depth_mm), heights.mm))
     progress("Planning", 1, 1)
-    surfaces, damaged = (
-        (patient.outside, more, less, difference, whole.scan.surface),
-        bool((patient.found & marked).any()),
+    return Plan(
+        posterior,
+        marked,
+        heights,
+        finding,
+        searched=region is None,
+        patient=patient.outside,
+        to_remove=more,
+        to_add=less,
+        difference=difference,
+        scanned=whole.scan.surface,
+        damaged=bool((patient.found & marked).any()),
+        excluded=bool(whole.scan.marked.any()),
+        deformity=examined.deformity,
     )
-    return Plan(posterior, marked, heights, finding, region is None, *surfaces, damaged, examined.deformity)
 
 
 _Judgement = tuple[Choice[Solution], Heights, Mask, UnusualPlace]
@@ -212,8 +223,8 @@ class _Patient:
         self._ends, holes = ends & ~whole.not_native & ~holes, holes & ~whole.not_native
         self._callus = holes & is_corrected
         self.defects = whole.not_native | (holes & ~self._callus)
-        is_found = any(kind.among(whole.posterior.fit.findings) for kind in (GROWTH, SOCKET_NOT_NATIVE))
-        self.found = self.defects if is_found else self.defects & ~whole.not_native
+        labels, under = patches(whole.posterior.mean, self.defects), whole.under(scan.marked) & self.defects
+        self.found = self.defects & ~np.isin(labels, labels[under])
 
     def searched(self) -> _Judgement:
         choice, marked = replace(self._whole.choice, rivals=()), self.defects.copy()

@@ -14,13 +14,14 @@ DISCLAIMER = "This is a research tool, not a medical device."
 
 
 def plan_summary(plan: Plan) -> dict[str, Any]:
-    mean, finding, judged = plan.posterior.mean, plan.finding, plan.region & (plan.heights.measured | plan.damaged)
+    mean, finding, judged = plan.posterior.mean, plan.finding, plan.region & (plan.heights.measured | plan.damaged | plan.excluded)
     intervals = SDS_95 * plan.distance_sd[judged]
     return {
         "deformity": plan.deformity and dict(plan.deformity.values),
         "p_value": plan.p_value,
         "abnormal": plan.abnormal,
         "damaged": plan.damaged,
+        "excluded": plan.excluded,
         "searched": plan.searched,
         "examined_share": float(mean.vertex_areas[plan.heights.measured].sum() / mean.area),
         "most_unusual": {
@@ -41,7 +42,7 @@ def answers(summary: Mapping[str, Any]) -> dict[str, str]:
     """Each question with its answer, from `plan_summary` or from summary.json."""
     first, asked = deformity_answers(summary.get("deformity")), ("Is it abnormal?", "What is to be done?")
     if (summary.get("deformity") or {}).get("deformed"):
-        summary = {**summary, "abnormal": summary["p_value"] < Abnormality.significance or summary.get("damaged")}
+        summary = {**summary, "abnormal": summary["p_value"] < Abnormality.significance or summary.get("damaged") or summary.get("excluded")}
         asked = "Is it abnormal besides?", "What else is to be done?"
     return first | {asked[0]: _verdict(summary), asked[1]: _amounts(summary), "How sure?": _certainty(summary)}
 
@@ -52,6 +53,8 @@ def _verdict(summary: Mapping[str, Any]) -> str:
     where = "anywhere on the given surface" if summary["searched"] else "in this region"
     if summary.get("damaged"):
         return "Yes. Bone is lost here, or its surface is not native, far beyond how healthy bones differ."
+    if summary.get("excluded") and p_value >= Abnormality.significance:
+        return f"It was marked as not native bone. Its shape alone would not show that ({chance})."
     if summary["abnormal"]:
         return (
             f"Yes ({chance}). Fewer than {Abnormality.significance:.0%} of bones like the model's have, {where}, "
@@ -70,12 +73,13 @@ def _amounts(summary: Mapping[str, Any]) -> str:
     sides = (("Remove", "Above the prediction:", "to_remove"), ("Add", "Below it:", "to_add"))
     for verb, side, key in sorted(sides, key=lambda each: -summary[each[2]]["volume_mm3"] * summary["abnormal"]):
         amount = summary[key]
-        if summary["abnormal"] and not amount["sure_area_mm2"]:
+        is_sure = amount["sure_area_mm2"] or (summary.get("excluded") and amount["volume_mm3"] > amount["volume_interval_mm3"])
+        if summary["abnormal"] and not is_sure:
             sentences.append(f"There is nothing to {verb.lower()} beyond the uncertainty.")
         else:
             sentences.append(
                 f"{verb if summary['abnormal'] else side} up to {amount['depth_mm']:.1f} mm "
-                f"over {amount['area_mm2']:.0f} mm², {amount['volume_mm3']:.0f} mm³ in all."
+                f"over {amount['area_mm2'] / 100:.3g} cm², {amount['volume_mm3'] / 1000:.3g} cm³ in all."
             )
     return " ".join(sentences)
 
@@ -87,7 +91,7 @@ def _certainty(summary: Mapping[str, Any]) -> str:
     return (
         f"The 95 % interval of the distance is ± {interval['median']:.1f} mm at a typical point of the region and "
         f"± {interval['largest']:.1f} mm at most. "
-        f"The larger volume is good to ± {larger['volume_interval_mm3']:.0f} mm³."
+        f"The larger volume is good to ± {larger['volume_interval_mm3'] / 1000:.2g} cm³."
     )
 
 

@@ -18,6 +18,7 @@ from .slices import Outline, slice_picture
 from .views import View
 
 PATIENT_COLOUR = "#f0b429"
+_TO_ADD, _TO_REMOVE = "#4a8fdc", PREDICTED  # as in the map of distances
 _MIRROR = "#9b6fd0"
 _VIEWS_TRIED = 80
 _CELLS_ACROSS = 50
@@ -87,13 +88,13 @@ def difference_section(
         return ""
     view, around = seen_from or view_of(posterior, gaps[: len(posterior.mean.vertices)])
     directions, mirror = Directions.of(posterior), difference.plain_mirror
-    added = [Layer(to_add, PREDICTED)] if to_add else []
+    added = [Layer(to_add, _TO_ADD)] if to_add else []
     # What is to go lies in the patient's own surface, and would speckle through it.
-    removed = [Layer(to_remove.displaced(0.002 * patient.size * to_remove.normals), ACCENT)] if to_remove else []
+    removed = [Layer(to_remove.displaced(0.002 * patient.size * to_remove.normals), _TO_REMOVE)] if to_remove else []
     shown = {"The patient": [Layer(patient)], "With the solids": [Layer(patient), *added, *removed]}
     shown |= {"The result": [Layer(result)]} | ({"The plain mirror": [Layer(mirror, BONE)]} if mirror else {})
     tiles = [Tile(layers, view, title, around=around) for title, layers in shown.items()]
-    caption = f"{directions.name(view)}. Red is to be added, and blue to be removed.{directions.caveat}"
+    caption = f"{directions.name(view)}. Blue is to be added, and red to be removed.{directions.caveat}"
     parts: list[str] = [html.figure(picture(tiles, row_height=420), caption)]
     if to_add or to_remove:
         parts.append(_solids_alone(solids, view, directions))
@@ -111,7 +112,7 @@ def difference_section(
 
 def _solids_alone(solids: tuple[Surface | None, Surface | None], view: View, directions: Directions) -> html.Html:
     tiles, told = [], []
-    for solid, colour, name in zip(solids, (PREDICTED, ACCENT), ("missing.stl", "excess.stl"), strict=True):
+    for solid, colour, name in zip(solids, (_TO_ADD, _TO_REMOVE), ("missing.stl", "excess.stl"), strict=True):
         if solid:
             turns = (0, 180) if all(solids) else (0, 90, 180)
             tiles += [Tile([Layer(solid, colour)], own, directions.name(own)) for own in map(view.turned, turns)]

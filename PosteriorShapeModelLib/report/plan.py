@@ -87,7 +87,8 @@ def _map_section(plan: Plan, view: View, around: Floats) -> str:
 
 def _slice_section(plan: Plan, view: View, around: Floats, image: Volume | None) -> str:
     centre, facing, reach = around.mean(axis=0), view.axes[2], float(np.ptp(around @ view.axes[0])) / 2
-    centre = centre if plan.damaged else plan.posterior.mean.vertices[plan.finding.vertex]
+    is_defect = plan.damaged or plan.excluded
+    centre = centre if is_defect else plan.posterior.mean.vertices[plan.finding.vertex]
     given, predicted = split_at(plan.posterior.mean, plan.predicted)
     outlines = [
         Outline(plan.scanned, PATIENT_COLOUR, "Patient"),
@@ -95,7 +96,7 @@ def _slice_section(plan: Plan, view: View, around: Floats, image: Volume | None)
         Outline(predicted, PREDICTED, "Prediction"),
     ]
     mirror = mirror_outlines(plan.difference)
-    caption = f"Slices through {'the defect' if plan.damaged else 'the most unusual place'}, along the file's axes."
+    caption = f"Slices through {'the defect' if is_defect else 'the most unusual place'}, along the file's axes."
     parts = [html.figure(slice_picture(image, [*mirror, *outlines], centre, reach), caption)]
     if plan.region.any():
         crossing = sorted(PLANES, key=lambda name: abs(PLANES[name].axes[2] @ facing))[0]

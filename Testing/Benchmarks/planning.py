@@ -49,8 +49,9 @@ def trochlea():
         removed, volume = filled.to_remove, diseased.volume - scan.volume
         net = removed.volume_mm3 - filled.to_add.volume_mm3
         inside = abs(removed.depth_mm - FILLING_MM) < removed.depth_interval_mm
-        results.append((healthy.p_value, filled.p_value, removed.depth_mm, inside, moved, volume, net, seconds))
-    healthy_p, filled_p, depths, inside, moved, volumes, nets, seconds = np.array(results).T
+        held = abs(removed.volume_mm3 - volume) < removed.volume_interval_mm3
+        results.append((healthy.p_value, filled.p_value, removed.depth_mm, inside, held, moved, volume, net, seconds))
+    healthy_p, filled_p, depths, inside, held, moved, volumes, nets, seconds = np.array(results).T
     print_table(["healthy trochlea, hidden", *SCORE_HEADER], [[f"{len(data)} bones", *score.cells]])
     rows = {
         "healthy, called abnormal": f"{(healthy_p < 0.05).sum()} of {len(data)}",
@@ -60,6 +61,7 @@ def trochlea():
         "its mean absolute error": f"{np.abs(depths - FILLING_MM).mean():.2f} mm",
         "true depth inside the interval": f"{inside.sum():.0f} of {len(data)}",
         "net volume, true and found": f"{volumes.mean():.0f} and {nets.mean():.0f} ± {(nets - volumes).std():.0f} mm³",
+        "true volume inside the interval": f"{held.sum():.0f} of {len(data)}",
         "the filling moves the prediction by": f"{moved.mean():.3f} mm, at most {moved.max():.3f}",
         "time": f"{seconds.mean():.1f} s",
     }
@@ -124,7 +126,7 @@ def knees():
     for path in sorted((DATA / "knee-mri" / "distal-femur").glob("*.vtk")):
         case = PlanCase(surface=path, region="trochlea")
         plan = plan_files(folder / "model.h5", case, folder / path.stem, only=["report.html"])
-        amounts = [f"{a.depth_mm:.1f} mm, {a.volume_mm3:.0f} mm³" for a in (plan.to_remove, plan.to_add)]
+        amounts = [f"{a.depth_mm:.1f} mm, {a.volume_mm3 / 1000:.2f} cm³" for a in (plan.to_remove, plan.to_add)]
         rows.append([path.stem, f"{plan.p_value:.2g}", *amounts, " ".join(plan.posterior.fit.notes) or "none"])
     print_table(["knee", "p", "above the prediction", "below it", "notes"], rows)
 

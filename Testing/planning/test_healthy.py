@@ -63,6 +63,7 @@ def test_the_planned_surface_loses_the_filling_and_keeps_the_rest(filled):
     near = np.linalg.norm(planned.vertices - GROOVE, axis=1)
     assert BONE.closest(planned.vertices[near < 20]).distances.max() < 1.8
     assert np.quantile(BONE.closest(planned.vertices[(near > 32) & (near < 60)]).distances, 0.95) < 0.05
+    assert planned.vertices[:, 2].max() == knee(FILLED).vertices[:, 2].max() and (planned.edge_uses == 2).all()
 
 
 def test_a_finer_mesh_in_another_pose_gives_the_same_answers(filled, rng):

@@ -8,6 +8,7 @@ from PosteriorShapeModelLib.geometry.cutting import closed
 from PosteriorShapeModelLib.jobs.plan import plan_outcome
 from PosteriorShapeModelLib.planning.healthy import plan_surface
 from PosteriorShapeModelSlicer.nodes.display import outline_of
+from PosteriorShapeModelSlicer.nodes.reading import SurfaceSource
 from PosteriorShapeModelSlicer.nodes.segments import put_segments
 from support.application.nodes import RAS, array_of, model_node, point_list, put_under, shown_in_3d, vertices_of
 from support.fragments import UP, Slab, ball, ring_on, trochlea_centre, unseen_femur, with_bump
@@ -99,6 +100,24 @@ def test_the_console_crops_and_plans_a_segment(app, logic):
     assert logic.planning.add_planned_surface().GetPolyData().GetNumberOfPolys() > len(plan.posterior.mean.triangles)
 
 
+def test_a_marked_segment_becomes_solids_and_stays_with_its_surface(app, logic, user):
+    user.task(PLANNING, "Options")
+    user.select("Patient's surface", model_node(KNEE, "Knee"))
+    user.choose("Not native bone", "A segment or model")
+    user.click("Plan")
+    assert "the segment that marks what is not native bone" in user.error()
+    user.select("It lies in", model_node(ball(19).transformed(psm.Rigid(translation=GROOVE)), "Tumour"))
+    user.click("Plan")
+    assert logic.planning.current.excluded and "Remove up to" in user.text
+    user.click("Solids")
+    assert shown_in_3d(app) == ["Knee", "Solids"]
+    solid = SurfaceSource(app.scene.GetFirstNodeByName("Solids"), "To remove").surface()
+    assert solid.volume == pytest.approx(logic.planning.current.to_remove.volume_mm3, rel=0.4)
+    assert np.linalg.norm(solid.centroid - GROOVE) < 6
+    user.select("Patient's surface", model_node(KNEE, "Another"))
+    assert logic.exclusion.marked_by == ["search"]
+
+
 def test_the_commands_scene_opens_with_its_plan(app, user, tmp_path):
     plan = plan_surface(MODEL, KNEE, region="trochlea", mirror=False)
     plan_outcome(plan, "knee").writers["scene.mrb"](tmp_path / "scene.mrb")
@@ -107,6 +126,7 @@ def test_the_commands_scene_opens_with_its_plan(app, user, tmp_path):
     assert f"Remove up to {plan.to_remove.depth_mm:.1f} mm" in user.text
     assert logic.planning.current.to_remove.volume_mm3 == pytest.approx(plan.to_remove.volume_mm3, rel=1e-3)
     assert logic.fragment.existing_output("predicted") and logic.planning.histograms
+    assert SurfaceSource(app.scene.GetFirstNodeByName("Solids"), "To remove").surface().volume > 300
 
 
 def test_the_statement_on_the_pieces_reaches_the_fit_and_stays_with_its_surface(logic, user):

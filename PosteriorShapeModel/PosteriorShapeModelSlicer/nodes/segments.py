@@ -42,12 +42,12 @@ def put_segments(
 
 
 def add_solids(scene: Node, solids: Mapping[str, Surface]) -> Node:
-    """A new segmentation of what to add, in red, and what to remove, in blue."""
+    """A new segmentation of what to add, in blue, and what to remove, in red."""
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName("Solids"))
     node.CreateDefaultDisplayNodes()
     put_segments(node, solids)
     for key, name in segment_names(node).items():
-        node.GetSegmentation().GetSegment(key).SetColor(*(PREDICTED if name == "To add" else ACCENT))
+        node.GetSegmentation().GetSegment(key).SetColor(*(ACCENT if name == "To add" else PREDICTED))
     return node
 
 

@@ -142,7 +142,13 @@ class Planning(MarkedOnPatient):
         self.logic.stage.bring_forward()
         yield None
         given = mean.subset(plan.heights.measured)
-        yield from looking_at(self.logic.scene, given, facing=mean.normals[vertex], through=mean.vertices[vertex])
+        facing, through = mean.normals[vertex], mean.vertices[vertex]
+        if plan.damaged or plan.excluded:
+            from PosteriorShapeModelLib.report.difference import best_direction
+
+            weights = plan.region * mean.vertex_areas * (np.abs(plan.heights.mm) + 1)
+            facing, through = best_direction(mean, weights), np.average(mean.vertices, axis=0, weights=weights)
+        yield from looking_at(self.logic.scene, given, facing=facing, through=through)
 
     def add_planned_surface(self) -> Node:
         """A new model node: the patient's surface with the healthy shape in the region."""
