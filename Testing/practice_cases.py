@@ -37,6 +37,13 @@ def femur_cases(model):
     yield "left-femur.stl", other
     yield "stump.stl", Slab(bone, UP, 0, 0.65).broken(np.random.default_rng(0), voxel_mm=1.0, cortex_mm=5)
     yield "knee.seg.nrrd", Slab(with_bump(bone, groove, 18, 6), UP, 0, 0.25).label_map((0.6, 0.6, 1.0))
+    grid = Slab(bone, UP, 0, 0.3).label_map((1.0, 1.0, 1.0), margin=20)
+    centre = bone.closest(
+        model.mean.closest(model.landmarks["lateral epicondyle"]).places.interpolate(bone.vertices) + 30 * UP
+    ).points
+    tumour = np.linalg.norm(grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1)) - centre, axis=-1) < 17
+    yield "tumour-knee.seg.nrrd", grid.with_voxels(grid.voxels | tumour)
+    yield "tumour.seg.nrrd", grid.with_voxels(tumour.view(np.uint8))
     yield "crooked.stl", healed(bone, -UP, 0.5, bend=15, towards=MEDIALLY).surface
     pieces = fractured(bone, 3, np.random.default_rng(2), reach=15).pieces
     yield from zip(

@@ -152,7 +152,9 @@ class Difference:
         """Beside a real defect, a small and shallow one that nobody marked is likelier the patient's own build."""
         sites = self._sites_for(Printing(), self._gaps != 0)
         volumes = [site.lacking.volume_mm3 + site.excess.volume_mm3 * self._removes for site in sites]
-        is_local = [self.healthy.vertex_areas[site.face].sum() < Defects.large_face * self.healthy.area for site in sites]
+        is_local = [
+            self.healthy.vertex_areas[site.face].sum() < Defects.large_face * self.healthy.area for site in sites
+        ]
         minor, reach = Defects.minor * max(compress(volumes, is_local), default=0), reach_of(self.posterior.prior)
         return [
             site
@@ -188,7 +190,9 @@ class Difference:
         heights = heights * (False if self.hidden is None else self.hidden)
         if self.is_marked:
             return bool((heights > SDS_95 * self.posterior.normal_sd).any())
-        return bool(heights.max() > Defects.growth * self.posterior.prior.extent / 2 or is_clear(self.posterior, heights).any())
+        return bool(
+            heights.max() > Defects.growth * self.posterior.prior.extent / 2 or is_clear(self.posterior, heights).any()
+        )
 
     @cached_property
     def _usual_solids(self) -> tuple[Surface | None, Surface | None]:

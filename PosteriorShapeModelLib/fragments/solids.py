@@ -121,7 +121,9 @@ class Between:
         sheet_mm = thickness_mm + voxel  # a thinner sheet's core would fall between the voxels
         blur_mm = Solids.rim_smoothing * sheet_mm
         around = ndimage.gaussian_filter(fullness(depths, voxel), blur_mm / voxel, mode="constant", truncate=2.5)
-        core = np.minimum(depths - radius, _STEEPNESS * blur_mm * (around - math.erf(sheet_mm / blur_mm / math.sqrt(8))))
+        core = np.minimum(
+            depths - radius, _STEEPNESS * blur_mm * (around - math.erf(sheet_mm / blur_mm / math.sqrt(8)))
+        )
         if core.max() <= 0:
             return None
         centres, swept = level_surface(self.grid, core), np.where(core > 0, depths, np.float32(-2 * voxel))

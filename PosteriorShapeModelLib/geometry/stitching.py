@@ -99,7 +99,9 @@ def _rims(surface: Surface) -> list[Integers]:
     return rims
 
 
-def _sewn(both: Surface, ours: list[tuple[Integers, Mask]], theirs: list[Integers], margin_mm: float) -> tuple[Surface, int]:
+def _sewn(
+    both: Surface, ours: list[tuple[Integers, Mask]], theirs: list[Integers], margin_mm: float
+) -> tuple[Surface, int]:
     """Rims that lie beside each other get a strip between them, and others a lid. The masks are of old openings."""
     points, added = both.vertices, [both.triangles]
     apart = np.array([[_apart_mm(points[rim], points[other]) for other in theirs] for rim, _ in ours])

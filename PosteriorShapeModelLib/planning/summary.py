@@ -14,7 +14,11 @@ DISCLAIMER = "This is a research tool, not a medical device."
 
 
 def plan_summary(plan: Plan) -> dict[str, Any]:
-    mean, finding, judged = plan.posterior.mean, plan.finding, plan.region & (plan.heights.measured | plan.damaged | plan.excluded)
+    mean, finding, judged = (
+        plan.posterior.mean,
+        plan.finding,
+        plan.region & (plan.heights.measured | plan.damaged | plan.excluded),
+    )
     intervals = SDS_95 * plan.distance_sd[judged]
     return {
         "deformity": plan.deformity and dict(plan.deformity.values),
@@ -42,7 +46,12 @@ def answers(summary: Mapping[str, Any]) -> dict[str, str]:
     """Each question with its answer, from `plan_summary` or from summary.json."""
     first, asked = deformity_answers(summary.get("deformity")), ("Is it abnormal?", "What is to be done?")
     if (summary.get("deformity") or {}).get("deformed"):
-        summary = {**summary, "abnormal": summary["p_value"] < Abnormality.significance or summary.get("damaged") or summary.get("excluded")}
+        summary = {
+            **summary,
+            "abnormal": summary["p_value"] < Abnormality.significance
+            or summary.get("damaged")
+            or summary.get("excluded"),
+        }
         asked = "Is it abnormal besides?", "What else is to be done?"
     return first | {asked[0]: _verdict(summary), asked[1]: _amounts(summary), "How sure?": _certainty(summary)}
 
@@ -73,7 +82,9 @@ def _amounts(summary: Mapping[str, Any]) -> str:
     sides = (("Remove", "Above the prediction:", "to_remove"), ("Add", "Below it:", "to_add"))
     for verb, side, key in sorted(sides, key=lambda each: -summary[each[2]]["volume_mm3"] * summary["abnormal"]):
         amount = summary[key]
-        is_sure = amount["sure_area_mm2"] or (summary.get("excluded") and amount["volume_mm3"] > amount["volume_interval_mm3"])
+        is_sure = amount["sure_area_mm2"] or (
+            summary.get("excluded") and amount["volume_mm3"] > amount["volume_interval_mm3"]
+        )
         if summary["abnormal"] and not is_sure:
             sentences.append(f"There is nothing to {verb.lower()} beyond the uncertainty.")
         else:

@@ -13,7 +13,7 @@ from ..model.shape_model import Posterior
 from . import html
 from .directions import Directions
 from .pictures import Tile, picture
-from .rendering import ACCENT, BONE, PREDICTED, Layer
+from .rendering import BONE, PREDICTED, Layer
 from .slices import Outline, slice_picture
 from .views import View
 

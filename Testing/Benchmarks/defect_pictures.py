@@ -6,14 +6,13 @@ The hip's licence allows no picture in the manual, so that one goes to benchmark
 
 import sys
 import tempfile
-from functools import cache
 from pathlib import Path
 
-import numpy as np
 import qt
 import slicer
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[depth]) for depth in (0, 1)]
+sys.path.insert(0, str(Path(__file__).resolve().parents[0]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from panel_mouse import Hand
 
@@ -71,7 +70,9 @@ def trochlea(logic, folder):
 
 def socket(logic, folder):
     yield from begin("Hip bone", "Plan a healthy shape")
-    logic.fragment.surface, other = loaded(folder, hip_cases(psm.load_model("hip")), "worn-hip.seg.nrrd", "left-hip.stl")
+    logic.fragment.surface, other = loaded(
+        folder, hip_cases(psm.load_model("hip")), "worn-hip.seg.nrrd", "left-hip.stl"
+    )
     logic.other_side.surface = other
     yield from hand.click("Plan")
     yield from hand.click("Solids")

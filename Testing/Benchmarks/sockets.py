@@ -20,8 +20,6 @@ import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.fragments.native import SOCKET_NOT_NATIVE
 from PosteriorShapeModelLib.geometry.connectivity import topology
 from PosteriorShapeModelLib.geometry.fields import grid_around, inside_of
-from PosteriorShapeModelLib.measuring.laying import completed_shape
-from PosteriorShapeModelLib.measuring.measurements import measure
 from PosteriorShapeModelLib.thresholds import SDS_50, SDS_95
 from PosteriorShapeModelLib.training.scoring import Misses, coverage
 from PosteriorShapeModelLib.training.sides import with_side_difference

@@ -33,7 +33,12 @@ def test_the_result_is_closed_and_sound_and_the_rest_is_untouched(vertices, radi
 @pytest.mark.parametrize("centre", [(0, 0, 30), (30, 0, 0)], ids=["inside", "at the opening"])
 def test_an_open_surface_stays_open_and_gains_nothing_past_its_end(centre):
     half = clipped(with_bump(SOUND, np.array(centre), 10, 4), SOUND.vertices[:, 2])
-    result = patched(half, DONOR, (np.linalg.norm(DONOR.vertices - centre, axis=1) < 10) & (DONOR.vertices[:, 2] > 0), DONOR.vertices[:, 2] > 0)
+    result = patched(
+        half,
+        DONOR,
+        (np.linalg.norm(DONOR.vertices - centre, axis=1) < 10) & (DONOR.vertices[:, 2] > 0),
+        DONOR.vertices[:, 2] > 0,
+    )
     assert result.boundary.any() and result.vertices[:, 2].min() > -2
     assert result.area == pytest.approx(SOUND.area / 2, rel=0.03)
     assert np.linalg.norm(result.vertices, axis=1).max() < 30.2

@@ -45,12 +45,12 @@ class Slab:
     def opened(self):
         return clipped(self.surface, self.depth(self.surface.vertices))
 
-    def label_map(self, spacing=(1.0, 1.0, 3.0)):
-        """With the slices across the axis, and the scan ending where the slab does."""
+    def label_map(self, spacing=(1.0, 1.0, 3.0), margin=3.3):
+        """With the slices across the axis, and the scan ending where the slab does. `margin` is in voxels."""
         across = np.linalg.svd(self.axis[None])[2][1:]
         axes = np.array([across[0], np.cross(self.axis, across[0]), self.axis])
         along = self.surface.vertices @ axes.T
-        low, high = along.min(axis=0) - 3.3 * np.array(spacing), along.max(axis=0) + 3.3 * np.array(spacing)
+        low, high = along.min(axis=0) - margin * np.array(spacing), along.max(axis=0) + margin * np.array(spacing)
         low[2], high[2] = max(low[2], self.low), min(high[2], self.high)
         matrix = np.eye(4)
         matrix[:3, :3], matrix[:3, 3] = axes.T * spacing, (low + np.array(spacing) / 2) @ axes

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PosteriorShapeModelLib.errors import InputError
 
 from ..calculations import solids_from
 from ..i18n import tr as _
 from ..job import Steps, done
+from ..nodes import display
 from ..nodes.frame import Node
 from ..nodes.segments import add_solids
+from ..nodes.writing import put_surface
 from ..part import Part, Setting
 
 if TYPE_CHECKING:
@@ -36,9 +38,19 @@ class Solids(Part):
 
     def adding(self) -> Steps[Node]:
         fragment, planning, printing = self.logic.fragment, self.logic.planning, self.printing
-        result = (yield from planning.in_full()) if planning.summary else (yield from fragment.in_full())
+        result: Any = (yield from planning.in_full()) if planning.summary else (yield from fragment.in_full())
         if not (solids := (yield partial(solids_from, result, printing))):
             raise InputError(_("there is nothing to add or to remove, or nothing as thick as the least thickness."))
-        node = add_solids(self.logic.scene, solids)
-        self.logic.stage.bring_forward(node, fragment.surface)
+        node, bone, stage = add_solids(self.logic.scene, solids), fragment.surface, self.logic.stage
+        if bone and bone not in stage.surfaces():  # a segment that has no surface in 3D
+            yield None
+            scanned = result.scanned if planning.summary else result.scan.surface
+            bone = self.output("bone", "vtkMRMLModelNode", "Patient's bone", _style_bone)
+            put_surface(bone, scanned)
+        stage.bring_forward(node, bone)
         return node
+
+
+def _style_bone(node: Node) -> None:
+    display.style_surface(node, display.BONE)
+    node.GetDisplayNode().SetVisibility2D(False)
