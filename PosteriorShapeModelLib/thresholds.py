@@ -456,9 +456,8 @@ class Wear:
     least_share: Final = 0.04  # of a pattern's mean square; with less, the ball leaves through the opening
     bearing: Final = 0.35  # the share of the lining that is nearer to the centre than the radius
     spared: Final = 0.0  # the cosine to the travel, below which the lining is native
-    least_scanned: Final = 0.9  # of the lining
+    most_unscanned: Final = 0.05  # of the lining; past the scan's end it would look worn through
     # Shares of the extent, and of its square.
     largest: Final = 0.12  # a skull's cavity is no socket
     margin: Final = 0.02
-    farthest_floor: Final = 0.12
     lift: Final = 0.04  # what a normal weighs, when a floor is matched to the lining

@@ -43,7 +43,15 @@ def test_the_index_leads_to_every_page():
         "README.md",
         *(
             f"docs/{job}.md"
-            for job in ("completing", "completing-fragments", "planning", "digitising", "measuring", "comparing")
+            for job in (
+                "completing",
+                "completing-fragments",
+                "defects",
+                "planning",
+                "digitising",
+                "measuring",
+                "comparing",
+            )
         ),
     ],
 )

@@ -10,7 +10,7 @@ from ..errors import InputError, NothingThere
 from ..geometry.arrays import Floats, Mask
 from ..geometry.cleaning import clean
 from ..geometry.cutting import closed
-from ..geometry.enclosed import enclosed_by
+from ..geometry.enclosed import Undivided, enclosed_by, seen_through
 from ..geometry.surface import Surface
 from ..thresholds import Marks
 from .samples import SampledSurface
@@ -42,7 +42,10 @@ def marked_on(scan: SampledSurface, mark: Mark, extent: float) -> tuple[Mask, Su
         marked = touched_by(segment, scan.points, Marks.touching * extent)
         foreign = segment if marked.any() and _lies_within(segment, scan.surface, Marks.touching * extent) else None
     else:
-        marked = enclosed_by(scan.surface, mark)[cKDTree(scan.surface.vertices).query(scan.points)[1]]
+        try:
+            marked = enclosed_by(scan.surface, mark)[cKDTree(scan.surface.vertices).query(scan.points)[1]]
+        except Undivided:
+            marked = seen_through(mark, scan.points)
     if not marked.any():
         raise NothingThere(
             "what is to be excluded covers none of the bone's surface; it must be in the frame of the patient."

@@ -62,9 +62,10 @@ class Native:
 def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
     """Goes on from the fit to all that looked like bone. Around a defect the points crowd, since those tell most."""
     native = _without_growths(scan, first)
+    sunken, gaps = first.anatomy.on_bone & ~first.on_bone, Gaps.of(scan, first.choice.best.conditional)
     for socket in sockets_on(first.choice.best.problem.prior):
-        native = _without_wear(scan, native, socket, refit)
-    sunken, gaps = first.anatomy.on_bone & ~first.on_bone, Gaps.of(scan, native.choice.best.conditional)
+        native = _without_wear(scan, native, socket, gaps.lacking(native.on_bone)[1], refit)
+    gaps = gaps if native.choice is first.choice else Gaps.of(scan, native.choice.best.conditional)
     for _ in range(_ROUNDS):
         defects = gaps.lacking(native.on_bone & ~native.lost)[0]
         # A bridge between pieces follows their whole course, and crowded ends would only tilt it.
@@ -99,15 +100,15 @@ def _slopes(scan: SampledSurface, native: Native, edges: Mask) -> Mask:
 
 def _spread(scan: SampledSurface, native: Native) -> Mask:
     """What was found runs out thinly, and a fit that has let go of it shows how far. A mark stays as it is."""
-    found, anatomy = native.lost & ~scan.marked, native.anatomy
-    sds = depths_in_sds(anatomy, native.choice.best.conditional)
-    if not found.any():
-        return native.lost
-    near = scan.grown(found, Defects.farthest_spread)
-    sunken, raised = (
-        joined_to(scan, found & (s > Defects.edge_sds), near & (s > Defects.edge_sds)) for s in (sds, -sds)
+    found, lost = native.lost & ~scan.marked, native.lost
+    depths, near = (
+        depths_in_sds(native.anatomy, native.choice.best.conditional),
+        scan.grown(found, Defects.farthest_spread),
     )
-    return native.lost | sunken | (raised if native.findings and GROWTH.among(native.findings) else False)
+    for sign in (1, -1) if GROWTH.among(native.findings) else (1,):
+        apart = near & (sign * depths > Defects.edge_sds)
+        lost = lost | joined_to(scan, found & apart, apart)
+    return lost
 
 
 def _without_growths(scan: SampledSurface, native: Native) -> Native:
@@ -129,13 +130,12 @@ def _without_growths(scan: SampledSurface, native: Native) -> Native:
     return replace(native, lost=native.lost | growths, findings=(*native.findings, finding))
 
 
-def _without_wear(scan: SampledSurface, native: Native, socket: Mask, refit: Refit) -> Native:
+def _without_wear(scan: SampledSurface, native: Native, socket: Mask, ends: Mask, refit: Refit) -> Native:
     posterior = native.choice.best.conditional
     lining, extent = posterior.mean.vertices[socket], posterior.prior.extent
     zone = cKDTree(lining).query(scan.points)[0] < Wear.margin * extent
     zone |= socket[native.anatomy.places.corners].any(axis=1)
-    is_scanned = cKDTree(scan.points[scan.exposed]).query(lining)[0] < Wear.farthest_floor * extent
-    if is_scanned.mean() < Wear.least_scanned or not (zone & ~native.lost).any():
+    if ends[socket].mean() > Wear.most_unscanned or not (zone & ~native.lost).any():
         return native
     clear = native.anatomy.trusted & ~zone & ~scan.grown(native.lost)
     choice = refit(native.choice, _crowded(scan, clear, lining, _POINTS_OF_A_TRIAL, native))

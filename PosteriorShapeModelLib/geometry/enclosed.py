@@ -12,6 +12,11 @@ from .connectivity import patches
 from .surface import Surface
 
 _FARTHEST_CURVE = 0.25  # of the curve's own radius
+_DEEPEST = 1.2  # likewise
+
+
+class Undivided(InputError):
+    """A curve has the same part of the surface on both its sides, as it does round a hole through a wall."""
 
 
 def enclosed_by(surface: Surface, curve: ArrayLike) -> Mask:
@@ -33,7 +38,7 @@ def enclosed_by(surface: Surface, curve: ArrayLike) -> Mask:
     beside = np.unique(surface.edges[fence[surface.edges].any(axis=1)])
     touched = np.unique(labels[beside[~fence[beside]]])
     if len(touched) < 2:
-        raise InputError("the curve does not divide the surface; draw it larger, and all round the region.")
+        raise Undivided("the curve does not divide the surface; draw it larger, and all round the region.")
     outside = touched[np.bincount(labels, surface.vertex_areas)[touched].argmax()]
     inside = np.isin(labels, touched) & (labels != outside)
 
@@ -43,6 +48,20 @@ def enclosed_by(surface: Surface, curve: ArrayLike) -> Mask:
     side = np.sign(dot_rows(surface.vertices[beside] - line.points[nearest], leftwards[nearest]))
     inside[beside[fence[beside] & (side * side[inside[beside]].sum() >= 0)]] = True
     return inside
+
+
+def seen_through(curve: ArrayLike, points: Floats) -> Mask:
+    """The points that lie inside a closed curve as seen square to it, and not much deeper than its radius."""
+    corners = as_points(curve, "the curve's points")
+    centre = corners.mean(axis=0)
+    axes = np.linalg.svd(corners - centre, full_matrices=False)[2]
+    ring, offsets = (corners - centre) @ axes.T, (points - centre) @ axes.T
+    radius = norm_rows(ring).max()
+    near = np.flatnonzero((np.abs(offsets[:, 2]) < _DEEPEST * radius) & (norm_rows(offsets[:, :2]) < radius))
+    ring = _resampled(ring, radius / 20)
+    rays = (ring[:, :2] - offsets[near, None, :2]) @ np.array([1, 1j])
+    turns = np.angle(np.roll(rays, -1, axis=1) * rays.conj()).sum(axis=1)
+    return np.isin(np.arange(len(points)), near[np.abs(turns) > np.pi])
 
 
 def _resampled(corners: Floats, spacing: float) -> Floats:

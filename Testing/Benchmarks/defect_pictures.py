@@ -36,6 +36,8 @@ def loaded(folder, cases, *names):
 
 
 def begin(bone, task):
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        slicer.mrmlScene.RemoveNode(node)  # Slicer logs an error when it closes a scene with two
     slicer.mrmlScene.Clear(0)
     hand.layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     yield from hand.click("Real bones")

@@ -10,6 +10,7 @@ import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.cli.main import main
 from PosteriorShapeModelLib.fragments.solids import Between
 from PosteriorShapeModelLib.geometry.connectivity import topology
+from PosteriorShapeModelLib.geometry.cutting import clipped
 from PosteriorShapeModelLib.geometry.fields import grid_around
 from PosteriorShapeModelLib.jobs.batch import _with_exclusions
 from PosteriorShapeModelLib.report.directions import Directions
@@ -66,6 +67,10 @@ def test_a_sound_socket_needs_nothing(model, block):
     completion = psm.complete_surface(model, block, mirror=False)
     assert not completion.lost.any() and completion.solids() == (None, None)
     assert completion.difference.summary["missing_volume_mm3"] == {"value": 0, "low": 0, "high": 0}
+
+
+def test_a_scan_that_ends_in_the_socket_shows_no_wear(model, block):
+    assert not psm.complete_surface(model, clipped(block, 18 - block.vertices[:, 0]), mirror=False).lost.any()
 
 
 @pytest.mark.parametrize("clearance_mm", [0.0, 0.6])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial import ConvexHull
 
 from PosteriorShapeModelLib.errors import InputError
-from PosteriorShapeModelLib.geometry.enclosed import enclosed_by
+from PosteriorShapeModelLib.geometry.enclosed import enclosed_by, seen_through
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
 
@@ -46,3 +46,9 @@ def test_the_far_side_of_a_thin_plate_is_not_caught(rng):
 def test_refusals(rng, curve, cause):
     with pytest.raises(InputError, match=cause):
         enclosed_by(ball(rng), curve)
+
+
+def test_a_curve_round_a_hole_takes_what_lies_behind_it_and_not_the_far_wall():
+    corners = [(0, 0, 0), (20, 0, 0), (20, 20, 0), (10, 6, 0), (0, 20, 0)]
+    points = np.array([(10, 3, 0), (10, 3, -8), (10, 15, 0), (25, 3, 0), (10, 3, -60)], dtype=float)
+    assert seen_through(corners, points).tolist() == [True, True, False, False, False]
