@@ -6,6 +6,7 @@ VTK's STL, PLY and OBJ writers cannot hand their bytes to Python, so those three
 
 import io
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -40,6 +41,8 @@ class Decoded(NamedTuple):
 
 
 _HEADER = "PosteriorShapeModel output. SPACE=LPS"
+_LACKS_A_NUMBER = "the file is cut short or damaged: a vertex or face lacks a number."
+_UNKNOWN_VERTEX = "the file is damaged: a face uses a vertex that it does not have."
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
 
@@ -77,7 +80,7 @@ def _from_vtk(polydata: Any, header: bytes) -> Decoded:
     for cells in (polydata.GetPolys(), polydata.GetStrips()):
         low, high = cells.GetConnectivityArray().GetRange()
         if not cells.IsValid() or (cells.GetNumberOfCells() and (low < 0 or high >= polydata.GetNumberOfPoints())):
-            raise InputError("the file is damaged: a face uses a vertex that it does not have.")
+            raise InputError(_UNKNOWN_VERTEX)
     vertices = vtk_to_numpy(polydata.GetPoints().GetData()) if polydata.GetNumberOfPoints() else np.zeros((0, 3))
     lost = not_finite(vertices)
     if not lost.any():
@@ -121,32 +124,41 @@ def _numbers(words: list[Any], kind: type) -> Floats:
     try:
         return np.array(words, dtype=kind)
     except (ValueError, OverflowError) as error:
-        raise InputError("the file is cut short or damaged: a vertex or face lacks a number.") from error
+        raise InputError(_LACKS_A_NUMBER) from error
+
+
+def _table(lines: list[bytes], kind: type, **options: Any) -> Floats:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of no lines at all
+            warnings.simplefilter("error", DeprecationWarning)  # older numpy would cut 1.5 down to a whole number
+            return np.loadtxt(lines, kind, None, ndmin=2, encoding="latin-1", **options)
+    except (ValueError, OverflowError, DeprecationWarning) as error:
+        raise InputError(_LACKS_A_NUMBER) from error
 
 
 def decode_obj(content: bytes) -> Decoded:
     """Not through VTK, whose reader repeats and reorders vertices that have several normals."""
     check_claim(content.count(b"\nv ") + content.startswith(b"v "), "vertices", fits=True)
-    vertices: list[list[bytes]] = []
-    corners: list[bytes] = []
-    faces, comments = [], b""
-    for line in re.sub(rb"\\\r?\n", b" ", content).splitlines():
-        kind, *words = line.partition(b"#")[0].split() or [b"#"]
-        if kind in (b"v", b"f") and len(words) < 3:
-            raise InputError("the file is cut short or damaged: a vertex or face lacks a number.")
-        if kind == b"v":
-            vertices.append(words[:3])
-        elif kind == b"f":
-            corners += [word.partition(b"/")[0] for word in words]
-            faces.append((len(words), len(vertices)))
-        elif kind == b"#" and not vertices:
-            comments += line + b"\n"
-    sizes, vertices_so_far = np.array(faces, dtype=np.int64).reshape(-1, 2).T
-    numbers = _numbers(corners, np.int64)
-    numbers = np.where(numbers < 0, numbers + np.repeat(vertices_so_far, sizes), numbers - 1)
+    text = (b"\n" + re.sub(rb"\\\r?\n", b" ", content)).translate(bytes.maketrans(b"\r\t", b"\n "))
+    text = re.sub(rb"\n +", b"\n", text) if b"\n " in text else text
+    vertex_lines, face_lines = (re.findall(rb"\n%b(?![^\s#])([^\n#]*)" % kind, text) for kind in (b"v", b"f"))
+    vertices = _table(vertex_lines, float, usecols=range(3))
+    # No vertex has the number 0, so it can end each face.
+    listed = _table(
+        [re.sub(rb"/(?<=\d/)\S*", b"", b" 0 ".join([*face_lines, b""]))] * bool(face_lines), np.int64
+    ).ravel()
+    sizes, numbers = np.diff(np.flatnonzero(listed == 0), prepend=-1) - 1, listed[listed != 0]
+    if len(sizes) > len(face_lines):
+        raise InputError(_UNKNOWN_VERTEX)
+    if len(vertices) < len(vertex_lines) or sizes.min(initial=3) < 3:
+        raise InputError(_LACKS_A_NUMBER)
+    if numbers.min(initial=0) < 0:  # counted back from the last vertex so far
+        is_vertex = np.array(re.findall(rb"\n([vf]) ", text)) == b"v"
+        numbers = np.where(numbers < 0, numbers + 1 + is_vertex.cumsum()[~is_vertex].repeat(sizes), numbers)
+    comments = b"\n".join(re.findall(rb"\n(#.*)", text[: text.find(b"\nv ")]))
     unit = re.search(rb"where 1 unit = *(\d+\.?\d*) *mm", comments, re.IGNORECASE)  # Mimics writes this
     millimetres = float(unit[1]) if unit else 1.0
-    return _from_faces(_numbers(vertices, float) * (millimetres or 1.0), sizes, numbers, comments)
+    return _from_faces(vertices * (millimetres or 1.0), sizes, numbers - 1, comments)
 
 
 def decode_ply(content: bytes) -> Decoded:
@@ -168,7 +180,7 @@ def decode_off(content: bytes) -> Decoded:
     sizes = _numbers([face[0] for face in faces], np.int64)
     corners = [word for face, size in zip(faces, sizes.tolist(), strict=True) for word in face[1 : 1 + size]]
     if len(corners) != sizes.sum() or sizes.min(initial=0) < 0 or any(len(vertex) < 3 for vertex in vertices):
-        raise InputError("the file is cut short or damaged: a vertex or face lacks a number.")
+        raise InputError(_LACKS_A_NUMBER)
     points = _numbers([vertex[:3] for vertex in vertices], float)
     return _from_faces(points, sizes, _numbers(corners, np.int64), content[:1000])
 

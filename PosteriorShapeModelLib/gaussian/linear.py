@@ -231,6 +231,15 @@ def covariance_from(first: Probes, first_factors: Factors, second: Probes, secon
     return first.kernel(second) + sum(weight * (ours @ theirs.T) for (weight, ours), (_, theirs) in pairs)
 
 
+def inverse_of(covariance: Floats) -> Floats:
+    """In a third of the time that solving for every column takes."""
+    from scipy.linalg import cholesky, lapack
+
+    half = lapack.dpotri(cholesky(covariance.T, lower=True, check_finite=False), lower=True, overwrite_c=True)[0]
+    half.flat[:: len(half) + 1] /= 2
+    return np.add(half, half.T, order="C")
+
+
 def _inverse_root(covariance: Floats) -> Floats:
     """The inverse of the lower Cholesky factor."""
     try:

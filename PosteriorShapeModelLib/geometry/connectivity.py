@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from .arrays import Floats, Integers, Mask
 from .surface import Surface
@@ -32,8 +31,15 @@ def twin_sides(triangles: Integers) -> Integers:
 
 def groups(count: int, first: Integers, second: Integers) -> Integers:
     """A label for each of `count` things, equal for those joined by a chain of the given pairs."""
-    links = sparse.coo_matrix((np.ones(len(first), dtype=bool), (first, second)), shape=(count, count))
-    return connected_components(links, directed=False)[1].astype(np.int64)
+    # Each group hooks onto its lowest neighbour. scipy would first sort the pairs, which takes longer than all this.
+    root, first, second = np.arange(count), np.asarray(first, dtype=np.int64), np.asarray(second, dtype=np.int64)
+    while len(first):
+        np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
+        while not np.array_equal(above := root.take(root), root):
+            root = above
+        first, second = root.take(first), root.take(second)
+        first, second = first.compress(apart := first != second), second.compress(apart)
+    return (np.cumsum(root == np.arange(count)) - 1).take(root)
 
 
 def patches(surface: Surface, chosen: Mask) -> Integers:

@@ -7,7 +7,7 @@ import numpy as np
 from .arrays import Floats, Mask
 from .connectivity import with_triangles
 from .surface import Surface
-from .volume import Volume, contour, rasterise
+from .volume import Volume, contour, rasterise, reaching_into
 
 _CLEAR_OF_A_VOXEL = 0.02  # so that no two vertices merge when a file rounds them
 
@@ -45,11 +45,11 @@ def inside_of(surface: Surface, grid: Volume) -> Mask:
 
 def part_in(surface: Surface, grid: Volume, zone: Mask) -> Surface:
     """The triangles that may reach into the zone's voxels. A search among them alone is quicker to set up."""
-    corners = np.round(grid.to_index(surface.vertices)).astype(np.int32)[surface.triangles.T]
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    near = np.flatnonzero(((high >= 0) & (low < grid.shape)).all(axis=1))
-    is_large = (high[near] - low[near]).max(axis=1) > 2
-    near = near[is_large | dilated(zone, 2)[tuple(low[near].clip(0, np.subtract(grid.shape, 1)).T)]]
+    indices = np.round(grid.to_index(surface.vertices)).astype(np.int32)
+    near = reaching_into(indices, surface.triangles, grid.shape)
+    corners = indices.take(surface.triangles[near].T, axis=0)
+    low, is_large = corners.min(axis=0), np.ptp(corners, axis=0).max(axis=1) > 2
+    near = near[is_large | dilated(zone, 2)[tuple(low.clip(0, np.subtract(grid.shape, 1)).T)]]
     return with_triangles(surface, surface.triangles[near])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, NothingThere
-from .arrays import Floats, Mask, read_only
+from .arrays import Floats, Integers, Mask, read_only
 from .mask_blocks import HALF_FULL, in_blocks
 from .raster import covered_pixels
 from .surface import Surface
@@ -118,11 +118,22 @@ def _marching_cubes(values: NDArray[Any], level: float) -> Surface:
     return from_polydata(contour.GetOutput())
 
 
+def reaching_into(indices: Floats, triangles: Integers, shape: tuple[int, ...]) -> Integers:
+    """All triangles but those that lie a voxel or more past one side of a grid. `indices` place the vertices in it."""
+    past = np.zeros(len(indices), dtype=np.uint8)
+    for column, size in zip(indices.T, shape, strict=True):
+        past = 4 * past + (column < -1) + 2 * (column > size).view(np.uint8)
+    first, second, third = (past.take(corner) for corner in triangles.T)
+    return np.flatnonzero(first & second & third == 0)
+
+
 def rasterise(surface: Surface, like: Volume) -> Volume:
     """On the grid of `like`: 1 where the voxel's centre is inside the closed surface, else 0."""
     rows, columns, depth = like.shape
-    corners = like.to_index(surface.vertices)[surface.triangles]
-    facing = np.sign(surface.area_vectors @ like.index_to_lps[:3, 2]).astype(np.int8)
+    indices = like.to_index(surface.vertices)
+    drawn = reaching_into(indices[:, :2], surface.triangles, (rows, columns))
+    corners = indices.take(surface.triangles.take(drawn, axis=0), axis=0)
+    facing = np.sign(surface.area_vectors @ like.index_to_lps[:3, 2]).astype(np.int8).take(drawn)
     crossings = np.zeros((rows * columns, depth + 1), dtype=np.int8)
     for triangle, pixel, weights in covered_pixels(corners[:, :, :2], (rows, columns)):
         first_behind = np.ceil(np.einsum("nk,nk->n", weights, corners[triangle, :, 2]) - 1e-7)

@@ -11,14 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cholesky
-from scipy.linalg.lapack import dpotri
 from scipy.spatial import cKDTree
 from scipy.special import stdtr
 
 from ..fitting.departures import with_departures
 from ..fitting.leave_one_out import kernel_with_pose, unexplained
 from ..fragments.comparison import Heights
+from ..gaussian.linear import inverse_of
 from ..gaussian.population import Population
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows
 from ..geometry.places import Places
@@ -78,7 +77,7 @@ def most_unusual(
     covariance = kernel_with_pose(with_departures(prior), probes, probes) + (prior.white_sd**2 + noise_sd**2) * np.eye(
         len(sites)
     )
-    precision = _inverse(covariance)
+    precision = inverse_of(covariance)
     weighted = precision @ loadings
     information = loadings.T @ weighted
     precision -= weighted @ np.linalg.solve(information + np.eye(prior.rank) / prior.coefficient_sd**2, weighted.T)
@@ -108,12 +107,6 @@ def most_unusual(
         largest[0] /= unlikeness
     p_value = _tail(largest[0], largest[1:], freedom, Abnormality.between_populations * (region is None))
     return UnusualPlace(p_value, int(centres[best]), float(radii[best]), float(scores[best]))
-
-
-def _inverse(covariance: Floats) -> Floats:
-    """LAPACK's own takes a third of the time of solving for the identity, and fills one triangle."""
-    lower = dpotri(cholesky(covariance.T.astype(np.float64, copy=False), lower=True, overwrite_a=True), lower=True)[0]
-    return np.asarray(lower + np.tril(lower, -1).T)
 
 
 def _lesser_peaks(scores: Floats, centres: Floats, extent: float) -> float:

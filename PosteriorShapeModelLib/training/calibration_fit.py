@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..gaussian.linear import inverse_of
 from ..gaussian.residual import Sites
 from ..geometry.arrays import Floats, Integers, dot_rows
 from ..progress import Progress, silent
@@ -67,7 +68,7 @@ def most_likely_variances(
         curvature = np.diag(belief * typical / variances + 1e-3)
         for trial, own_terms, own_explained in zip(trials, terms, explained, strict=True):
             flat = own_terms.reshape(len(variances), -1)
-            inverse = _inverse(own_explained + (variances @ flat).reshape(own_explained.shape))
+            inverse = inverse_of(own_explained + (variances @ flat).reshape(own_explained.shape))
             weights = inverse @ trial.offsets
             pulls = variances[:, None] * (own_terms @ weights)
             gradient += pulls @ weights - variances * (flat @ inverse.ravel())
@@ -78,14 +79,6 @@ def most_likely_variances(
         if np.abs(change * shares).max() < 0.03:
             break
     return variances
-
-
-def _inverse(covariance: Floats) -> Floats:
-    from scipy.linalg import cholesky, lapack
-
-    half = lapack.dpotri(cholesky(covariance.T, lower=True, check_finite=False), lower=True, overwrite_c=True)[0]
-    half.flat[:: len(half) + 1] /= 2
-    return np.add(half, half.T, order="C")
 
 
 def _scale_for_completion(trials: list[Trial], terms: list[Floats], variances: Floats, sites: Sites) -> float:

@@ -1,5 +1,6 @@
 """The part of panel_speed.py that runs inside Slicer: every task by mouse, timed. Pictures go beside its inputs."""
 
+import json
 import os
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from panel_mouse import Hand
 
 RESULTS = Path(os.environ["PSM_BENCHMARK_RESULTS"])
 INPUTS, OUTPUTS = RESULTS / "panel", tempfile.TemporaryDirectory()
+LARGE = RESULTS / "speed" / "large"
 RAS = np.array([-1, -1, 1])
 MOVES = 30
 hand, clicks, drags = Hand(), [], []
@@ -86,11 +88,11 @@ def position_of(markups, index):
     return np.array(markups.GetNthControlPointPositionWorld(index))
 
 
-def with_new_scene(task):
+def with_new_scene(task, model=INPUTS / "femur.h5"):
     slicer.mrmlScene.Clear(0)
     hand.layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     yield from hand.choose("Task", task)
-    yield from hand.click("Open…", INPUTS / "femur.h5")
+    yield from hand.click("Open…", model)
 
 
 def from_points(logic):
@@ -174,6 +176,67 @@ def from_a_surface(logic):
     assert logic.planning.current
 
 
+def loaded(name):
+    return slicer.util.loadModel(str(LARGE / f"{name}.ply"))
+
+
+def with_the_other_side(logic):
+    yield from with_new_scene("Complete a surface", LARGE / "femur.h5")
+    loaded("third"), loaded("other")
+    yield from hand.choose("Patient's surface", "third")
+    yield from timed("choose the other side", hand.choose("Other side", "other"))
+    yield from click("Complete", title="Complete, with the other side")
+    assert logic.posterior, logic.problem
+    yield from picture("other-side")
+
+
+def of_a_crooked_bone(logic):
+    yield from with_new_scene("Plan a healthy shape", LARGE / "femur.h5")
+    loaded("crooked")
+    yield from hand.choose("Patient's surface", "crooked")
+    yield from click("Plan", title="Plan, on a crooked bone")
+    yield from click("Show it corrected")
+    yield from picture("corrected")
+
+
+def of_a_fracture(logic):
+    yield from with_new_scene("Reduce a fracture", LARGE / "femur.h5")
+    for number in range(5):
+        hand.find("Add pieces").setCurrentNode(loaded(f"pieces/{number}"))
+        yield from hand.settle()
+    yield from click("Reduce", title="Reduce, 5 pieces")
+    assert len(logic.reduction.pieces) == 5
+    yield from picture("reduced")
+
+
+def from_radiographs(logic):
+    from PosteriorShapeModelSlicer.nodes.films import SLICE_VIEWS  # not before the opening has been timed
+
+    yield from with_new_scene("Complete from radiographs", LARGE / "femur.h5")
+    yield from hand.choose("Side", "As the model")
+    for view in ("AP", "lateral"):
+        yield from click("Add radiograph…", LARGE / f"{view}.dcm", f"Add radiograph…, {view}")
+        film, picks = logic.radiograph, json.loads((LARGE / f"{view}.json").read_text())["landmarks"]
+        yield from hand.click("Click landmarks")
+
+        def clicked(film=film, picks=picks):
+            while name := logic.radiographs.next_name:
+                place = RAS * film.sheet.positions(np.array(picks[name]))
+                yield from settled(hand.tap(hand.in_slice(SLICE_VIEWS[film.number], place)))
+
+        yield from timed(f"six landmarks on it, {view}", clicked())
+        assert film.overlay, logic.problem
+    yield from picture("radiographs")
+
+
+def of_a_cohort(logic):
+    yield from with_new_scene("Compare groups or sides", LARGE / "cohort.h5")
+    yield from click("Add a table…", LARGE / "groups.csv")
+    yield from hand.choose("Compare by", "group")
+    yield from click("Compare", title="Compare, 40 shapes")
+    assert logic.comparing.summary
+
+
 def cancelled(words):
     yield from hand.click(words, wait=False)
     yield from hand.until(lambda: hand.panel.job and hand.panel.job.progress[2])
@@ -253,8 +316,10 @@ def scenario():
         yield from hand.settle()
 
     yield from timed("open the module, the first time", opened())
-    for part in (from_points, from_a_surface, with_a_pointer, on_the_model, from_an_image):
-        yield from part(hand.panel.logic)
+    of_bones = with_the_other_side, of_a_crooked_bone, of_a_fracture, from_radiographs
+    for part in (from_points, from_a_surface, *of_bones, with_a_pointer, on_the_model, of_a_cohort, from_an_image):
+        if part.__name__ in (os.environ["PSM_BENCHMARK_PARTS"].split() or [part.__name__]):
+            yield from part(hand.panel.logic)
     print_table(("click", "the module (ms)", "with Slicer's drawing (ms)", "wall clock (ms)", "until done (s)"), clicks)
     print_table(
         ("drag", "the module (ms)", "with Slicer's drawing (ms)", "wall clock (ms)", "95th percentile (ms)"), drags

@@ -1,6 +1,6 @@
 """How long each click holds Slicer's main thread, and how soon the views follow a drag, in the application.
 
-    xvfb-run -s "-screen 0 1600x1000x24" python Testing/Benchmarks/panel_speed.py /path/to/Slicer
+    xvfb-run -s "-screen 0 1600x1000x24" python Testing/Benchmarks/panel_speed.py /path/to/Slicer [PART ...]
 
 This prepares real femora and a simulated CT; panel_clicks.py then drives the application with the X server's mouse.
 """
@@ -14,26 +14,18 @@ from pathlib import Path
 import numpy as np
 import segmenting_femur
 from common import RESULTS, ROOT, bones
-from vtkmodules.vtkFiltersModeling import vtkLinearSubdivisionFilter
+from speed_inputs import prepared, subdivided
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.files.images import write_volume
 from PosteriorShapeModelLib.gaussian.description import Landmark
 from PosteriorShapeModelLib.geometry.cutting import closed
-from PosteriorShapeModelLib.geometry.polydata import from_polydata, to_polydata
 from PosteriorShapeModelLib.geometry.sampling import grid_around
 from PosteriorShapeModelLib.geometry.volume import rasterise
 from support.fragments import Slab, long_axis, with_bump
 
 INPUTS = RESULTS / "panel"
 CT_SHAPE = (512, 512, 600)
-
-
-def subdivided(surface):
-    finer = vtkLinearSubdivisionFilter()
-    finer.SetInputData(to_polydata(surface))
-    finer.Update()
-    return from_polydata(finer.GetOutput())
 
 
 def fine_model(femora):
@@ -73,11 +65,16 @@ def prepare_image():
 
 
 def main():
-    if not (INPUTS / "ct.nii").exists():
+    parts = sys.argv[2:]
+    if not (INPUTS / "scans").exists():
         prepare()
+    if not (INPUTS / "ct.nii").exists() and "from_an_image" in (parts or ["from_an_image"]):
+        prepare_image()
+    prepared("large")
     script = Path(__file__).with_name("panel_clicks.py")
     options = ["--no-splash", "--additional-module-paths", ROOT / "PosteriorShapeModel", "--python-script", script]
-    sys.exit(subprocess.call([sys.argv[1], *options], env={**os.environ, "PSM_BENCHMARK_RESULTS": str(RESULTS)}))
+    environment = {**os.environ, "PSM_BENCHMARK_RESULTS": str(RESULTS), "PSM_BENCHMARK_PARTS": " ".join(parts)}
+    sys.exit(subprocess.call([sys.argv[1], *options], env=environment))
 
 
 if __name__ == "__main__":

@@ -4,13 +4,12 @@ Bones 00 to 19 build the atlas and 30 to 39 test it. Time and memory are those o
 that writes all its files, so this needs Linux. Pictures of the pelvis go to benchmark-results/.
 """
 
-import os
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import DATA, RESULTS, ROOT, SCORE_HEADER, Score, print_table
+from common import DATA, RESULTS, SCORE_HEADER, Score, print_table
+from costs import command_cost
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.files.atomic import write_bytes
@@ -38,13 +37,9 @@ def scan(number):
 
 def run(*arguments):
     """The CPU seconds and the peak gigabytes of a psm command, with its workers."""
-    command = [sys.executable, "-m", "PosteriorShapeModelLib", *map(str, arguments)]
-    paths = os.pathsep.join(map(str, (ROOT, ROOT / "PosteriorShapeModel")))
-    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
-    child = os.posix_spawn(sys.executable, command, {**os.environ, "PYTHONPATH": paths}, file_actions=quiet)
-    _, status, used = os.wait4(child, 0)
-    assert status == 0, f"{' '.join(command)} failed"
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6
+    cost = command_cost(*arguments)
+    assert cost.exit_code == 0, cost.messages
+    return cost.seconds, cost.megabytes / 1000
 
 
 def build(folder):

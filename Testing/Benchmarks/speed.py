@@ -8,7 +8,7 @@ them run. The peer needs `pip install rustcpd`.
 
 import os
 
-os.environ.update(dict.fromkeys(("OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "VTK_SMP_MAX_THREADS"), "1"))
+os.environ.update(OPENBLAS_NUM_THREADS="1", ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1", VTK_SMP_MAX_THREADS="1")
 
 import sys
 import tempfile
@@ -64,12 +64,13 @@ def jobs_of_a_patient(folder):
     )
     points, pose = psm.read_points(folder / "points.csv").points, rigid(np.load(folder / "pose.npy"))
     pieces = [psm.read_surface(path) for path in sorted((folder / "pieces").iterdir())]
-    in_place = [piece.transformed(rigid(m).inverse) for piece, m in zip(pieces, np.load(folder / "motions.npy"), strict=True)]
+    motions = map(rigid, np.load(folder / "motions.npy"))
+    in_place = [piece.transformed(motion.inverse) for piece, motion in zip(pieces, motions, strict=True)]
     completion = psm.complete_surface(model, fresh(third))  # what is kept for each model is then at hand
     opposite = psm.complete_surface(model, fresh(other)).posterior.mean.vertices
     mirrored = other.transformed(fit_rigid(opposite, pose(model.mean.vertices), mirror=True))
     halves = [crooked.subset(side * (crooked.vertices - crooked.centroid)[:, 2] > 0) for side in (1, -1)]
-    cpd, icp = "rustcpd, given the pose", "VTK's ICP on the mirrored side, from the right place"
+    cpd, icp = "rustcpd, given the pose", "ICP onto the mirrored side, from the right place"
 
     def by_cpd(points):
         return cpd, partial(plain.rustcpd_completion, model, points, pose)
@@ -142,6 +143,15 @@ def jobs_of_a_patient(folder):
         icp,
         partial(plain.icp, in_place, mirrored),
     )
+    views = [psm.read_radiograph(folder / f"{view}.json") for view in ("AP", "lateral")]
+    yield Job(
+        "Complete from two radiographs",
+        "{1:,} × {0:,} pixels".format(*views[0].image.values.shape),
+        f"{complete} --radiograph AP.json --radiograph lateral.json",
+        lambda: model.condition(*views).normal_sd,
+        "reading them and Canny's edges, with no fit",
+        partial(plain.canny, [folder / "AP.dcm", folder / "lateral.dcm"]),
+    )
     cases = list(map(psm.read_landmarks, (folder / "cases").iterdir()))
     textbooks = [plain.textbook_for(model, marks)] * len(cases)
     yield Job(
@@ -154,14 +164,14 @@ def jobs_of_a_patient(folder):
     )
 
 
+def read_all(folder, read):
+    return {path.name: read(path) for path in sorted(folder.iterdir())}
+
+
 def jobs_of_cohorts(folder):
-    scans, unseen = (
-        {path.stem: psm.read_surface(path) for path in sorted((folder / name).iterdir())} for name in ("scans", "unseen")
-    )
+    scans, unseen = (read_all(folder / name, psm.read_surface) for name in ("scans", "unseen"))
     cohort, groups = psm.load_model(folder / "cohort.h5"), psm.read_table(folder / "groups.csv").columns
-    images, labels = (
-        {path.name: psm.read_volume(path) for path in sorted((folder / name).iterdir())} for name in ("images", "labels")
-    )
+    images, labels = (read_all(folder / name, psm.read_volume) for name in ("images", "labels"))
     atlas, image = psm.load_atlas(FOLDER / "atlas.h5"), psm.read_volume(folder / "image.nrrd")
     first, *others = images.values()
     yield Job(
@@ -226,7 +236,8 @@ def checked(cost):
 def cost_of_command(words, folder):
     with tempfile.TemporaryDirectory() as output:
         name = "out.h5" if words[0] in ("build", "build-atlas", "calibrate", "import", "name") else "out"
-        return checked(command_cost(*words, *["-o", Path(output, name)] * (words[0] not in ("info", "--help")), folder=folder))
+        written = [] if words[0] in ("info", "--help") else ["-o", Path(output, name)]
+        return checked(command_cost(*words, *written, folder=folder))
 
 
 def jobs(words):
@@ -267,7 +278,12 @@ def files():
     memory = python_cost("-c", f"from PosteriorShapeModelLib.files.surfaces import *; read_surface({str(label)!r})")
     print(f"The large label map has {size} voxels; SimpleITK reads it in {reading} s, and its surface", end=" ")
     print(f"takes a process of {memory.megabytes:.0f} MB.\n")
-    rows = [["Python, importing numpy, h5py, VTK's writer, matplotlib and slicer-core", *checked(python_cost("-c", _IMPORTS))]]
+    rows = [
+        [
+            "Python, importing numpy, h5py, VTK's writer, matplotlib and slicer-core",
+            *checked(python_cost("-c", _IMPORTS)),
+        ]
+    ]
     for command in (
         "--help",
         "info femur.h5",
@@ -276,7 +292,6 @@ def files():
         "export cohort.h5",
         "name femur.h5 --landmarks landmarks.csv --on whole.ply",
         f"import {DATA / 'models' / 'scalismo-femur-gp50.h5'}",
-        "demo",
     ):
         rows.append([f"`psm {command.replace(f'{DATA}/models/', '')}`", *cost_of_command(command.split(), folder)])
     print_table(["Whole process", "s", "MB"], rows)
@@ -285,7 +300,8 @@ def files():
 def live():
     folder = prepared("large")
     model, marks = psm.load_model(folder / "femur.h5"), psm.read_landmarks(folder / "landmarks.csv").positions
-    three, points = psm.Landmarks({name: marks[name] for name in ("L0", "L2", "L5")}), np.loadtxt(folder / "points.csv", delimiter=",", max_rows=120)
+    three = psm.Landmarks({name: marks[name] for name in ("L0", "L2", "L5")})
+    points = np.loadtxt(folder / "points.csv", delimiter=",", max_rows=120)
     before = psm.Digitising.start(model.condition(three, mirror=False), 0.5).with_points(points[:99])
     after, further = before.with_points(points[99]).posterior, iter([*points[99:]] * 2)
     _ = after.normal_sd

@@ -5,15 +5,16 @@ None gives an interval that holds, a finding or a report, and those that fit are
 
 import numpy as np
 import SimpleITK as sitk
-from correspondence import by_rustcpd
 from fragment_peers import rustcpd_fit
-from vtkmodules.vtkCommonDataModel import vtkIterativeClosestPointTransform
+from scipy.spatial import cKDTree
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
 from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader
 
 import PosteriorShapeModelLib as psm
+from correspondence import by_rustcpd
 from PosteriorShapeModelLib.files.images import to_itk
-from PosteriorShapeModelLib.geometry.polydata import to_polydata
 from PosteriorShapeModelLib.geometry.rigid import fit_rigid
 from PosteriorShapeModelLib.geometry.sampling import grid_around
 from PosteriorShapeModelLib.geometry.thinning import spread_subset
@@ -53,18 +54,17 @@ def rustcpd_registration(template, scans):
 
 
 def icp(parts, whole):
-    """VTK's, of each part onto the whole."""
-    target, locator = to_polydata(whole), None
+    """Of each part onto the whole's vertices, by 50 steps with 2,000 points."""
+    tree = cKDTree(whole.vertices)
     for part in parts:
-        fit = vtkIterativeClosestPointTransform()
-        fit.SetSource(to_polydata(part))
-        fit.SetTarget(target)
-        fit.GetLandmarkTransform().SetModeToRigidBody()
-        fit.SetMaximumNumberOfLandmarks(1000)
-        if locator:
-            fit.SetLocator(locator)
-        fit.Update()
-        locator = fit.GetLocator()
+        points = part.vertices[:: len(part.vertices) // 2000 + 1]
+        for _ in range(50):
+            points = fit_rigid(points, whole.vertices[tree.query(points)[1]])(points)
+
+
+def canny(paths):
+    for path in paths:
+        sitk.CannyEdgeDetection(sitk.ReadImage(path, sitk.sitkFloat32)[:, :, 0], 5, 15, [4, 4])
 
 
 def voxel_difference(whole, part):
@@ -74,9 +74,6 @@ def voxel_difference(whole, part):
 
 def smoothed_contour(path):
     """With the smoothing of Slicer's closed surfaces."""
-    from vtkmodules.util.numpy_support import numpy_to_vtk
-    from vtkmodules.vtkCommonDataModel import vtkImageData
-
     label, image = sitk.ReadImage(path), vtkImageData()
     image.SetDimensions(label.GetSize())
     image.GetPointData().SetScalars(numpy_to_vtk(sitk.GetArrayViewFromImage(label).ravel()))

@@ -15,9 +15,11 @@ from PosteriorShapeModelLib.geometry.polydata import from_polydata, to_polydata
 from PosteriorShapeModelLib.geometry.remeshing import remesh, split_to
 from PosteriorShapeModelLib.geometry.sampling import centres_of, corners_of, grid_around, values_at
 from PosteriorShapeModelLib.training.training_record import training_names
+from support.femur_views import write_view
 from support.fractures import fractured
 from support.fragments import Slab, long_axis, with_bump
 from support.malunions import healed
+from support.simulated_radiographs import Setup, cortex_of, write_dicom
 from support.small_models import noisy_points
 
 FOLDER = RESULTS / "speed"
@@ -47,10 +49,14 @@ def femur_model(vertices=None, modes=None):
         rng, extra = np.random.default_rng(0), modes - model.rank
         waves = np.sin(mean.vertices @ rng.normal(0, 0.05, (3, extra)) + rng.uniform(0, 7, extra)).astype(np.float32)
         factor = np.concatenate([factor, 0.05 * waves[:, None] * rng.standard_normal((3, extra), np.float32)], axis=2)
-    finer = psm.Prior.from_factor(mean, factor.reshape(mean.vertices.size, -1), noise_sd=model.noise_sd)
+        finer = psm.Prior.from_factor(mean, factor.reshape(mean.vertices.size, -1), noise_sd=model.noise_sd)
+    else:
+        finer = psm.pca(np.array(list(map(places.interpolate, model.training_shapes))), mean.triangles, np.float32)
     residual = replace(model.residual, amplitudes_mm=places.interpolate(model.residual.amplitudes_mm))
     marks = {name: Landmark(mean.closest(position).places, 1.0) for name, position in model.landmarks.items()}
-    return replace(finer, residual=residual).with_description(landmarks=marks, calibration="as the coarse model")
+    return replace(finer, residual=residual, noise_sd=model.noise_sd).with_description(
+        landmarks=marks, calibration="as the coarse model"
+    )
 
 
 def _of_a_patient(folder, is_large, rng):
@@ -71,11 +77,16 @@ def _of_a_patient(folder, is_large, rng):
     np.savetxt(folder / "points.csv", noisy_points(bone, 500_000 if is_large else 500, rng), "%.3f", ",")
     for number in range(30 if is_large else 3):
         psm.write_points(folder / f"cases/{number}.csv", {name: rng.normal(point, 1) for name, point in marks.items()})
+    for view in ("AP", "lateral"):
+        setup = Setup.aimed_at(bone.vertices, view, rng, pixel_mm=0.2 if is_large else 0.7)
+        write_dicom(folder / f"{view}.dcm", setup.image([(bone, cortex_of(bone, axis))], rng), setup)
+        clicks = setup.clicks(marks, rng)
+        write_view(folder / f"{view}.json", projection=setup.projection, image=f"{view}.dcm", landmarks=clicks)
     broken = fractured(bone, 5 if is_large else 2, rng, spacing=(0.8, 0.8, 1.0) if is_large else (1.5, 1.5, 1.5))
     np.save(folder / "motions.npy", [motion.matrix for motion in broken.motions])
     for number, piece in enumerate(broken.pieces):
         psm.write_surface(folder / f"pieces/{number}.ply", piece)
-    bone, opposite = (split_to(each, 150_000) if is_large else remesh(each, 15_000) for each in (bone, opposite))
+    bone, opposite = (split_to(each, 80_000) if is_large else remesh(each, 15_000) for each in (bone, opposite))
     surfaces = {
         "whole": bone,
         "other": opposite,
@@ -91,9 +102,9 @@ def _of_a_patient(folder, is_large, rng):
 
 def _of_cohorts(folder, is_large, rng):
     femora = bones("femur-smir50")
-    for name in femora.names[-10 if is_large else -4 :]:
+    for name in femora.names[-8 if is_large else -4 :]:
         psm.write_surface(folder / f"scans/{name}.ply", femora.scans[name])
-    for name in bones("femur-vsd").names[-5 if is_large else -3 :]:
+    for name in bones("femur-vsd").names[-4 if is_large else -3 :]:
         psm.write_surface(folder / f"unseen/{name}.ply", bones("femur-vsd").scans[name])
     cohort = femora.model if is_large else femora.model_without(39, 12)
     cohort.save(folder / "cohort.h5")
@@ -105,7 +116,7 @@ def _of_images(folder, is_large):
     names = sorted(path.name for path in (HIPPOCAMPI / "images").glob("*.nii.gz"))
     for kind in ("images", "labels"):
         (folder / kind).mkdir()
-        for name in names[: 16 if is_large else 8 : 2]:
+        for name in names[: 12 if is_large else 6 : 2]:
             shutil.copy(HIPPOCAMPI / kind / name, folder / kind)
     image = psm.read_volume(HIPPOCAMPI / "images" / names[-1])
     if is_large:

@@ -5,12 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 
 from PosteriorShapeModelLib.geometry import arrays
+from PosteriorShapeModelLib.geometry.connectivity import groups
 from PosteriorShapeModelLib.geometry.polydata import to_polydata
 from PosteriorShapeModelLib.geometry.rigid import Rigid, fit_rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
@@ -73,3 +76,10 @@ def test_a_spread_subset_is_spaced_and_leaves_no_gap(seed):
 def test_each_row_finds_the_first_that_equals_it(keys_collide, rows):
     with mock.patch.object(arrays, "_MIXER", arrays._MIXER * np.uint64(not keys_collide)):
         assert arrays.first_equal(np.reshape(rows, (-1, 3))).tolist() == [rows.index(row) for row in rows]
+
+
+@given(pairs=st.lists(st.tuples(st.integers(0, 39), st.integers(0, 39)), max_size=45))
+def test_groups_are_numbered_as_scipy_numbers_them(pairs):
+    first, second = np.reshape(pairs, (-1, 2)).astype(int).T
+    links = coo_matrix((np.ones(len(pairs)), (first, second)), (40, 40))
+    assert np.array_equal(groups(40, first, second), connected_components(links, directed=False)[1])
