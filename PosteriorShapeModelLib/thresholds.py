@@ -437,6 +437,7 @@ class Defects:
     farthest_bridge: Final = 0.3  # outside the pieces' hull, as a chin between two halves of a jaw
     most_other: Final = 0.25  # of a patch that is native after all: flat, hidden, or beside a defect
     growth: Final = 0.035  # 9 mm on a femur; spurs and the trochanters of other populations reach 7
+    largest_growth: Final = 0.3  # of its piece's surface; more stands out only if the piece has moved
     growth_sds: Final = 6.0
     edge_sds: Final = 3.0  # a found defect reaches as far as it is so deep
     slope: Final = 0.0015  # 0.7 mm on a skull: what lies deeper beside a hole is its cut face

@@ -39,6 +39,7 @@ GROWTH = FindingKind(
 _POINTS = (250, 220)  # far from a defect, and near it
 _POINTS_OF_A_TRIAL = (170, 110)
 _POINTS_BESIDE_THE_OTHER_SIDE = (130, 190)
+_FEWEST_POINTS = 50
 _ROUNDS = 2
 
 
@@ -76,6 +77,8 @@ def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
         edges[gaps.samples[defects]] = True
         edges |= (slopes := _slopes(scan, native, edges))
         clear = native.anatomy.trusted & ~scan.grown(lost | sunken | edges)
+        if clear.sum() < _FEWEST_POINTS:
+            break
         choice = refit(native.choice, _crowded(scan, clear, scan.points[lost | edges], _POINTS, native))
         anatomy, gaps = Anatomy.of(scan, choice.best.conditional, leniency=1.0), Gaps.of(scan, choice.best.conditional)
         native = Native(choice, anatomy, anatomy.on_bone & ~sunken & ~slopes, lost, native.findings)
@@ -101,10 +104,8 @@ def _slopes(scan: SampledSurface, native: Native, edges: Mask) -> Mask:
 def _spread(scan: SampledSurface, native: Native) -> Mask:
     """What was found runs out thinly, and a fit that has let go of it shows how far. A mark stays as it is."""
     found, lost = native.lost & ~scan.marked, native.lost
-    depths, near = (
-        depths_in_sds(native.anatomy, native.choice.best.conditional),
-        scan.grown(found, Defects.farthest_spread),
-    )
+    depths = depths_in_sds(native.anatomy, native.choice.best.conditional)
+    near = scan.grown(found, Defects.farthest_spread)
     for sign in (1, -1) if GROWTH.among(native.findings) else (1,):
         apart = near & (sign * depths > Defects.edge_sds)
         lost = lost | joined_to(scan, found & apart, apart)
@@ -116,14 +117,14 @@ def _without_growths(scan: SampledSurface, native: Native) -> Native:
     heights, sds, extent = anatomy.heights, -depths_in_sds(anatomy, posterior), posterior.prior.extent
     raised = native.on_bone & ~native.lost & scan.exposed & (sds > Defects.edge_sds)
     raised &= ~posterior.mean.boundary[anatomy.places.corners].any(axis=1)
-    peaks = raised & (
-        np.minimum(heights / (Defects.growth * extent), sds / Defects.growth_sds)[scan.neighbours].min(axis=1) > 1
-    )
+    is_high = (heights > Defects.growth * extent) & (sds > Defects.growth_sds)
+    peaks = raised & is_high[scan.neighbours].all(axis=1)
     if not peaks.any():
         return native
     labels, evenness = scan.patches(raised), anatomy.places.interpolate(evenness_of(posterior.mean))
     is_sound = np.bincount(labels, evenness - Defects.evenness) > 0
-    growths = np.isin(labels, labels[peaks]) & is_sound[labels]
+    is_local = np.bincount(labels)[labels] < Defects.largest_growth * np.bincount(scan.pieces)[scan.pieces]
+    growths = np.isin(labels, labels[peaks]) & is_sound[labels] & is_local
     if not growths.any():
         return native
     finding = GROWTH(height=float(heights[growths].max()))
@@ -135,19 +136,17 @@ def _without_wear(scan: SampledSurface, native: Native, socket: Mask, ends: Mask
     lining, extent = posterior.mean.vertices[socket], posterior.prior.extent
     zone = cKDTree(lining).query(scan.points)[0] < Wear.margin * extent
     zone |= socket[native.anatomy.places.corners].any(axis=1)
-    if ends[socket].mean() > Wear.most_unscanned or not (zone & ~native.lost).any():
-        return native
     clear = native.anatomy.trusted & ~zone & ~scan.grown(native.lost)
+    if ends[socket].mean() > Wear.most_unscanned or not (zone & ~native.lost).any() or clear.sum() < _FEWEST_POINTS:
+        return native
     choice = refit(native.choice, _crowded(scan, clear, lining, _POINTS_OF_A_TRIAL, native))
     if (changed := changed_part(choice.best.conditional, socket, scan.surface)) is None:
         return native
     mean, anatomy = choice.best.conditional.mean, Anatomy.of(scan, choice.best.conditional, leniency=1.0)
     lifted = cKDTree(np.hstack([mean.vertices, Wear.lift * extent * mean.normals]))
     lost = changed[lifted.query(np.hstack([scan.points, Wear.lift * extent * scan.normals]))[1]]
-    is_news = scan.marked[lost].mean() < 0.5 if lost.any() else True
-    return Native(
-        choice, anatomy, anatomy.on_bone, native.lost | lost, native.findings + (SOCKET_NOT_NATIVE(),) * bool(is_news)
-    )
+    findings = native.findings if scan.marked[lost].sum() > lost.sum() / 2 else (*native.findings, SOCKET_NOT_NATIVE())
+    return Native(choice, anatomy, anatomy.on_bone, native.lost | lost, findings)
 
 
 def _pardoned(scan: SampledSurface, native: Native, gaps: Gaps) -> Mask:
