@@ -15,6 +15,7 @@ from PosteriorShapeModelLib.geometry.surface import Surface
 from PosteriorShapeModelLib.model.shape_model import Posterior
 
 from .headless import headless_scene
+from .job import done
 from .logic import Logic
 from .nodes.display import ACCENT, GIVEN, POINT, PREDICTED, Colour, style_as_veil, style_surface
 from .nodes.frame import Node
@@ -64,7 +65,7 @@ def write_comparison(
 ) -> None:
     """An .mrb with a comparison's map, shapes, tests and report, but without the model and so without the scans."""
     with _written_to(path) as logic:
-        logic.comparing.present(summary, mean, arrays, shapes, report)
+        done(logic.comparing.presenting(summary, mean, arrays, shapes, report))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import qt
+import slicer
 
 from PosteriorShapeModelLib.errors import InputError
 
@@ -128,7 +129,8 @@ class Panel:
         """Not yet started; it stops with the panel."""
 
         def act() -> None:
-            with self.logic.responsive():
+            # Once a frame is overdue, Slicer would draw one at every further change of a node.
+            with slicer.util.RenderBlocker(), self.logic.responsive():
                 action()
 
         timer = qt.QTimer(self.widget)

@@ -85,25 +85,26 @@ class Comparing(Part):
                     raise InputError(str(error).removeprefix(f"{own / 'model.h5'}: ")) from error
                 if self.logic.models.prior is not prior:
                     raise InputError(_("the model was changed meanwhile; try again."))
-                return self._take(output)
+                return (yield from self._taking(output))
 
         return Job(_("Comparing the training shapes"), comparing())
 
-    def _take(self, folder: Path) -> dict[str, Any]:
+    def _taking(self, folder: Path) -> Steps[dict[str, Any]]:
         summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
         shapes = [read_surface(folder / f"{role}.vtp") for role in SHAPES]
         mean, arrays = read_surface(folder / "map.vtp"), _point_arrays(folder / "map.vtp")
-        self.present(summary, mean, arrays, shapes, (folder / "report.html").read_bytes())
+        yield None
+        yield from self.presenting(summary, mean, arrays, shapes, (folder / "report.html").read_bytes())
         return self.summary
 
-    def present(
+    def presenting(
         self,
         summary: Mapping[str, Any],
         mean: Surface,
         arrays: Mapping[str, Floats],
         shapes: Sequence[Surface],
         report: bytes,
-    ) -> None:
+    ) -> Steps[None]:
         """In place of the last comparison."""
         with self.logic.paused():
             self.remove_outputs()
@@ -119,7 +120,8 @@ class Comparing(Part):
         marked = mean.vertex_areas * (arrays["SignificantDifference"] != 0)
         surest = np.argmin(arrays["P"])
         place = {"facing": marked @ mean.normals, "through": mean.vertices[surest]} if marked.any() else {}
-        done(looking_at(self.logic.scene, mean, **place))
+        yield None
+        yield from looking_at(self.logic.scene, mean, **place)
 
     def _model_node(self, role: str, name: str, colour: tuple[float, float, float]) -> Node:
         return self.output(role, "vtkMRMLModelNode", name, partial(style_surface, colour=colour))

@@ -4,7 +4,7 @@ import atexit
 import importlib.util
 import sys
 import unittest
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import cache
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -101,6 +101,7 @@ class Application:
             confirmOkCancelDisplay=confirm,
             pip_install=self.installed.append,
             mainWindow=lambda: None,
+            RenderBlocker=nullcontext,
             getModuleWidget=lambda name: self.widget or self.open_module(),
         )
 
