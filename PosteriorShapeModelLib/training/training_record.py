@@ -35,10 +35,13 @@ def named_pairs(names: Sequence[str]) -> Iterator[tuple[int, int]]:
     """The positions of names that differ only in their side, as C01LFE and C01RFE, or 07/left and 07/right."""
     positions = {name.casefold(): position for position, name in enumerate(names)}
     for name, position in positions.items():
-        for left, right in _LEFT_TO_RIGHT.items():
-            swapped = [name[: found.start()] + right + name[found.end() :] for found in re.finditer(left, name)]
-            for other in {*swapped, name.replace(left, right)} & positions.keys() - {name}:
-                yield position, positions[other]
+        others = {name}
+        for left, right in _LEFT_TO_RIGHT.items():  # in turn, since a name may say its side both ways
+            for own in list(others):
+                others |= {own[: found.start()] + right + own[found.end() :] for found in re.finditer(left, own)}
+                others.add(own.replace(left, right))
+        for other in sorted(others & positions.keys() - {name}):
+            yield position, positions[other]
 
 
 def centroid_size(vertices: Floats) -> float:

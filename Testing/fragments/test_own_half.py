@@ -10,6 +10,7 @@ from PosteriorShapeModelLib.gaussian.side_difference import SideDifference
 from PosteriorShapeModelLib.geometry.cutting import subdivided
 from PosteriorShapeModelLib.geometry.symmetry import mirror_places
 from PosteriorShapeModelLib.training.sides import training_pairs, with_side_difference
+from PosteriorShapeModelLib.training.training_record import named_pairs
 from support.cohorts import EGG, eggs, named, symmetric_eggs
 from support.fragments import ring_on, with_bump
 
@@ -97,6 +98,10 @@ def test_the_difference_of_sides_is_learnt_from_named_pairs(offset_mm):
     assert training_pairs(built) == [(12 + person, person) for person in range(12)]
     learnt = SideDifference.of(with_side_difference(built))
     assert learnt.people == 12 and learnt.offset_mm == pytest.approx(np.sqrt(np.mean(offsets**2)), rel=0.25)
+
+
+def test_a_name_may_say_its_side_twice():
+    assert list(named_pairs(["C01LFE left", "C02RFE right", "C01RFE right"])) == [(0, 2)]
 
 
 def test_bones_with_a_side_and_no_pairs_keep_the_usual_difference():
