@@ -372,6 +372,7 @@ class Healing:
     slight_shift: Final = 0.006  # of the extent: what any break has, since a bend need not turn about the middle
     sliding: Final = 0.03  # of the extent: how far a shaft's matches may lie from their true places, along it
     straight_among_people: Final = -1.0  # odds of a bend; healthy bones have about −3.5, and one of 7° has 1
+    lesion_besides: Final = 0.002  # a search's p-value on a corrected bone, which is never quite a healthy one
     most_bend: Final = 60.0  # degrees
     # Shares of the length.
     least_given: Final = 0.55  # a shorter piece has no two directions to compare

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.arrays import Floats, dot_rows, norm_rows, unit_rows
-from ..geometry.connectivity import joined, with_triangles
+from ..geometry.connectivity import groups, joined, with_triangles
 from ..geometry.cutting import clipped, closed
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
@@ -39,6 +39,9 @@ class Cut:
         if not (crossed := above.any(axis=1) & ~above.all(axis=1)).any():
             return np.zeros((0, 3))
         band = with_triangles(bone, bone.triangles[crossed])
+        bands = groups(len(band.vertices), *band.edges.T)
+        spreads = [np.var(band.vertices[bands == number], axis=0).sum() for number in range(bands.max() + 1)]
+        band = band.subset(bands == np.argmax(spreads))  # the tibia's outside, and not the marrow or the fibula
         band = clipped(band, self.heights(band.vertices))
         ends = band.vertices[band.edges[band.edge_uses == 1]]
         ends = ends[np.abs(self.heights(ends)).max(axis=1) < 1e-3 * np.ptp(heights[bone.triangles[crossed]])]

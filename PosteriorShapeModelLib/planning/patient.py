@@ -23,7 +23,7 @@ from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Mask
 from ..geometry.connectivity import adjacency, patches
 from ..model.shape_model import Posterior
-from ..thresholds import Abnormality
+from ..thresholds import Abnormality, Healing
 from .abnormality import UnusualPlace, most_unusual, surroundings
 from .regions import Region, around, carried_over
 
@@ -53,6 +53,7 @@ class Patient:
         holes, ends = (whole.predicted & np.isin(labels, labels[own]) for own in (holes, ends))
         self._ends, holes = ends & ~whole.not_native & ~holes, holes & ~whole.not_native
         self._callus = holes & is_corrected
+        self._significance = Healing.lesion_besides if is_corrected else Abnormality.significance
         self.defects = whole.not_native | (holes & ~self._callus)
         labels, under = patches(whole.posterior.mean, self.defects), whole.under(scan.marked) & self.defects
         self.found = self.defects & ~np.isin(labels, labels[under])
@@ -65,7 +66,7 @@ class Patient:
             latest = _examined(choice.best, replace(heights, measured=heights.measured & ~marked))
         for _ in range(_MOST_FINDINGS):
             share = areas[marked].sum() / areas[heights.measured].sum()
-            if latest.p_value >= Abnormality.significance or share > _LARGEST_FOUND_SHARE:
+            if latest.p_value >= self._significance or share > _LARGEST_FOUND_SHARE:
                 break
             marked |= around(latest, choice.best.problem.prior.mean)
             choice, heights = self.healthy_fit(choice, heights, marked)

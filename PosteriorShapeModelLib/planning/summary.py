@@ -46,12 +46,10 @@ def answers(summary: Mapping[str, Any]) -> dict[str, str]:
     """Each question with its answer, from `plan_summary` or from summary.json."""
     first, asked = deformity_answers(summary.get("deformity")), ("Is it abnormal?", "What is to be done?")
     if (summary.get("deformity") or {}).get("deformed"):
-        summary = {
-            **summary,
-            "abnormal": summary["p_value"] < Abnormality.significance
-            or summary.get("damaged")
-            or summary.get("excluded"),
-        }
+        if not summary["region_area_mm2"]:
+            return first | {"Is it abnormal besides?": "No clear bump or dent was found. Mark a region to test it."}
+        is_unusual = summary["p_value"] < Abnormality.significance
+        summary = {**summary, "abnormal": is_unusual or summary.get("damaged") or summary.get("excluded")}
         asked = "Is it abnormal besides?", "What else is to be done?"
     return first | {asked[0]: _verdict(summary), asked[1]: _amounts(summary), "How sure?": _certainty(summary)}
 

@@ -1,6 +1,7 @@
 """The catalogue's femur as a landmarker and a measuring tool: docs/figures/measuring.md.
 
     python Testing/Benchmarks/measuring.py [raters] [synthetic] [invariance] [trochlea] [factors] [own] [other]
+                                           [torsion]
 
 It needs the installed model (`psm models get femur`). Only the people of the real data folder are tested on.
 """
@@ -285,8 +286,29 @@ def other():
     intervals((FEMUR, name, {each: rng.choice(picks(name)[each]) for each in SIX}) for name in VSD)
 
 
+def torsion():
+    """Of twelve shanks, on a model of the other people. It needs `psm models get tibia`."""
+    tibia, files = psm.load_model("tibia"), sorted(DATA.glob("leg-imperial/tibia-fibula/*.ply"))[::2]
+    about, found = tibia.description, {}
+    others = ~np.isin([each["name"][:3] for each in about.records["build"]["scans"]], [path.name[:3] for path in files])
+    model = psm.train_model(tibia.training_shapes[others], tibia.mean.triangles, landmarks=about.landmarks)
+    model = model.with_description(regions=about.regions, measurements=about.measurements)
+    for surface in map(psm.read_surface, files):
+        height = (surface.vertices[:, 2] - surface.vertices[:, 2].min()) / np.ptp(surface.vertices[:, 2])
+        parts = {"whole": surface, "distal third": clipped(surface, 1 / 3 - height)}
+        for task, part in (parts | {"proximal third": clipped(surface, height - 2 / 3)}).items():
+            result = psm.measure_anatomy(psm.complete_surface(model, part, in_place=True))
+            found.setdefault(task, []).append(result["torsion"])
+    truths, rows = [each.value for each in found.pop("whole")], []
+    for task, own in found.items():
+        held = sum(each.low <= truth <= each.high for each, truth in zip(own, truths, strict=True))
+        misses, width = np.subtract([each.value for each in own], truths), np.median([e.high - e.low for e in own])
+        rows.append([task, f"{held} of {len(own)} (± {width / 2:.1f})", f"{np.sqrt(np.mean(misses**2)):.1f}"])
+    print_table(["torsion from", "held (half width)", "RMS error"], rows)
+
+
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (raters, synthetic, invariance, trochlea, factors, own, other)}
+    sections = {each.__name__: each for each in (raters, synthetic, invariance, trochlea, factors, own, other, torsion)}
     for title in sys.argv[1:] or sections:
         print(f"## {title}\n")
         sections[title]()

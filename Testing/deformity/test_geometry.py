@@ -11,6 +11,7 @@ from PosteriorShapeModelLib.deformity.offsets import Offsets
 from PosteriorShapeModelLib.deformity.osteotomy import Cut, Osteotomy
 from PosteriorShapeModelLib.fragments.bone_axes import BoneAxes
 from PosteriorShapeModelLib.geometry.arrays import unit_rows
+from PosteriorShapeModelLib.geometry.connectivity import joined
 from PosteriorShapeModelLib.geometry.cutting import closed
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
@@ -55,6 +56,13 @@ def test_an_opening_wedge_fills_the_gap_and_the_parts_do_not_overlap(short):
     assert cut.length_change_mm == pytest.approx(0 if short else half, abs=0.4)
     assert cut.wedge.volume == pytest.approx(np.pi * RADIUS**2 * np.mean(cut.thickness_mm), rel=0.04)
     assert cut.parts[1].transformed(cut.transform).vertices[:, 2].min() > 0
+
+
+def test_the_wedge_leaves_out_a_fibula_and_the_marrow_cavity():
+    pipe, bend = mitred_pipe(np.radians([12.0, 0, 0]))
+    shank = joined([pipe.with_vertices(pipe.vertices / 3 + (30, 0, 0)), pipe, pipe.with_vertices(pipe.vertices / 2)])
+    alone, among = (Osteotomy.of("closing", bone, Cut(ORIGIN, Z), bend.inverse).wedge for bone in (pipe, shank))
+    assert among.volume == pytest.approx(alone.volume)
 
 
 def test_a_cut_through_a_gap_has_no_wedge():
