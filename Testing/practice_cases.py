@@ -3,7 +3,9 @@
 python run.py practice [FOLDER]
 """
 
+import json
 import sys
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -15,6 +17,7 @@ from PosteriorShapeModelLib.files.installed import installed_path
 from support.fractures import fractured
 from support.fragments import UP, Slab, with_bump
 from support.malunions import healed
+from support.simulated_radiographs import Setup, cortex_of, write_dicom
 
 MEDIALLY = np.array([1.0, 0.0, 0.0])  # for a right bone, in LPS
 
@@ -49,6 +52,24 @@ def femur_cases(model):
     yield from zip(
         ("proximal.stl", "middle.stl", "distal.stl"), sorted(pieces, key=lambda it: -it.centroid @ UP), strict=True
     )
+    landmarks = {name: bone.positions_at(mark.place)[0] for name, mark in model.description.landmarks.items()}
+    yield from radiographs_of(bone, landmarks, np.random.default_rng(1))
+
+
+def radiographs_of(bone, landmarks, rng):
+    """As DICOM files with a ball of 25 mm, and as JSON files in which the clicks are made already."""
+    names = ("superior head", "lesser trochanter", "distal medial condyle", "distal lateral condyle")
+    for view in ("AP", "lateral"):
+        setup, stem = Setup.aimed_at(bone.vertices, view, rng, off_deg=4), view.lower()
+        image, ball = setup.with_ball(setup.image([(bone, cortex_of(bone, UP))], rng), bone, rng)
+        clicks = setup.clicks({name: landmarks[name] for name in names}, rng, 2.0)
+        content = {
+            "image": f"{stem}.dcm",
+            "landmarks": {name: pixel.round().tolist() for name, pixel in clicks.items()},
+            "ball": {"centre": ball.mean(axis=0).round(1).tolist(), "diameter_px": round(np.ptp(ball[:, 1]), 1), "diameter_mm": 25},
+        }
+        yield f"{stem}.dcm", partial(write_dicom, image=image, setup=setup)
+        yield f"{stem}.json", partial(Path.write_text, data=json.dumps(content, indent=2))
 
 
 def hip_cases(model):
@@ -70,7 +91,10 @@ def main(folder="practice"):
             print(f"For the cases of the {name}, first run: psm models get {name}")
             continue
         for file, case in cases(psm.load_model(installed_path(name))):
-            (psm.write_surface if isinstance(case, psm.Surface) else psm.write_volume)(Path(folder, file), case)
+            if callable(case):
+                case(Path(folder, file))
+            else:
+                (psm.write_surface if isinstance(case, psm.Surface) else psm.write_volume)(Path(folder, file), case)
             print("Wrote", Path(folder, file))
 
 

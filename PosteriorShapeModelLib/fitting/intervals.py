@@ -61,7 +61,17 @@ def inflation_of(solution: Solution) -> float:
         update = thinned_update(solution, Unlikeness.spacing * model.extent, noise)
     freedom = max(int((update.observations.variances < model.mean.size**2).sum()) - len(update.motion), 0)
     ratio = (update.chi_square + Unlikeness.belief) / (freedom + Unlikeness.belief)
+    if not dense and any(term.is_projected and term.slides for term in solution.terms):
+        ratio = max(ratio, _bending_ratio(update))
     return float(np.clip(np.sqrt(ratio), 1, Unlikeness.most_inflation))
+
+
+def _bending_ratio(update: Update) -> float:
+    """Of the shape's share of the chi-square alone. Most of an outline's is noise, which would hide it."""
+    variances = update.observations.variances
+    of_noise, noise_freedom = update.weights**2 @ variances, update.precision_blocks(0, len(variances), 1).ravel() @ variances
+    bending = Unlikeness.between_outlines**2 * (update.chi_square - of_noise)
+    return float((bending + Unlikeness.belief) / (max(len(variances) - noise_freedom - len(update.motion), 0) + Unlikeness.belief))
 
 
 def _row_errors(solution: Solution) -> Floats | None:

@@ -27,6 +27,7 @@ VERTICES = 20_000_001
 _POINTS = "complete ../model.h5 --landmarks ../marks.csv --points {} -o out"
 _LANDMARKS = "complete ../model.h5 --landmarks {} -o out"
 _SURFACE = "complete ../model.h5 --surface {} -o out"
+_VIEW = "complete ../model.h5 --radiograph {} -o out"
 _PLY = f"ply\nformat {{}} 1.0\nelement vertex {VERTICES}\n" + "".join(f"property float {a}\n" for a in "xyz")
 
 
@@ -93,6 +94,13 @@ def definitions(count, length):
     return write
 
 
+def wide_picture(path):
+    import SimpleITK as sitk
+
+    sitk.WriteImage(sitk.Image(14_200, 14_200, sitk.sitkUInt8), path.with_suffix(".png"))
+    path.write_text('{"image": "a.png", "pixel_mm": 0.1, "source_distance_mm": 1000}')
+
+
 def categories(path):
     path.write_text("id,site\n" + "".join(f"s{number},town {chr(65 + number % 13)}\n" for number in range(26)))
 
@@ -116,6 +124,14 @@ CASES = {  # the file's name, its writer, the command, and words of the refusal
     "100,001 listed landmarks": ("a.csv", named_points(100_001), _LANDMARKS, "limit"),
     "4 million listed landmarks": ("a.csv", repeated("", "P,1.5,2.5,3.5\n", 4_000_000), _LANDMARKS, "limit"),
     "1,001 landmarks that pair": ("a.csv", many_landmarks, "complete many.h5 --landmarks {} -o out", "limit"),
+    "a radiograph of 202 million pixels": ("a.json", wide_picture, _VIEW, "limit"),
+    "a radiograph's JSON of 21 MB": ("a.json", zeros("{", 21e6), _VIEW, "limit"),
+    "a radiograph with 200,001 points": (
+        "a.json",
+        repeated('{"pixel_mm":0.1,"source_distance_mm":1000,"outline":[', "[[1.5,2.5]],", 200_000, "[[1,2]]]}"),
+        _VIEW,
+        "limit",
+    ),
     "a mesh of 2.1 GB": ("a.stl", zeros(bytes(84), 2.1e9), _SURFACE, "limit"),
     "20 million vertices and one, binary PLY": (
         "a.ply",

@@ -42,10 +42,7 @@ def simulate():
     for view in ("AP", "lateral"):
         setup = Setup.aimed_at(bones[0].vertices, view, rng, off_deg=4)
         image = setup.image([(bone, cortex_of(bone, UP)) for bone in bones], rng)
-        ball = np.array(setup.ball(bones[0], rng, 3.0)[:2]) - [95 * setup.pixels_per_mm, -90]
-        v, u = np.ogrid[: image.shape[0], : image.shape[1]]
-        image[np.hypot(u - ball[0, 0], v - ball[:, 1].mean()) < np.ptp(ball[:, 1]) / 2] = 4095
-        shots.append((setup, image, ball))
+        shots.append((setup, *setup.with_ball(image, bones[0], rng)))
     return model, bones[0], landmarks, shots
 
 

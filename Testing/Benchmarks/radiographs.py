@@ -2,7 +2,8 @@
 
 python Testing/Benchmarks/radiographs.py [--settings] [ROW]...
 
-Settings were chosen on the even femora of femur-smir50 (--settings); without it the odd ones are reported.
+Settings were chosen on the even femora of femur-smir50, and on the first six people of the other sets of long bones
+(--settings). Without that option, the others are reported.
 The row `measurements` needs the installed model (`psm models get femur`).
 """
 
@@ -308,10 +309,12 @@ ROWS = {
 def patients(name, trained_on="", settings=False, most=None):
     """One bone of each person."""
     data = bones(name)
-    chosen = (
-        range(not settings, len(data), 2) if name == SMIR else {data.person(i): i for i in range(len(data))}.values()
-    )
-    return [Patient(name, index, trained_on) for index in list(chosen)[:most]]
+    chosen = list({data.person(index): index for index in range(len(data))}.values())
+    if name == SMIR:
+        chosen = chosen[not settings :: 2]
+    elif name != "hip-vsd":
+        chosen = chosen[:6] if settings else chosen[6:]
+    return [Patient(name, index, trained_on) for index in chosen[:most]]
 
 
 def drags(chosen):

@@ -109,6 +109,14 @@ class Setup:
         start = pixels[top].mean(axis=0) + [40 * self.pixels_per_mm, 0]
         return start, start + [0, rng.normal(25, 0.15) * SOURCE_MM / self.pixel_mm / depth], 25.0
 
+    def with_ball(self, image, surface, rng):
+        """The image with a ball of 25 mm beside the upper shaft, and the ends of its diameter."""
+        ends = np.array(self.ball(surface, rng, 3.0)[:2])
+        ends += [25 * self.pixels_per_mm - ends[0, 0], 60 * self.pixels_per_mm]
+        v, u = np.ogrid[: image.shape[0], : image.shape[1]]
+        is_ball = np.hypot(u - ends[0, 0], v - ends[:, 1].mean()) < np.ptp(ends[:, 1]) / 2
+        return np.where(is_ball, image.max(), image), ends
+
     def radiograph(self, outline=(), calibrated=True, **more):
         if calibrated:
             return psm.Radiograph(outline, projection=self.projection, **more)
