@@ -59,9 +59,10 @@ def mark(logic, setup, image, ball, landmarks):
         yield from hand.tap(on_screen(film, end))
         yield from hand.pause(50)
     yield from hand.click("Click landmarks")
-    while name := logic.radiographs.next_name:
-        yield from hand.tap(on_screen(film, setup.pixels(landmarks[name])))
+    for _ in range(4):
+        yield from hand.tap(on_screen(film, setup.pixels(landmarks[logic.radiographs.next_name])))
         yield from hand.settle()
+    assert film.landmarks.GetNumberOfDefinedControlPoints() == 4 and logic.radiographs.next_name is None
     assert film.overlay.edge_share > 0.8, logic.problem
 
 
