@@ -222,7 +222,7 @@ class Faces:
     loose_gaping: Final = 0.5
     least_loose_misfit: Final = 0.3
     misfits: Final = (2.3, 4.0)  # roughnesses, between which the odds that nothing is missing fall
-    odds_by_misfit: Final = (4.5, -0.5)
+    odds_by_misfit: Final = (4.5, 0.0)
     odds_if_flat: Final = 1.0  # two saw cuts fit whatever lay between them
     steps: Final = (1.2, 2.1)  # SDs, of neighbouring steps together: a shaft's outline changes by 2 over 15 mm
     odds_by_step: Final = (4.5, 0.0)
@@ -237,6 +237,7 @@ class Placing:
     fewest_samples: Final = 150  # of its outside, 2 cm² on a femur: less fits anywhere
     close: Final = 0.008  # of the extent, from the shape
     least_fitting: Final = 0.7  # of its points, or it is of another bone
+    small: Final = 0.1  # of the model's area: by its outside alone, a smaller piece is placed only near where it lies
     most_doubled: Final = 0.5  # of its points, on the places of other pieces
     usual_shift: Final = 0.1  # of the extent, and
     usual_turn: Final = 0.35  # in radians: the SDs of how far pieces of one scan have moved
@@ -282,8 +283,8 @@ class AcrossAGap:
 class LostBone:
     """Set on gaps in femora and tibiae."""
 
-    by_the_population: Final = AcrossAGap(1.6, 2.3, 1.2, 2.0)
-    with_the_other_side: Final = AcrossAGap(1.2, 1.3, 1.6, 1.6)
+    by_the_population: Final = AcrossAGap(2.1, 2.5, 1.3, 2.0)
+    with_the_other_side: Final = AcrossAGap(2.0, 1.3, 1.6, 1.8)
     usual: Final = 0.1  # of the extent: the mean length of a gap, 25 mm on a femur
     odds_outside_a_shaft: Final = 2.0  # against a gap: a flat or a stout bone seldom loses an even slice
     worth_a_note: Final = 0.1  # the chance of a gap

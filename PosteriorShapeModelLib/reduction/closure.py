@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from ..errors import InputError
 from ..fragments.bone_axes import BoneAxes
@@ -49,12 +48,20 @@ def with_gaps_opened(layout: Layout) -> tuple[Layout, list[PossibleGap]]:
                 layout = free
             elif chance > LostBone.worth_a_note:
                 mean, sd = gap.if_open
-                reach = float(mean + sd * ndtri(1 - LostBone.worth_a_note / 2 / chance))
+                reach, moved = mean + SDS_95 * sd, frozenset(beyond)
                 opening, section = np.append(direction, np.zeros(3)), _section(layout, seam, direction)
-                doubt = Doubt(frozenset(beyond), np.zeros(3), opening * reach / SDS_95, True, section * reach / SDS_95)
-                layout = replace(layout, doubts=(*layout.doubts, doubt))
+                doubt = Doubt(moved, np.zeros(3), opening * reach / SDS_95, True, section * reach / SDS_95)
+                layout = replace(layout, doubts=(*layout.doubts, doubt, *_turns_if_open(layout, free, seam, moved)))
                 possible.append(PossibleGap(seam.pair, reach, chance))
     return layout, possible
+
+
+def _turns_if_open(closed: Layout, free: Layout, seam: Seam, moved: frozenset[int]) -> list[Doubt]:
+    """Faces that do not belong together say nothing of the bend and the twist either."""
+    pivot = closed.poses[seam.fixed].inverse(seam.pivot)
+    turn = closed.motion_to(free.transform(seam.moving, seam.fixed), seam.moving, seam.fixed, pivot)[3:] / SDS_95
+    root = np.linalg.cholesky(free.covariance(seam.moving, seam.fixed, pivot)[3:, 3:] + np.outer(turn, turn))
+    return [Doubt(moved, pivot, np.append(np.zeros(3), each), True) for each in root.T]
 
 
 def _section(layout: Layout, seam: Seam, direction: Floats) -> float:

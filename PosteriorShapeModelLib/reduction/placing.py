@@ -159,7 +159,10 @@ class Placer:
         return float(np.logaddexp(0, Placing.odds_of_lying_near - np.sum((motion / sds) ** 2) / 2))
 
     def _is_held(self, fit: Layout, body: Body) -> bool:
-        """Against any one of the pieces that were placed before it."""
+        """Against any one of the pieces that were placed before it. A small one fits in more ways than were tried."""
+        is_small = sum(fit.pieces[number].area for number in body) < Placing.small * fit.base.prior.mean.area
+        if is_small and self._nearness(fit, body) < 1:
+            return False
         middle = fit.middle_of(body)
         doubts = [doubt.about(middle) for doubt in fit.doubts if min(body) in doubt.numbers]
         for other in self._layout.poses:

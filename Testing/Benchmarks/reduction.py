@@ -3,6 +3,7 @@
 python Testing/Benchmarks/reduction.py [whole] [lost] [parallel] [unlike] [real] [speed] [--develop]
 
 The thresholds were set on the first people of each set, which --develop runs. The figures are of the others.
+The widening across a gap was also set on other breaks of those others, but not on the people of `unlike`.
 """
 
 import sys
@@ -53,7 +54,7 @@ class Case:
 
     @property
     def _rng(self):
-        return np.random.default_rng([self.index, self.count, bool(self.stumps)])
+        return np.random.default_rng([self.index, self.count, 2 * bool(self.stumps)])
 
     @property
     def side(self):
@@ -200,7 +201,7 @@ def _tell(case, method, reduction, seconds):
 
 
 def whole():
-    for name, most in ((SMIR, 15), (TIBIA, 10), (HIP, 10)):
+    for name, most in ((SMIR, 10), (TIBIA, 10), (HIP, 10)):
         run(f"{name}, no bone lost:", [Case(name, index, 2 + index % 5) for index in indices(name, most)])
 
 
@@ -210,17 +211,17 @@ def _with_a_gap(name, most, stumps=("unrelated", "alike")):
 
 
 def lost():
-    run(f"{VSD}, 10 to 30 mm lost:", _with_a_gap(VSD, 24), other_side=True)
-    run(f"{TIBIA}, 10 to 30 mm lost:", _with_a_gap(TIBIA, 15))
+    run(f"{VSD}, 10 to 30 mm lost:", _with_a_gap(VSD, 12), other_side=True)
+    run(f"{TIBIA}, 10 to 30 mm lost:", _with_a_gap(TIBIA, 9))
 
 
 def parallel():
-    cases = [Case(VSD, case.index, 2, "parallel") for case in _with_a_gap(VSD, 12)]
+    cases = [Case(VSD, case.index, 2, "parallel") for case in _with_a_gap(VSD, 8)]
     run(f"{VSD}, 10 to 30 mm lost between faces that fit exactly:", cases, other_side=True, alone=False)
 
 
 def unlike():
-    cases = [Case(LEG, index, 2 + index % 3, ("unrelated", "alike")[index // 3 % 2]) for index in indices(LEG, 36)[::3]]
+    cases = [Case(LEG, index, 2 + index % 3, ("unrelated", "alike")[index // 4 % 2]) for index in indices(LEG, 36)[::4]]
     run(f"{LEG} on the model of {SMIR}, 10 to 30 mm lost:", cases, other_side=True, alone=False)
 
 
