@@ -436,7 +436,7 @@ class Defects:
     smallest_face: Final = 0.001  # of the area
     large_face: Final = 0.2  # of the area; so much is missing however unsure its shape
     evenness: Final = 0.9  # the mean of neighbouring normals: 0.99 on a skull's vault, 0.8 at a model's crumpled base
-    minor: Final = 0.1  # of the largest defect's volume; a shallow one below this is taken for the patient's build
+    minor: Final = 0.25  # of the largest defect's volume; a shallow one below this is taken for the patient's build
     farthest_bridge: Final = 0.3  # outside the pieces' hull, as a chin between two halves of a jaw
     most_other: Final = 0.25  # of a patch that is native after all: flat, hidden, or beside a defect
     growth: Final = 0.035  # 9 mm on a femur; spurs and the trochanters of other populations reach 7
@@ -456,7 +456,10 @@ class Wear:
     least: Final = 0.24  # the travel that is tested against none
     deepest: Final = 0.4  # deeper floors count as this
     noise: Final = 0.06  # keeps the test from dwelling on the fossa's outline
-    odds: Final = 6.0  # healthy hips reach 4, and 8 mm of wear gives 9 or more
+    odds: Final = 8.0  # of all 30 healthy hips three reach 7 to 9, and 8 mm of wear gives 9 or more
+    odds_worth_a_note: Final = 4.5
+    odds_of_the_healthy_side: Final = 20.0  # the user has offered it as sound, and 12 mm of wear gives more
+    widening: Final = 1.2  # on the SDs over a worn socket, which else hold 0.85 to 0.89 of it
     least_share: Final = 0.04  # of a pattern's mean square; with less, the ball leaves through the opening
     bearing: Final = 0.35  # the share of the lining that is nearer to the centre than the radius
     spared: Final = 0.0  # the cosine to the travel, below which the lining is native

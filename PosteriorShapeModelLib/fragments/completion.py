@@ -37,7 +37,7 @@ from .breaks import depths_in_sds, in_doubt, joined_to, possible_chips
 from .comparison import Heights, heights_over, reach_of
 from .difference import Difference
 from .marks import Mark, marked_on
-from .native import Native, native_fit
+from .native import Native, native_fit, widened_over_wear
 from .own_half import with_own_half
 from .samples import SampledSurface
 from .solids import Printing
@@ -151,6 +151,7 @@ def complete_surface(
     in_place: bool = False,
     classic: bool = False,
     exclude: Mark | None = None,
+    healthy: bool = False,
     source: str = "",
     exclude_source: str = "",
     progress: Progress = silent,
@@ -162,6 +163,7 @@ def complete_surface(
     mirror: whether the patient's side is the other one; None lets the surface decide.
     in_place: separate pieces are known to lie as they did in the whole bone.
     exclude: what is not native bone, besides what is found: a segment's surface, or a closed curve's n×3 points.
+    healthy: the bone is believed to be sound, as the other side is, so it takes more to call its socket worn.
     source, exclude_source: the files or nodes that they came from, for messages.
     """
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
@@ -198,10 +200,11 @@ def complete_surface(
         with blaming(source):
             raise misfit_of(problem)
     with blaming(source):
-        native = native_fit(scan, first, refit)
+        native = native_fit(scan, first, refit, healthy)
     choice, on_bone = native.choice, native.on_bone
     findings = [*native.findings, *_findings(scan, on_bone | native.lost, foreign)]
     result = conclude(with_own_half(choice, lambda: scan.part(on_bone)), findings, unseen=native.unseen)
+    result = widened_over_wear(result, native)
     if classic:
         published = classic_fit(choice)
         result = replace(published, fit=replace(published.fit, ambiguous=result.fit.ambiguous))

@@ -10,8 +10,10 @@ from scipy.spatial import cKDTree
 
 from ..findings import Finding, FindingKind
 from ..fitting.choice import Choice
+from ..fitting.fit import Fitted
 from ..fitting.solver import Solution
 from ..geometry.arrays import Floats, Integers, Mask
+from ..geometry.connectivity import averaging
 from ..geometry.thinning import spread_subset
 from ..thresholds import Defects, Wear
 from .anatomy import Anatomy
@@ -28,6 +30,12 @@ SOCKET_NOT_NATIVE = FindingKind(
     "warning",
     "A joint's socket is worn or filled, so its surface was not taken for native bone. "
     "The result shows the socket that the rest of the bone predicts.",
+)
+_SOCKET_IN_DOUBT = FindingKind(
+    "socket-in-doubt",
+    "warning",
+    "A joint's socket is deeper than the rest of the bone suggests, but was taken for native bone. "
+    "If it is worn, mark it as not native bone.",
 )
 GROWTH = FindingKind(
     "growth",
@@ -60,12 +68,13 @@ class Native:
     unseen: Mask | None = None
 
 
-def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
+def native_fit(scan: SampledSurface, first: Native, refit: Refit, is_said_healthy: bool = False) -> Native:
     """Goes on from the fit to all that looked like bone. Around a defect the points crowd, since those tell most."""
     native = _without_growths(scan, first)
     sunken, gaps = first.anatomy.on_bone & ~first.on_bone, Gaps.of(scan, first.choice.best.conditional)
+    odds = Wear.odds_of_the_healthy_side if is_said_healthy else Wear.odds
     for socket in sockets_on(first.choice.best.problem.prior):
-        native = _without_wear(scan, native, socket, gaps.lacking(native.on_bone)[1], refit)
+        native = _without_wear(scan, native, socket, gaps.lacking(native.on_bone)[1], refit, odds)
     gaps = gaps if native.choice is first.choice else Gaps.of(scan, native.choice.best.conditional)
     for _ in range(_ROUNDS):
         defects = gaps.lacking(native.on_bone & ~native.lost)[0]
@@ -84,6 +93,17 @@ def native_fit(scan: SampledSurface, first: Native, refit: Refit) -> Native:
         native = Native(choice, anatomy, anatomy.on_bone & ~sunken & ~slopes, lost, native.findings)
     on_bone = (native.on_bone | _pardoned(scan, native, gaps)) & ~native.lost
     return replace(native, on_bone=on_bone, unseen=gaps.clear | ~on_bone[gaps.samples] if native.lost.any() else None)
+
+
+def widened_over_wear(result: Fitted, native: Native) -> Fitted:
+    """The fit takes the choice of the native part of a socket for certain, and it is not."""
+    if native.unseen is None or not SOCKET_NOT_NATIVE.among(native.findings):
+        return result
+    smooth, before = averaging(result.mean), result.widened.extra_sd
+    extra = np.sqrt(Wear.widening**2 - 1) * result.normal_sd * np.maximum(native.unseen, smooth @ native.unseen)
+    return replace(
+        result, widened=replace(result.widened, extra_sd=extra if before is None else np.hypot(before, extra))
+    )
 
 
 def _crowded(scan: SampledSurface, among: Mask, around: Floats, counts: tuple[int, int], native: Native) -> Integers:
@@ -131,7 +151,7 @@ def _without_growths(scan: SampledSurface, native: Native) -> Native:
     return replace(native, lost=native.lost | growths, findings=(*native.findings, finding))
 
 
-def _without_wear(scan: SampledSurface, native: Native, socket: Mask, ends: Mask, refit: Refit) -> Native:
+def _without_wear(scan: SampledSurface, native: Native, socket: Mask, ends: Mask, refit: Refit, odds: float) -> Native:
     posterior = native.choice.best.conditional
     lining, extent = posterior.mean.vertices[socket], posterior.prior.extent
     zone = cKDTree(lining).query(scan.points)[0] < Wear.margin * extent
@@ -140,8 +160,10 @@ def _without_wear(scan: SampledSurface, native: Native, socket: Mask, ends: Mask
     if ends[socket].mean() > Wear.most_unscanned or not (zone & ~native.lost).any() or clear.sum() < _FEWEST_POINTS:
         return native
     choice = refit(native.choice, _crowded(scan, clear, lining, _POINTS_OF_A_TRIAL, native))
-    if (changed := changed_part(choice.best.conditional, socket, scan.surface)) is None:
-        return native
+    changed, log_odds = changed_part(choice.best.conditional, socket, scan.surface)
+    if log_odds < odds:
+        is_in_doubt = log_odds > Wear.odds_worth_a_note and not scan.marked[zone].any()
+        return replace(native, findings=(*native.findings, _SOCKET_IN_DOUBT())) if is_in_doubt else native
     mean, anatomy = choice.best.conditional.mean, Anatomy.of(scan, choice.best.conditional, leniency=1.0)
     lifted = cKDTree(np.hstack([mean.vertices, Wear.lift * extent * mean.normals]))
     lost = changed[lifted.query(np.hstack([scan.points, Wear.lift * extent * scan.normals]))[1]]

@@ -46,7 +46,7 @@ class OtherSide(Evidence):
 
     def _fitted(self, prior: Prior) -> FittedOtherSide:
         source = self.source or "the other side"
-        completion = complete_surface(prior, self.surface, source=source)
+        completion = complete_surface(prior, self.surface, healthy=True, source=source)
         posterior = completion.posterior
         if completion.ambiguous:
             with blaming(source):

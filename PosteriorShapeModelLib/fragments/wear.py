@@ -30,10 +30,10 @@ def sockets_on(prior: Population) -> list[Mask]:
     return _SOCKETS[prior]
 
 
-def changed_part(posterior: Conditional, socket: Mask, patient: Surface) -> Mask | None:
+def changed_part(posterior: Conditional, socket: Mask, patient: Surface) -> tuple[Mask, float]:
     """The socket's vertices on the side where the ball has left its place, or all of them if the socket is filled.
 
-    `posterior` was fitted without the socket. None if a healthy socket explains the patient's about as well.
+    `posterior` was fitted without the socket. With them come the log odds against a healthy socket.
     """
     mean = posterior.mean
     centre, radius = _ball_in(mean.vertices[socket])
@@ -50,11 +50,9 @@ def changed_part(posterior: Conditional, socket: Mask, patient: Surface) -> Mask
     filters = np.linalg.solve(covariance + (Wear.noise * radius) ** 2 * np.eye(len(sites)), patterns.T).T
     least = Wear.least * radius
     log_odds = least * filters @ depths - least**2 / 2 * (filters * patterns).sum(axis=1)
-    if log_odds.max() < Wear.odds:
-        return None
     if (best := log_odds.argmax()) == len(directions):
-        return socket
-    return socket & (unit_rows(mean.vertices - centre) @ directions[best] > Wear.spared)
+        return socket, float(log_odds[best])
+    return socket & (unit_rows(mean.vertices - centre) @ directions[best] > Wear.spared), float(log_odds[best])
 
 
 def _depths(mean: Surface, sites: Integers, patient: Surface, reach_mm: float) -> Floats:

@@ -2,7 +2,7 @@
 
 python Testing/Benchmarks/sockets.py [worn] [healthy] [--tuning]
 
-The settings were chosen on the first five people, which --tuning runs. The figures are of the others.
+The figures are of all but the first five people, which --tuning runs. docs/figures/defects.md says what was tuned on whom.
 """
 
 import sys
@@ -123,7 +123,7 @@ def worn():
     """Each hip is worn once upwards and once inwards, by depths that take turns."""
     cases = defaultdict(lambda: defaultdict(list))
     for index, (turn, direction) in product(hips(), enumerate(DIRECTIONS)):
-        hip, model, depth_mm = Hip(index), model_without(index // 2), DEPTHS_MM[(index + 2 * turn) % len(DEPTHS_MM)]
+        hip, model, depth_mm = Hip(index), model_without(index // 2), DEPTHS_MM[(index + 1 + 2 * turn) % len(DEPTHS_MM)]
         bone, volume = hip.worn(direction, depth_mm)
         for title, evidence in (("with the other side", [other_side(index)]), ("the model alone", [])):
             start, own = time.process_time(), cases[title]
