@@ -66,7 +66,11 @@ def radiographs_of(bone, landmarks, rng):
         content = {
             "image": f"{stem}.dcm",
             "landmarks": {name: pixel.round().tolist() for name, pixel in clicks.items()},
-            "ball": {"centre": ball.mean(axis=0).round(1).tolist(), "diameter_px": round(np.ptp(ball[:, 1]), 1), "diameter_mm": 25},
+            "ball": {
+                "centre": ball.mean(axis=0).round(1).tolist(),
+                "diameter_px": round(np.ptp(ball[:, 1]), 1),
+                "diameter_mm": 25,
+            },
         }
         yield f"{stem}.dcm", partial(write_dicom, image=image, setup=setup)
         yield f"{stem}.json", partial(Path.write_text, data=json.dumps(content, indent=2))

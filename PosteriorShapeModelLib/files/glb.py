@@ -50,6 +50,7 @@ def _check(content: bytes) -> None:
             count, view = accessor["count"], document["bufferViews"][accessor["bufferView"]]
             size = _BYTES_OF_COMPONENT[accessor["componentType"]] * _COMPONENTS[accessor["type"]]
             end = accessor.get("byteOffset", 0) + (count - 1) * view.get("byteStride", size) + size
-            check_claim(count, "values", 0 <= end <= view["byteLength"] <= room - view.get("byteOffset", 0))
+            kind = "vertices" if accessor["type"] == "VEC3" else "values"
+            check_claim(count, kind, 0 <= end <= view["byteLength"] <= room - view.get("byteOffset", 0))
     except (KeyError, IndexError, TypeError, AttributeError) as error:
         raise InputError("the file is damaged: its glTF does not describe its data.") from error

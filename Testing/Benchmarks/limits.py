@@ -6,6 +6,7 @@ With words, only the cases whose titles hold one of them run. The files take up 
 """
 
 import gzip
+import json
 import shutil
 import struct
 import sys
@@ -28,6 +29,7 @@ _POINTS = "complete ../model.h5 --landmarks ../marks.csv --points {} -o out"
 _LANDMARKS = "complete ../model.h5 --landmarks {} -o out"
 _SURFACE = "complete ../model.h5 --surface {} -o out"
 _VIEW = "complete ../model.h5 --radiograph {} -o out"
+_PIECES = " ".join(f"--surface ../scans/s{number}.ply" for number in range(13))
 _PLY = f"ply\nformat {{}} 1.0\nelement vertex {VERTICES}\n" + "".join(f"property float {a}\n" for a in "xyz")
 
 
@@ -56,6 +58,13 @@ def nifti(path):
     struct.pack_into("<i36x8h14x2h2x8ff", header, 0, 348, 3, 1300, 1300, 1300, 1, 1, 1, 1, 2, 8, *[1.0] * 8, 352)
     header[344:348] = b"n+1\0"
     path.write_bytes(gzip.compress(header) + gzip.compress(bytes(1300**2 * 13)) * 100)
+
+
+def glb(path):
+    accessor, size = {"bufferView": 0, "componentType": 5126, "type": "VEC3", "count": VERTICES}, 12 * VERTICES
+    text = json.dumps({"accessors": [accessor], "bufferViews": [{"byteLength": size}]}).encode().ljust(400)
+    start = struct.pack("<4s3I4s", b"glTF", 2, 428 + size, 400, b"JSON") + text + struct.pack("<I4s", size, b"BIN")
+    zeros(start, size)(path)
 
 
 def statismo(modes, stored=True):
@@ -159,6 +168,7 @@ CASES = {  # the file's name, its writer, the command, and words of the refusal
         _SURFACE,
         "limit",
     ),
+    "the same, GLB": ("a.glb", glb, _SURFACE, "limit"),
     "1,300³ voxels, NRRD": (
         "a.nrrd",
         zeros("NRRD0004\ntype: uchar\ndimension: 3\nsizes: 1300 1300 1300\nencoding: raw\n\n", 1300**3),
@@ -177,6 +187,13 @@ CASES = {  # the file's name, its writer, the command, and words of the refusal
     ),
     "a build of 200,001 vertices": ("a", Path.touch, "build ../scans --vertices 200001 -o out.h5", "200,000"),
     "a build of 199 vertices": ("a", Path.touch, "build ../scans --vertices 199 -o out.h5", "200,000"),
+    "13 pieces": ("a", Path.touch, f"reduce ../model.h5 {_PIECES} -o out", "12"),
+    "9 radiographs": (
+        "a.json",
+        repeated('{"pixel_mm":0.1,"source_distance_mm":1000,"outline":[', "[1.5,2.5],", 100, "[1,2]]}"),
+        "complete ../model.h5" + 9 * " --radiograph {0}" + " -o out",
+        "limit",
+    ),
     "151 definitions": ("a.toml", definitions(151, 40), "name ../model.h5 --measurements {} -o out.h5", "150"),
     "a formula of 601 characters": (
         "a.toml",

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import slicer
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[depth]) for depth in (0, 1)]
+sys.path.insert(0, str(Path(__file__).resolve().parents[0]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from panel_mouse import Hand
 

@@ -2,7 +2,7 @@
 
 python Testing/Benchmarks/sockets.py [worn] [healthy] [--tuning]
 
-The figures are of all but the first five people, which --tuning runs. docs/figures/defects.md says what was tuned on whom.
+The figures are of all but the first five people, which --tuning runs; see docs/figures/defects.md.
 """
 
 import sys
