@@ -175,6 +175,7 @@ class Radiographs:
     least_angle: Final = 0.17  # radians: beams closer to parallel tell no depth
     magnifications: Final = (0.9, 5.0)  # from a pixel size that was scaled to the patient, to a C-arm's closest
     nearest_source_mm: Final = 20.0
+    odds_of_a_flip: Final = 10.0  # to take an image for its mirror image; one that was not gained 5 at most
     click: Final = 0.014  # of the extent: 3.5 mm on a femur, where most landmarks lie over other bone
 
 

@@ -39,7 +39,7 @@ VIEWS = tuple(_AXES)
 _SPELLINGS = {
     **{name.casefold(): name for name in _AXES},
     **dict.fromkeys(("anteroposterior", "frontal"), "AP"),
-    **dict.fromkeys(("lat", "ll", "rl", "ml", "lm", "rld", "lld"), "lateral"),
+    **dict.fromkeys(("lat", "ll", "rl", "ml", "lm"), "lateral"),
     **dict.fromkeys(("rlo", "llo"), "oblique"),
 }
 
@@ -52,6 +52,8 @@ class Radiograph(Evidence):
     projection: 3×4, from LPS millimetres to pixels. Without it the view has a frame of its own, and needs
         `pixel_mm` on the detector and the `source_distance_mm` from it.
     view: roughly, one of `VIEWS`.
+    flipped: whether the image is the mirror image of what the tube sees; for a PA view, of one shown from the front.
+        None lets the fit decide.
     centre: where the beam meets the detector at a right angle; by default the middle of the image,
         or else of what is drawn.
     known_length: two pixels and the millimetres between them, at the level of the bone: a ruler, or a ball's diameter.
@@ -71,6 +73,7 @@ class Radiograph(Evidence):
     pixel_mm: float | None
     source_distance_mm: float | None
     view: str | None
+    flipped: bool | None
     centre: Floats | None
     known_length: tuple[Floats, Floats, float] | None
     magnification: float | None
@@ -90,6 +93,7 @@ class Radiograph(Evidence):
         pixel_mm: float | None = None,
         source_distance_mm: float | None = None,
         view: str | None = None,
+        flipped: bool | None = None,
         centre: ArrayLike | None = None,
         known_length: tuple[ArrayLike, ArrayLike, float] | None = None,
         magnification: float | None = None,
@@ -106,6 +110,8 @@ class Radiograph(Evidence):
             raise InputError("a radiograph without a projection needs pixel_mm, a ball or a known length.")
         if snap not in (None, True, False) or (snap and image is None):
             raise InputError("snap must be true or false, and needs an image.")
+        if flipped not in (None, True, False) or (flipped and projection is not None):
+            raise InputError("flipped must be true or false, and is only for a view without a projection.")
         lines = _polylines(outline)
         if not isinstance(landmarks, Mapping | None):
             raise InputError("the landmarks must map names to [u, v].")
@@ -118,6 +124,7 @@ class Radiograph(Evidence):
             pixel_mm=_within(pixel_mm, "pixel_mm", 0.001, 10),
             source_distance_mm=_within(source_distance_mm, "source_distance_mm", 50, 20_000),
             view=view_named(view),
+            flipped=None if flipped is None else bool(flipped),
             centre=None if centre is None else _pixel(centre, "the centre"),
             known_length=None if known_length is None else _known_length(known_length),
             magnification=_within(magnification, "the magnification", *Radiographs.magnifications),
@@ -156,7 +163,8 @@ class Radiograph(Evidence):
         if centre is None:
             corners = self.drawn if self.image is None else np.array([[0, 0], self.image.size - 1])
             centre = (corners.min(axis=0) + corners.max(axis=0)) / 2
-        return Camera.facing(np.array(_AXES[self.view or "AP"]), distance, pixel_mm, centre)
+        axes = np.array(_AXES[self.view or "AP"]) * [[1], [1], [-1 if self.flipped else 1]]
+        return Camera.facing(axes, distance, pixel_mm, centre)
 
     @property
     def awaits_edges(self) -> bool:  # type: ignore[override]
@@ -215,7 +223,7 @@ def check_together(evidence: Iterable[object]) -> None:
 
 
 def view_named(name: object) -> str | None:
-    """One of `VIEWS`, also for DICOM's abbreviations."""
+    """One of `VIEWS`, also for DICOM's abbreviations. RLD and LLD say how the patient lay, and not how the beam ran."""
     return _SPELLINGS.get(str(name).strip().casefold())
 
 
@@ -231,8 +239,9 @@ def views_of(items: Sequence[Radiograph]) -> list[View]:
                 raise InputError(f"a point lies outside the image of {size} pixels; each must be [u, v] in its pixels.")
         name = item.source or (f"radiograph {number}" if item.frame == PATIENT else item.frame.removeprefix(UNPLACED))
         label = item.view if item.projection is None else None
+        drawn = item.outline, item.landmarks
         views.append(
-            View(name.strip(), item.camera, item.outline, item.landmarks, item.depth, item.sd, label, item.edges)
+            View(name.strip(), item.camera, *drawn, item.depth, item.sd, label, item.edges, bool(item.flipped))
         )
     rays = np.array([view.middle_ray for view in views])
     if np.abs(rays @ rays.T).min() > math.cos(Radiographs.least_angle):

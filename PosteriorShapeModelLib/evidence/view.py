@@ -49,6 +49,7 @@ class View:
     sd: float | None
     label: str | None
     edges: Edges | None = None
+    is_flipped: bool = False
     crossing_mm: float | None = None
 
     @cached_property

@@ -22,7 +22,8 @@ from .reading import checked_size, parse_json, read_text
 
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
 _MOST_BYTES = 20e6
-_PLAIN_KEYS = ("projection", "pixel_mm", "source_distance_mm", "view", "centre", "magnification", "landmarks", "snap")
+_OF_THE_GEOMETRY = ("projection", "pixel_mm", "source_distance_mm", "view", "flipped", "centre", "magnification")
+_PLAIN_KEYS = (*_OF_THE_GEOMETRY, "landmarks", "snap")
 _KEYS = (*_PLAIN_KEYS, "outline", "image", "ball", "known_length", "sd_mm", "frame")
 _MODALITY, _SOURCE_DISTANCE, _VIEW = "0008|0060", "0018|1110", "0018|5101"
 _ON_THE_DETECTOR, _IN_THE_PATIENT, _CALIBRATION = "0018|1164", "0028|0030", "0028|0a02"
@@ -73,6 +74,8 @@ def _stated_in(path: FilePath) -> dict[str, Any]:
         )
     if not isinstance(stated := parse_json(read_text(path, _MOST_BYTES)), dict):
         raise InputError("a radiograph's file must hold one JSON object, with keys such as projection and outline.")
+    if "markups" in stated:
+        raise InputError("these are points in space; a radiograph's file has an outline or landmarks, in pixels.")
     for key in stated.keys() - _KEYS:
         if meant := get_close_matches(key.strip().casefold(), _KEYS, 1, 0.75):
             raise InputError(f"the key '{key}' is not known; write '{meant[0]}'.")

@@ -10,6 +10,7 @@ from ..geometry.arrays import Mask
 from .assessment import NOT_CALIBRATED, POSE_UNCERTAIN, assess
 from .choice import Choice
 from .fit import Fit, Fitted
+from .flipping import chosen_with_flips
 from .intervals import inflation_of, widened, with_unseen_twist
 from .problem import Problem
 from .search import search
@@ -29,6 +30,10 @@ def fitted_to(problem: Problem, earlier: Fitted | None = None, *, afresh: bool =
 
 
 def chosen(problem: Problem, earlier: Fitted | None = None) -> Choice[Solution]:
+    return chosen_with_flips(problem, earlier, _searched_or_snapped)
+
+
+def _searched_or_snapped(problem: Problem, earlier: Fitted | None) -> Choice[Solution]:
     if not problem.awaits_edges:
         return search(problem, earlier)
     from .snapping import snapped  # landmarks alone need not wait for scipy

@@ -28,6 +28,11 @@ _NO_EDGES = FindingKind(
     "The fit failed: only {share:.0%} of the outline in {view} lies on an edge of the image. Check the landmarks, "
     "the side and the view's geometry, or draw the outline.",
 )
+_FLIPPED = FindingKind(
+    "radiograph-flipped",
+    "warning",
+    "Taken as a mirror image: {views}. A bone of the other side would look the same, so check the side.",
+)
 _DEPTH_UNKNOWN = FindingKind(
     "depth-unknown",
     "info",
@@ -63,9 +68,10 @@ def lone_source(problem: Problem) -> Floats | None:
 
 
 def view_findings(problem: Problem) -> Iterator[Finding]:
-    for view in {
-        view.name: view for term in problem.terms if isinstance(term, RayTerm) for view in term.views
-    }.values():
+    by_name = {view.name: view for term in problem.terms if isinstance(term, RayTerm) for view in term.views}
+    if flipped := [name for name, view in by_name.items() if view.is_flipped]:
+        yield _FLIPPED(views=flipped)
+    for view in by_name.values():
         if view.edges and (share := float(view.edges.found.mean())) < Snapping.worth_a_note:
             yield (_NO_EDGES if share < Snapping.failed else _FEW_EDGES)(share=share, view=view.name)
     views = _views_alone(problem)

@@ -39,6 +39,7 @@ def test_only_a_measured_magnification_is_taken_from_a_header():
     tags = {"0018|1164": "0.15\\0.15", "0028|0030": "0.125\\0.125", "0018|1114": "1.2", "0018|1110": "0"}
     assert geometry_in(tags | {"0028|0a02": "GEOMETRY"}) == {"pixel_mm": 0.15}
     assert geometry_in(tags | {"0028|0a02": "FIDUCIAL"})["magnification"] == pytest.approx(1.2)
+    assert geometry_in({"0018|5101": "LL"}) == {"view": "lateral"} and not geometry_in({"0018|5101": "LLD"})
     for wrong, cause in (({"0018|1164": "0.15\\0.2"}, "not square"), ({"0008|0060": "CT"}, "no radiograph")):
         with pytest.raises(psm.InputError, match=cause):
             geometry_in(wrong)
@@ -64,6 +65,8 @@ def test_only_a_measured_magnification_is_taken_from_a_header():
         ({"known_length": {"from": [1, 1], "to": [1, 150], "mm": 2.5}}, "times as large"),
         ({"image": "gone.png"}, "gone.png: there is no such file"),
         ({"image": "cut.png"}, "cut.png: the image is cut short"),
+        ({"flipped": "yes"}, "flipped must be"),
+        ({"markups": []}, "points in space"),
         ({"snap": True}, "needs an image"),
     ],
 )
