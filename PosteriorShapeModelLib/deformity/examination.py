@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, NothingThere
 from ..evidence.landmarks import Landmarks
 from ..evidence.protocols import Evidence
 from ..evidence.surface_points import SurfacePoints
@@ -17,6 +17,7 @@ from ..findings import Finding, FindingKind
 from ..fitting.problem import Problem, Settings
 from ..fragments.bone_axes import BoneAxes
 from ..fragments.completion import Completion
+from ..fragments.marks import Mark
 from ..fragments.samples import SampledSurface
 from ..gaussian.current_shape import PATIENT
 from ..geometry.arrays import Floats, Mask
@@ -33,7 +34,7 @@ from .straightening import Straightening
 from .summary import deformity_values, kinds_in_words
 
 Complete = Callable[..., Completion]
-"""Takes a surface, and then its evidence."""
+"""Takes a surface, its evidence and what to `exclude`."""
 
 _POINTS = 450
 _RETRIES = 2
@@ -82,15 +83,22 @@ def examine(
     mirror: bool | None = None,
     wedge: str | None = None,
     region: Any = None,
+    exclude: Mark | None = None,
 ) -> Examined:
-    """`region` is a mask on the model, or points or a surface in the scan. The part that holds it stays in place."""
+    """`region` is a mask on the model, or points or a surface in the scan. The part that holds it stays in place.
+
+    Without a region, the part stays that holds what is excluded.
+    """
     check_wedge(wedge)
+    region = exclude if region is None else region
     region = None if region is None else np.asarray(getattr(region, "vertices", region))
     axes, whole, refusal = BoneAxes.of(prior), None, None
     if not _can_be_told(prior, axes, surface):
-        return Examined(complete(surface, *evidence), evidence)
+        return Examined(complete(surface, *evidence, exclude=exclude), evidence)
     try:
-        whole = complete(surface, *evidence)
+        whole = complete(surface, *evidence, exclude=exclude)
+    except NothingThere:
+        raise
     except InputError as error:
         refusal = error
     bone = _Bone.of(prior, axes, whole.scan if whole else SampledSurface.of(surface), whole, evidence)
@@ -107,7 +115,9 @@ def examine(
         judge, moved = whole, evidence
         if deformity.deformed:
             moved = [_carried(item, deformity) for item in evidence]
-            judge = complete(deformity.straightened(bone.scan.surface, marked), *moved)
+            judge = _completed(
+                complete, deformity.straightened(bone.scan.surface, marked), moved, _carried_mark(exclude, deformity)
+            )
         if judge is None or judge.ambiguous:
             break
         if problem.model.is_narrowed and not judge.posterior.shape.model.is_narrowed:
@@ -173,6 +183,21 @@ def _settled(state: Straightening) -> tuple[Straightening, Hinge] | None:
     if (hinge := state.hinge()) is None:
         return None
     return state.settled(hinge) if max(hinge.log_odds.values()) > Healing.worth_a_look else (state, hinge)
+
+
+def _completed(
+    complete: Complete, corrected: Surface, evidence: Sequence[Evidence], exclude: Mark | None
+) -> Completion:
+    try:
+        return complete(corrected, *evidence, exclude=exclude)
+    except NothingThere:
+        return complete(corrected, *evidence)  # the mark lay on the callus, which a corrected bone is without
+
+
+def _carried_mark(mark: Mark | None, deformity: Deformity) -> Mark | None:
+    if isinstance(mark, Surface):
+        return mark.with_vertices(deformity.carried(mark.vertices))
+    return None if mark is None else deformity.carried(np.asarray(mark, dtype=float))
 
 
 def _carried(item: Any, deformity: Deformity) -> Evidence:

@@ -8,7 +8,7 @@ import numpy as np
 from ..geometry.deformation import Deformation
 from ..geometry.rigid import Rigid
 from ..geometry.sampling import centres_of, grid_around
-from .atomic import replacing
+from .atomic import replacing, write_text
 from .images import to_itk
 from .names import FilePath
 
@@ -27,22 +27,20 @@ def write_transform(path: FilePath, deformation: Deformation) -> None:
     inverse = grid.with_voxels((Deformation(field).inverse(nodes) - nodes).reshape(*grid.shape, 3).astype(np.float64))
     unposed = sitk.AffineTransform(back.rotation.ravel().tolist(), back.translation.tolist())
     whole = sitk.CompositeTransform([sitk.DisplacementFieldTransform(to_itk(inverse)), unposed])
-    _write(path, whole)
-
-
-def write_motion(path: FilePath, motion: Rigid) -> None:
-    """As text (.tfm). Under it, what the motion is meant for moves so; the file itself holds the inverse."""
-    import SimpleITK as sitk
-
-    _write(path, sitk.AffineTransform(motion.inverse.rotation.ravel().tolist(), motion.inverse.translation.tolist()))
-
-
-def _write(path: FilePath, transform: object) -> None:
-    import SimpleITK as sitk
-
     with replacing(path) as temporary:
         temporary.touch()  # Python names the cause if the folder cannot be written
         try:
-            sitk.WriteTransform(transform, str(temporary))
+            sitk.WriteTransform(whole, str(temporary))
         except RuntimeError as error:
             raise OSError(errno.EIO, "could not be written whole; the disk may be full", os.fspath(path)) from error
+
+
+def write_motion(path: FilePath, motion: Rigid) -> None:
+    """As text (.tfm). Under it, what the motion is meant for moves so; the file itself holds the inverse.
+
+    ITK's own writer does not notice a full disk, and on Windows opens no folder whose name is not ASCII.
+    """
+    back = motion.inverse
+    numbers = " ".join(map(repr, [*back.rotation.ravel().tolist(), *back.translation.tolist()]))
+    header = "#Insight Transform File V1.0\n#Transform 0\nTransform: AffineTransform_double_3_3\n"
+    write_text(path, f"{header}Parameters: {numbers}\nFixedParameters: 0 0 0\n")

@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..errors import InputError, blaming
+from ..evidence.surface_points import SlidingTerm
 from ..findings import Finding, FindingKind
+from ..geometry.thinning import spread_subset
 from ..thresholds import Odds, Sides
 from .choice import Choice, WrongSide, choose
 from .problem import Problem
@@ -24,6 +26,7 @@ _OTHER_SIDE_PARTIAL = FindingKind(
 )
 OWN_HALF = FindingKind("own-half", "info", "The bone is symmetric, so its other half was used for what is missing.")
 _NEARLY_WHOLE = 0.95
+_JUDGED_POINTS = 130  # many more would take the two scans' own faults for a difference of the sides
 
 
 def chosen_with_other_side(problem: Problem, chosen: Callable[[Problem], Choice[Solution]]) -> Choice[Solution]:
@@ -33,7 +36,9 @@ def chosen_with_other_side(problem: Problem, chosen: Callable[[Problem], Choice[
     for fit in (plain.best, *(rival for rival, _ in plain.rivals)):
         with suppress(InputError):
             fits.append(narrowed_fit(fit, problem))
-    if not any(is_of_the_same_person(fit, plain.best) for fit in fits):
+    if not (
+        any(is_of_the_same_person(fit, plain.best) for fit in fits) or (fits and _passes_thinned(plain.best, problem))
+    ):
         return plain
     rule = Odds.of_a_surface if problem.is_of_a_surface else Odds.of_points
     best = max(fits, key=lambda fit: fit.score + rule.to_refuse * (fit.mirrored == plain.best.mirrored))
@@ -43,6 +48,21 @@ def chosen_with_other_side(problem: Problem, chosen: Callable[[Problem], Choice[
 
 def is_of_the_same_person(narrowed: Solution, plain: Solution) -> bool:
     return narrowed.score > plain.score - Sides.odds_of_the_same_person
+
+
+def _passes_thinned(plain: Solution, problem: Problem) -> bool:
+    """The search of a surface judges on a few of its points, and a fit from any other start must do so too."""
+    terms = [
+        term.only(spread_subset(term.points, _JUDGED_POINTS))
+        if isinstance(term, SlidingTerm) and term.is_dense and len(term.points) > 3 * _JUDGED_POINTS
+        else term
+        for term in plain.problem.terms
+    ]
+    if tuple(terms) != plain.problem.terms:
+        with suppress(InputError):
+            thinned = solve(plain.problem.with_terms(terms), Start(plain.shape))
+            return is_of_the_same_person(narrowed_fit(thinned, problem), thinned)
+    return False
 
 
 def narrowed_fit(fit: Solution, problem: Problem) -> Solution:

@@ -231,23 +231,25 @@ def without_evidence(
             "this model is a segmentation from an earlier release, which holds that patient's shape in place of the "
             "population's; use the atlas as the model, or segment again."
         )
-    if any(getattr(item, "awaits_edges", False) for item in evidence):  # the search of a surface finds none
-        others = [item for item in evidence if item.kind != Radiograph.kind]
-        evidence = [
-            *others,
-            *Radiograph.among(
-                getattr(model, "prior", model).condition(*Radiograph.among(evidence), mirror=mirror).evidence
-            ),
-        ]
     if isinstance(model, Prior):
-        return model, tuple(evidence), mirror
+        return model, _with_edges(model, evidence, mirror), mirror
     assert isinstance(model, Posterior)
     if model.window is not None:
         raise InputError("a cropped posterior cannot take a surface; crop the model before conditioning it.")
     if not model.fit.calibrated and any(item.lies_on_surface for item in model.evidence):
         raise InputError(f"this result is no ground for another fit. {model.fit.notes[0]}")
     given = [item for item in model.evidence if not (isinstance(item, FittedOtherSide) and item.is_own_half)]
-    return model.prior, (*given, *evidence), model.settings.mirror if mirror is None else mirror
+    mirror = model.settings.mirror if mirror is None else mirror
+    return model.prior, _with_edges(model.prior, (*given, *evidence), mirror), mirror
+
+
+def _with_edges(prior: Prior, evidence: Sequence[Evidence], mirror: bool | None) -> tuple[Evidence, ...]:
+    """The search of a surface finds no outline in an image, so the radiographs are fitted first."""
+    if not any(getattr(item, "awaits_edges", False) for item in evidence):
+        return tuple(evidence)
+    others = [item for item in evidence if item.kind != Radiograph.kind]
+    fit = prior.condition(*Radiograph.among(evidence), *(item for item in others if item.frame is None), mirror=mirror)
+    return (*others, *Radiograph.among(fit.evidence))
 
 
 def _check_size(prior: Prior, surface: Surface) -> None:

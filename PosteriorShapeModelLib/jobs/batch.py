@@ -84,15 +84,17 @@ def complete_folders(
         with sole_writer(Path(output), wait=False):
             rows, skipped = _rows(model, cases, Path(output), only, progress)
             rows |= {name: {**rows[name], "notes": note + rows[name].get("notes", "")} for name, note in notes.items()}
-            listed = [
-                {"case": name, "lacks": ", ".join(k for k in asked if asked[k] and not getattr(case, k)), **rows[name]}
-                for name, case in cases.items()
-            ]
+            listed = [{"case": name, "lacks": _lacking(case, asked), **rows[name]} for name, case in cases.items()]
             header = list(dict.fromkeys(["case", "error", *(title for row in listed for title in row)]))
             write_table(table, header, [[row.get(title) for title in header] for row in listed])
     except Busy as error:
         raise InputError(f"{output}: another run is writing into this folder; wait, or choose another.") from error
     return Batch(listed, skipped, table)
+
+
+def _lacking(case: Case, asked: dict[str, FilePath | None]) -> str:
+    words = {"other_side": "other side", "exclude": "mark to exclude"}
+    return ", ".join(words.get(kind, kind) for kind, place in asked.items() if place and not getattr(case, kind))
 
 
 def _rows(
@@ -147,7 +149,8 @@ def _cases(
 
     def case_of(files: dict[str, PointFile]) -> Case:
         paths: dict[str, Any] = {kind: file.path for kind, file in files.items()}
-        return replace(like, **paths, specimen=files["landmarks"].specimen if "landmarks" in files else None)
+        case = replace(like, **paths, specimen=files["landmarks"].specimen if "landmarks" in files else None)
+        return replace(case, other_side_segment=None) if places["other_side"] and not case.other_side else case
 
     return {name: case_of(found[name]) for name in sorted(found)}, notes
 

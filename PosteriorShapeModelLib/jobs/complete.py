@@ -22,6 +22,7 @@ from ..measuring.questions import Questions
 from ..model.shape_model import Posterior, ShapeModel
 from ..progress import Progress, silent
 from .answering import scene_settings, with_answers
+from .marks import read_chosen_surface, read_exclusion
 from .outcome import Outcome
 from .output_folder import USUAL_FILES, OutputFolder, Writer
 
@@ -56,9 +57,9 @@ class Case:
     @property
     def files(self) -> dict[str, str]:
         named = {"surface": self.surface, "landmarks": self.landmarks, "points": self.points}
-        named |= {"other_side": self.other_side, "exclude": self.exclude}
         for number, view in enumerate(self.radiographs, 1):
             named |= {f"radiograph {number}": view, f"image {number}": image_path_in(view)}
+        named |= {"other_side": self.other_side, "exclude": self.exclude}
         return {kind: os.fspath(path) for kind, path in named.items() if path is not None}
 
     @property
@@ -113,10 +114,7 @@ def read_other_side(path: FilePath | None, segment: str | None = None) -> list[E
         return []
     from ..fragments.other_side import OtherSide
 
-    try:
-        return [OtherSide(read_surface(path, segment=segment), os.fspath(path))]
-    except InputError as error:
-        raise InputError(str(error).replace("`segment` (--segment)", "--other-side-segment")) from error
+    return [OtherSide(read_chosen_surface(path, segment, "--other-side-segment"), os.fspath(path))]
 
 
 def mirror_for(model: ShapeModel, side: str | None) -> bool | None:
@@ -167,7 +165,6 @@ def _completed(model: ShapeModel, case: Case, progress: Progress) -> tuple[Outco
         from ..fragments.neighbours import complete_from_structure
         from ..fragments.solids import Printing
         from .fragment import fragment_outcome
-        from .marks import read_exclusion
 
         surface = read_surface(case.surface, segment=case.segment)
         options: dict[str, Any] = {"sd": case.point_sd, "mirror": mirror, "source": os.fspath(case.surface)}

@@ -1,4 +1,4 @@
-"""Reading what a user has marked on a patient, and the options that completing and planning share."""
+"""Reading what a user has marked on a patient."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..files.images import is_image
 from ..files.names import FilePath, suffix_of
 from ..files.points import POINT_SUFFIXES, read_points
 from ..files.surfaces import read_surface
@@ -25,6 +26,11 @@ def read_mark(path: FilePath, segment: str | None, option: str) -> Floats | Surf
             if segment is not None:
                 raise InputError(f"this is a curve, and has no segments for {option} to choose from.")
             return _curve_through(read_points(path, most=_MOST_CONTROL_POINTS).points)
+    return read_chosen_surface(path, segment, option)
+
+
+def read_chosen_surface(path: FilePath, segment: str | None, option: str) -> Surface:
+    """For a file whose segment is chosen by another `option` than --segment."""
     try:
         return read_surface(path, segment=segment)
     except InputError as error:
@@ -36,6 +42,8 @@ def read_exclusion(path: FilePath | None, segment: str | None, surface: FilePath
     if path is None and segment is None:
         return {}
     source = os.fspath(path or surface)
+    if path is None and not is_image(surface):
+        raise InputError(f"{source}: this is no segmentation for --exclude-segment to choose from; give --exclude too.")
     return {"exclude": read_mark(source, segment, "--exclude-segment"), "exclude_source": source}
 
 

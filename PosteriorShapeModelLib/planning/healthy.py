@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from ..deformity.deformity import Deformity
 from ..deformity.examination import examine
-from ..errors import InputError, NothingThere, blaming
+from ..errors import InputError, blaming
 from ..evidence.protocols import Evidence
 from ..findings import Finding, FindingKind
 from ..fitting.assessment import Misfit
@@ -17,7 +18,7 @@ from ..fitting.pipeline import conclude
 from ..fitting.with_other_side import OWN_HALF
 from ..fragments.amounts import Amount
 from ..fragments.comparison import Heights, distance_sd
-from ..fragments.completion import Completion, complete_surface, without_evidence
+from ..fragments.completion import complete_surface, without_evidence
 from ..fragments.difference import Difference
 from ..fragments.marks import Mark
 from ..fragments.solids import Printing
@@ -126,18 +127,9 @@ def plan_surface(
         region = mask_on(prior, region)  # type: ignore[arg-type]
     if prior.residual is None:
         prior = calibrate_on_scores(prior, progress=progress)  # or every bone would be abnormal
-    fitted = partial(complete_surface, prior, sd=sd, mirror=mirror, in_place=True, source=source, progress=progress)
-
-    def complete(own: Surface, *known: Evidence) -> Completion:
-        try:
-            return fitted(own, *known, exclude=exclude, exclude_source=exclude_source)
-        except NothingThere:
-            if own is surface:
-                raise
-            return fitted(own, *known)  # the mark lay on the callus, which a corrected bone is without
-
-    fixed = exclude if region is None else region
-    examined = examine(prior, surface, evidence, complete, mirror=mirror, wedge=wedge, region=fixed)
+    sources: dict[str, Any] = {"source": source, "exclude_source": exclude_source}
+    complete = partial(complete_surface, prior, sd=sd, mirror=mirror, in_place=True, progress=progress, **sources)
+    examined = examine(prior, surface, evidence, complete, mirror=mirror, wedge=wedge, region=region, exclude=exclude)
     whole, evidence = examined.whole, tuple(examined.evidence)
     if whole.ambiguous:
         with blaming(source):

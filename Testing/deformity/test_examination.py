@@ -12,7 +12,7 @@ from PosteriorShapeModelLib.cli.main import main
 from PosteriorShapeModelLib.deformity import examination, straightening
 from PosteriorShapeModelLib.geometry.arrays import norm_rows
 from PosteriorShapeModelLib.planning.summary import answers, plan_summary
-from support.fragments import UP, Slab, ring_on, trochlea_centre, unseen_femur, with_bump
+from support.fragments import UP, Slab, ball, ring_on, trochlea_centre, unseen_femur, with_bump
 from support.malunions import healed
 from support.small_models import femur_example
 from support.two_sides import two_femora
@@ -81,6 +81,17 @@ def test_a_left_bone_too_crooked_to_fit_whole_with_landmarks_and_a_lesion_at_the
     assert plan.posterior.mirrored and values["bend_words"] == "valgus" and holds(values["bend_deg"], 42)
     assert values["moves"] == "proximal" and not plan.posterior.fit.residuals["landmarks"].stray.any()
     assert plan.p_value < 0.01 and np.linalg.norm(plan.to_remove.deepest_point - lower(trochlea_centre())) < 10
+
+
+def test_what_is_excluded_moves_with_its_part_and_must_lie_on_the_bone():
+    lesion = with_bump(BONE, trochlea_centre(), 16, 5)
+    case = healed(lesion, -UP, 0.45, bend=20, towards=MEDIALLY)
+    curve = psm.Rigid.from_matrix(case.moved)(ring_on(lesion, trochlea_centre(), 21))
+    plan = psm.plan_surface(MODEL, case.surface, region="head", exclude=curve)
+    assert plan.deformity.values["moves"] == "distal" and plan.excluded
+    assert plan.to_remove.depth_mm == pytest.approx(5, abs=1.5)
+    with pytest.raises(psm.InputError, match="covers none of the bone"):
+        psm.plan_surface(MODEL, case.surface, exclude=ball(18, 200).transformed(psm.Rigid(translation=900 * UP)))
 
 
 def test_the_other_side_shows_a_twist_and_a_shortening():

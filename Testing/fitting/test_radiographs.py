@@ -9,8 +9,9 @@ from scipy.stats import multivariate_normal
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.gaussian.propagation import assigned
+from PosteriorShapeModelLib.geometry.rigid import fit_rigid
 from support.femur_views import femur_views
-from support.fragments import UP
+from support.fragments import UP, Slab
 from support.small_models import femur_example
 
 MODEL, PATIENT = femur_example()
@@ -93,6 +94,34 @@ def test_without_projections_the_angle_and_the_size_are_found(unplaced):
         np.testing.assert_allclose((seen[:, :2] / seen[:, 2:]).min(axis=0), np.vstack(line).min(axis=0), atol=3)
 
 
+def mirror_image_of(view, setup):
+    def turned(pixels):
+        return np.multiply(pixels, [-1, 1]) + [setup.size[0] - 1, 0]
+
+    first, second, length = view.known_length
+    return replace(view, outline=list(map(turned, view.outline)), known_length=(turned(first), turned(second), length))
+
+
+def test_a_mirrored_image_gives_the_same_bone_and_stays_so_in_a_drag_and_a_file(unplaced, tmp_path):
+    views = unplaced.evidence[0], mirror_image_of(unplaced.evidence[1], SIDE)
+    posterior = MODEL.condition(*views, mirror=False)
+    assert [bool(view.flipped) for view in posterior.evidence] == [False, True]
+    assert codes(posterior) == {"no-position", "radiograph-flipped"}
+    posterior.save(tmp_path / "posterior.h5")
+    dragged = psm.load_model(tmp_path / "posterior.h5").with_evidence(*views)
+    as_it_is = posterior.with_evidence(views[0], replace(views[1], flipped=False))
+    same, kept, bent = (
+        unplaced.mean.closest(fit_rigid(own.mean.vertices, unplaced.mean.vertices)(own.mean.vertices)).distances.mean()
+        for own in (posterior, dragged, as_it_is)
+    )
+    assert max(same, kept) < 0.2 and bent > 0.8 and "radiograph-flipped" in codes(dragged) - codes(as_it_is)
+
+
+def test_a_wrongly_stated_side_is_pointed_out(unplaced):
+    posterior = MODEL.condition(*unplaced.evidence, mirror=True)
+    assert all(view.flipped for view in posterior.evidence) and "check the side" in " ".join(posterior.fit.notes)
+
+
 def test_the_intervals_of_a_shape_alone_are_those_of_its_samples(unplaced, rng):
     """The samples lose their rigid motion by a route of their own."""
     mean = unplaced.mean
@@ -123,6 +152,14 @@ def test_landmarks_and_points_in_space_give_one_view_its_depth():
     evidence = AP.radiograph(AP_LINE), psm.Landmarks(PATIENT.landmarks), psm.SurfacePoints(BONE.vertices[::70], 0.3)
     posterior = MODEL.condition(*evidence)
     assert misses(posterior).mean() < 0.8 and codes(posterior) == set()
+
+
+def test_the_other_side_tells_the_side_of_an_image_beside_a_surface():
+    view = AP.radiograph((), False, image=AP_IMAGE, landmarks=AP_CLICKS, known_length=AP_BALL)
+    other = psm.OtherSide(BONE.transformed(psm.Rigid.mirror()))
+    posterior = psm.complete_surface(MODEL, Slab(BONE, UP, 0, 0.5).opened(), view, other).posterior
+    assert codes(posterior) == set()
+    assert not posterior.mirrored and posterior.overlays[0].edge_share > 0.8 and misses(posterior).mean() < 0.6
 
 
 def test_bone_may_be_dark(snapped):

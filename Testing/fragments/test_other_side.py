@@ -114,6 +114,15 @@ def test_a_stranger_s_bone_is_not_used():
     assert np.allclose(posterior.mean.vertices, psm.complete_surface(model, stranger).posterior.mean.vertices, atol=0.5)
 
 
+@pytest.mark.parametrize(("seed", "expected"), [(5, []), (6, ["other-side-unlike"])])
+def test_a_dense_surface_whose_pose_is_given_tells_its_own_other_side_from_a_stranger_s(seed, expected):
+    model, _, _, other, _ = case()
+    bone = two_femora(seed)[0].surface
+    chosen = np.flatnonzero(bone.vertices[:, 2] < CUT)[::3]
+    points = psm.SurfacePoints(bone.vertices[chosen], normals=bone.normals[chosen])
+    assert codes(model.condition(points, other, pose=psm.Rigid())) == expected
+
+
 def test_an_other_side_that_lacks_the_same_end_claims_nothing_of_it():
     model, right, given, _, whole = case()
     short = right.surface.subset(right.surface.vertices[:, 2] < CUT - 40).transformed(psm.Rigid.mirror())
@@ -141,9 +150,14 @@ def test_the_commands_take_it_from_a_file_or_a_folder(tmp_path, monkeypatch, cap
     only = ["--only", "mean.vtp,summary.json"]
     given = ["--landmarks", "marks/ada.mrk.json", "--other-side"]
     assert main(["complete", "femur.h5", *given, "others/ada.vtp", "-o", "one", *only]) == 0
-    assert main(["batch", "femur.h5", "--landmarks", "marks", "--other-sides", "others", "-o", "all", *only]) == 0
+    psm.write_points("marks/bo.mrk.json", right.landmarks)
+    folders = ["--landmarks", "marks", "--other-sides", "others", "--other-side-segment", "femur"]
+    assert main(["batch", "femur.h5", *folders, "-o", "all", *only]) == 0
+    assert "bo has no other side" in capsys.readouterr().out
     expected = model.condition(psm.Landmarks(right.landmarks), other).mean.vertices
     for path in ("one/mean.vtp", "all/ada/mean.vtp"):
         assert np.abs(psm.read_surface(path).vertices - expected).max() < 0.3
     assert main(["complete", "femur.h5", *given, "absent.stl", "-o", "two"]) == 2
     assert "absent.stl" in capsys.readouterr().err
+    assert main(["complete", "femur.h5", "--surface", "others/ada.vtp", "--exclude-segment", "2", "-o", "two"]) == 2
+    assert "ada.vtp: this is no segmentation" in capsys.readouterr().err
