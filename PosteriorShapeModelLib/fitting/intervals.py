@@ -33,7 +33,8 @@ def with_unseen_twist(solution: Solution) -> Solution:
     probes = replace(before.probes, loadings=np.pad(before.probes.loadings, ((0, 0), (0, len(twists)))))
     twisting = CurrentShape(model, shape.poses, Update(replace(before, probes=probes), model.coefficient_sd))
     vars(twisting).update(vertices=shape.vertices, surface=shape.surface)
-    return replace(solution, shape=twisting)
+    terms = [term.on(model) for term in solution.terms]
+    return replace(solution, problem=solution.problem.on(model), terms=terms, shape=twisting)
 
 
 def widened(choice: Choice[Solution], inflation: float, unseen: Mask | None = None) -> Widened:

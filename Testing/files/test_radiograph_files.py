@@ -96,7 +96,7 @@ def test_the_command_takes_an_image_and_an_outline(tmp_path):
         ["complete", *map(str, [tmp_path / "femur.h5", *arguments]), "--only", "mean.vtp,summary.json,report.html"]
     )
     assert patient.surface.closest(psm.read_surface(tmp_path / "out" / "mean.vtp").vertices).distances.mean() < 0.6
-    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    summary = json.loads((tmp_path / "out" / "summary.json").read_bytes())
     assert summary["radiographs"][0]["edge_share"] > 0.8 and summary["radiographs"][1]["edge_share"] is None
     np.testing.assert_allclose(summary["radiographs"][1]["projection"], SIDE.projection, rtol=1e-6, atol=1e-6)
     true = np.linalg.norm(np.subtract(*(patient.landmarks[name] for name in list(AP_CLICKS)[::3])))

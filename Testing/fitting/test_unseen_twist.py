@@ -5,10 +5,10 @@ import pytest
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.fitting import pipeline
-from PosteriorShapeModelLib.fitting.departures import twists_beyond
+from PosteriorShapeModelLib.fitting.departures import twists_beyond, with_departures
 from PosteriorShapeModelLib.geometry.twisting import longest_axis
 from support.fragments import UP, Slab, unseen_femur
-from support.small_models import femur_example, lopsided_egg
+from support.small_models import femur_example, lopsided_egg, noisy_points
 
 MODEL = femur_example()[0]
 
@@ -33,3 +33,14 @@ def test_the_head_may_turn_about_the_shaft_and_the_given_knee_stays_as_sure(monk
     turning = np.outer([1, -1], across / (across @ across))
     with_twist, without = (each.covariance(places, turning).sum() for each in (twisting, plain))
     assert 7 < np.degrees(np.sqrt(with_twist - without)) < 13
+
+
+def test_the_terms_of_a_fit_go_on_to_the_twisting_model(rng):
+    """They are asked afterwards which landmark would check the others."""
+    patient = femur_example()[1]
+    marks = {name: patient.landmarks[name] for name in ("fovea", "lesser trochanter", "greater trochanter")}
+    head = patient.surface.subset(np.linalg.norm(patient.surface.vertices - marks["fovea"], axis=1) < 20)
+    points = psm.SurfacePoints(noisy_points(head, 30, rng), 0.5)
+    posterior = MODEL.condition(psm.Landmarks(marks), points, mirror=False)
+    assert posterior.shape.model.rank > with_departures(MODEL).rank
+    assert "slip-unchecked" in [finding.code for finding in posterior.fit.findings]
