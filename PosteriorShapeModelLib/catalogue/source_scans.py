@@ -17,7 +17,7 @@ from ..files.frames import signs_to_lps
 from ..files.names import suffix_of
 from ..files.surfaces import read_surface
 from ..geometry.cleaning import clean
-from ..geometry.connectivity import groups
+from ..geometry.connectivity import island_numbers
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
 from .recipe import Recipe, SourceFile
@@ -49,7 +49,7 @@ def _part_of(path: Path, part: str | int | None, frame: str) -> Surface:
     if not isinstance(part, int):
         return read_surface(path, segment=part, frame=frame)
     whole = clean(read_surface(path, frame=frame))
-    pieces = groups(len(whole.vertices), *whole.edges.T)
+    pieces = island_numbers(whole)
     ranked = np.argsort(-np.bincount(pieces, whole.vertex_areas))
     if not 0 < part <= len(ranked):
         raise InputError(f"there is no piece {part}; the mesh has {len(ranked)}.")

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from ..geometry.arrays import Floats, Integers, Mask
 from ..geometry.cleaning import SMALLEST_MAIN_PIECE
-from ..geometry.connectivity import groups, joined
+from ..geometry.connectivity import island_numbers, joined
 from ..geometry.rigid import fit_rigid
 from ..geometry.surface import Surface
 from .matching import extent, moved_onto, sample_evenly
@@ -24,7 +24,7 @@ _STEPS = 10
 
 def piece_numbers(surface: Surface) -> tuple[Integers, Floats]:
     """Each vertex's piece, and each piece's area."""
-    piece_of = groups(len(surface.vertices), *surface.edges.T)
+    piece_of = island_numbers(surface)
     return piece_of, np.bincount(piece_of, surface.vertex_areas)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.arrays import Floats, dot_rows, norm_rows, unit_rows
-from ..geometry.connectivity import groups, joined, with_triangles
+from ..geometry.connectivity import island_numbers, joined, with_triangles
 from ..geometry.cutting import clipped, closed
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
@@ -39,7 +39,7 @@ class Cut:
         if not (crossed := above.any(axis=1) & ~above.all(axis=1)).any():
             return np.zeros((0, 3))
         band = with_triangles(bone, bone.triangles[crossed])
-        bands = groups(len(band.vertices), *band.edges.T)
+        bands = island_numbers(band)
         spreads = [np.var(band.vertices[bands == number], axis=0).sum() for number in range(bands.max() + 1)]
         band = band.subset(bands == np.argmax(spreads))  # the tibia's outside, and not the marrow or the fibula
         band = clipped(band, self.heights(band.vertices))

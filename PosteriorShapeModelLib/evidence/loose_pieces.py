@@ -29,10 +29,10 @@ _DISPLACED = FindingKind(
 
 def piece_motions(term: PointTerm, pieces: Integers, update: Update, rows: slice) -> tuple[Floats, Finding] | None:
     """The errors of the term's rows if each piece but the largest of its structure had moved, given the fit."""
-    from ..geometry.connectivity import groups  # scipy, which only surfaces need
+    from ..geometry.connectivity import island_numbers  # scipy, which only surfaces need
 
     mean, directions = term.model.mean, update.observations.probes.directions[rows]
-    structures = groups(len(mean.vertices), *mean.edges.T)[term.places.corners[:, 0]]
+    structures = island_numbers(mean)[term.places.corners[:, 0]]
     sds = np.repeat([Slips.piece_shift * mean.size, Slips.piece_turn], 3)
     counts, firm, motions = np.bincount(pieces[term.kept & (pieces >= 0)]), dict[int, Floats](), []
     for piece in np.argsort(-counts, kind="stable")[: np.sum(counts >= Strays.points_to_judge_by)]:

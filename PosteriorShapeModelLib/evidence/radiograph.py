@@ -14,19 +14,18 @@ from numpy.typing import ArrayLike
 from ..errors import InputError, blaming
 from ..gaussian.current_shape import PATIENT, UNPLACED
 from ..gaussian.population import Population
-from ..geometry.arrays import Floats, read_only
+from ..geometry.arrays import Floats
 from ..geometry.camera import Camera, meeting_point
 from ..geometry.picture import Picture
 from ..thresholds import Radiographs
 from .edges import Edges
 from .outline_term import OutlineTerm
 from .protocols import Evidence, Term, checked_sd
+from .radiograph_checks import checked_known_length, checked_number, checked_outline, checked_pixel, checked_projection
 from .view import Depth, View
 from .view_landmarks import ViewLandmarkTerm
 
 MOST_VIEWS = 8
-MOST_OUTLINE_POINTS = 200_000
-_LARGEST_PIXEL = 1e6
 
 # The directions in LPS of u, v and the beam. A PA view is shown as if from the front.
 _AXES = {
@@ -112,22 +111,22 @@ class Radiograph(Evidence):
             raise InputError("snap must be true or false, and needs an image.")
         if flipped not in (None, True, False) or (flipped and projection is not None):
             raise InputError("flipped must be true or false, and is only for a view without a projection.")
-        lines = _polylines(outline)
+        lines = checked_outline(outline)
         if not isinstance(landmarks, Mapping | None):
             raise InputError("the landmarks must map names to [u, v].")
         if view is not None and not view_named(view) and projection is None:
             raise InputError(f"the view must be one of {', '.join(VIEWS)}, not {view!r}.")
         self._fill(
             outline=lines,
-            landmarks={str(name): _pixel(at, f"landmark '{name}'") for name, at in (landmarks or {}).items()},
-            projection=None if projection is None else _projection(projection),
-            pixel_mm=_within(pixel_mm, "pixel_mm", 0.001, 10),
-            source_distance_mm=_within(source_distance_mm, "source_distance_mm", 50, 20_000),
+            landmarks={str(name): checked_pixel(at, f"landmark '{name}'") for name, at in (landmarks or {}).items()},
+            projection=None if projection is None else checked_projection(projection),
+            pixel_mm=checked_number(pixel_mm, "pixel_mm", 0.001, 10),
+            source_distance_mm=checked_number(source_distance_mm, "source_distance_mm", 50, 20_000),
             view=view_named(view),
             flipped=None if flipped is None else bool(flipped),
-            centre=None if centre is None else _pixel(centre, "the centre"),
-            known_length=None if known_length is None else _known_length(known_length),
-            magnification=_within(magnification, "the magnification", *Radiographs.magnifications),
+            centre=None if centre is None else checked_pixel(centre, "the centre"),
+            known_length=None if known_length is None else checked_known_length(known_length),
+            magnification=checked_number(magnification, "the magnification", *Radiographs.magnifications),
             sd=checked_sd(sd),
             image=image if image is None or isinstance(image, Picture) else Picture.of(image),
             snap=image is not None and not lines if snap is None else bool(snap),
@@ -260,57 +259,3 @@ def _looking_at(view: View, middle: Floats) -> View:
     if abs(depth) < Radiographs.nearest_source_mm:
         raise InputError(f"{view.name}: the beams cross at its source; each projection must be in the patient's frame.")
     return replace(view, camera=Camera(np.sign(depth) * view.camera.matrix), depth=None, crossing_mm=abs(depth))
-
-
-def _numbers(values: object) -> Floats:
-    try:
-        return read_only(np.array(values, dtype=np.float64))
-    except (TypeError, ValueError, OverflowError):
-        return np.array(np.nan)
-
-
-def _pixel(values: ArrayLike, what: str) -> Floats:
-    if (pixel := _numbers(values)).shape != (2,) or not (np.abs(pixel) < _LARGEST_PIXEL).all():
-        raise InputError(f"{what} must be two numbers, [u, v] in pixels.")
-    return pixel
-
-
-def _polylines(outline: Iterable[ArrayLike]) -> tuple[Floats, ...]:
-    if isinstance(outline, str | Mapping) or not isinstance(outline, Iterable):
-        raise InputError("the outline must be a list of polylines, each a list of [u, v].")
-    lines = [line for line in map(_numbers, outline) if line.size]
-    if lines and all(line.shape == (2,) for line in lines):
-        lines = [_numbers(lines)]
-    for number, line in enumerate(lines, 1):
-        if line.ndim != 2 or line.shape[1] != 2 or not (np.abs(line) < _LARGEST_PIXEL).all():
-            raise InputError(f"polyline {number} of the outline must be a list of [u, v], each two numbers in pixels.")
-    if (count := sum(map(len, lines))) > MOST_OUTLINE_POINTS:
-        raise InputError(f"the outline has {count:,} points, and the limit is {MOST_OUTLINE_POINTS:,}.")
-    return tuple(lines)
-
-
-def _projection(values: ArrayLike) -> Floats:
-    matrix = _numbers(values)
-    if matrix.shape not in ((3, 4), (12,)) or not np.isfinite(matrix).all():
-        raise InputError("the projection must be three rows of four numbers.")
-    matrix = matrix.reshape(3, 4)
-    if not matrix[2, :3].any() or np.linalg.cond(matrix[:, :3]) > 1e10:
-        raise InputError("the projection has no point source; it must be that of a cone of rays.")
-    # Of a matrix and its negative, the usual one has the bone in front. One view alone can only go by the origin.
-    return read_only(-matrix) if np.linalg.det(matrix[:, :3]) < 0 and matrix[2, 3] < 0 else matrix
-
-
-def _within(value: object, what: str, least: float, most: float) -> float | None:
-    number = _numbers(np.nan if isinstance(value, bool) else value)
-    if value is not None and not (number.shape == () and least <= number <= most):
-        raise InputError(f"{what} must be a number from {least:g} to {most:g}, not {value!r}.")
-    return None if value is None else float(number)
-
-
-def _known_length(given: tuple[ArrayLike, ArrayLike, float]) -> tuple[Floats, Floats, float]:
-    if not isinstance(given, Sequence) or len(given) != 3 or given[2] is None:
-        raise InputError("a known length must be two pixels and the millimetres between them.")
-    first, second = (_pixel(end, "an end of the known length") for end in given[:2])
-    if np.linalg.norm(second - first) < 2:
-        raise InputError("the ends of the known length lie less than two pixels apart.")
-    return first, second, _within(given[2], "the known length in mm", 0.1, 2000) or 0.0

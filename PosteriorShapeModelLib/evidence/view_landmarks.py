@@ -10,7 +10,8 @@ from ..errors import blaming
 from ..findings import Finding
 from ..gaussian.current_shape import CurrentShape
 from ..gaussian.population import Population
-from ..geometry.arrays import Floats, unit_rows
+from ..geometry.arrays import Floats
+from ..geometry.faces import tangents
 from ..geometry.places import Places
 from ..geometry.rigid import Rigid
 from ..thresholds import Radiographs
@@ -35,8 +36,7 @@ class ViewLandmarkTerm(RayTerm):
         self.key = self.key.replace(items[0].kind, f"{items[0].kind} landmarks", 1)
         self.names = tuple(name for view in views for name in view.landmarks)
         self.places = Places.join([mark.place for mark in marks])
-        first = unit_rows(np.cross(self.rays, np.eye(3)[np.abs(self.rays).argmin(axis=1)]))
-        self.planes = np.stack([first, np.cross(self.rays, first)], axis=1)
+        self.planes = np.stack(tangents(self.rays), axis=1)
 
     def axes(self, pose: Rigid) -> tuple[Floats, Floats]:
         return across(self.planes @ pose.rotation, self._sight_lines(pose)[:, None]), np.tile(self.sds[:, None] ** 2, 2)

@@ -33,7 +33,7 @@ def with_departures(prior: Population) -> Population:
 def departure_fields(mean: Surface, offset_mm: float) -> Floats:
     """k×N×3, each one SD: along every principal axis an even and an uneven stretch; and the offset."""
     centred, fields = mean.vertices - mean.centroid, [offset_mm * mean.normals]
-    for axis in np.linalg.eigh((centred.T * mean.vertex_areas) @ centred)[1].T:
+    for axis in mean.principal_axes.T:
         along = centred @ axis
         low, high = np.percentile(along[mean.vertex_areas > 0], [0, 100])
         wave = np.pi / max(high - low, 1e-9)

@@ -17,6 +17,7 @@ from ..evidence.view import RayTerm, View
 from ..evidence.view_landmarks import ViewLandmarkTerm
 from ..gaussian.population import Population
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows, unit_rows
+from ..geometry.faces import tangents
 from ..geometry.rigid import Rigid
 from ..geometry.thinning import spread_subset
 from ..thresholds import Departure
@@ -143,11 +144,7 @@ def _guesses(
 ) -> _Poses | None:
     """From one view. Its rays are flattened onto the plane square to the middle one, at the rough depth."""
     middle, source = view.middle_ray, view.camera.source
-    first = unit_rows(np.cross(middle, np.eye(3)[np.abs(middle).argmin()]))
-    axes, range_mm = (
-        np.array([first, np.cross(middle, first), middle]),
-        view.rough_depth_mm / (middle @ view.camera.beam),
-    )
+    axes, range_mm = np.vstack([*tangents(middle[None]), middle]), view.rough_depth_mm / (middle @ view.camera.beam)
 
     def flat(own: _Rays) -> tuple[Floats, Floats]:
         plane = axes[0] + 1j * axes[1]

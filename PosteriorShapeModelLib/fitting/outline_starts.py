@@ -46,14 +46,11 @@ def from_outlines(problem: Problem, sides: Sequence[bool]) -> list[Solution]:
         except InputError as error:
             errors.append(error)
     if not solutions:
+        errors.append(
+            InputError("too little is drawn to find the bone; draw more of its outline, or add three landmarks.")
+        )
         with blaming(problem.source):
-            raise (
-                errors[0]
-                if errors
-                else InputError(
-                    "too little is drawn to find the bone; draw more of its outline, or add three landmarks."
-                )
-            )
+            raise errors[0]
     return solutions
 
 
@@ -79,10 +76,8 @@ def _combinations(problem: Problem, sides: Sequence[bool]) -> list[tuple[float, 
     views = []
     for frame in problem.frames:
         terms = [term for term in problem.terms if isinstance(term, RayTerm) and term.frame == frame]
-        found, longer = (
-            sightings(problem.prior, terms, _at_known_depths(problem.in_frame(frame), terms[0].views), sides),
-            [],
-        )
+        found = sightings(problem.prior, terms, _at_known_depths(problem.in_frame(frame), terms[0].views), sides)
+        longer = []
         views.append(terms[0].views[0])
         for cost, own in combinations:
             for new in (each for each in found if not own or each.pose.mirrored == own[0].pose.mirrored):

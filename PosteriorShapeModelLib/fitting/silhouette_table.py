@@ -45,7 +45,7 @@ class SilhouetteTable:
         mean, self.extent, self.cell = model.mean, model.extent, _CELL * model.extent
         self.centroid, centred = mean.centroid, mean.vertices - mean.centroid
         self.mean_positions, self.far_points = centred, centred[spread_subset(centred, 12)]
-        principal = np.linalg.eigh((centred.T * mean.vertex_areas) @ centred)[1]
+        principal = mean.principal_axes
         heights, turns = (np.arange(_DIRECTIONS) + 0.5) / _DIRECTIONS, np.pi * (3 - 5**0.5) * np.arange(_DIRECTIONS)
         radii = np.sqrt(1 - heights**2)
         beams = np.column_stack([heights, radii * np.cos(turns), radii * np.sin(turns)]) @ principal.T

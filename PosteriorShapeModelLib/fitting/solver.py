@@ -17,7 +17,7 @@ from ..gaussian.linear import Observations, Update, rare_chi_square
 from ..gaussian.tie import Tie
 from ..geometry.arrays import Floats
 from ..geometry.places import Places
-from ..geometry.rigid import Rigid, motion_along
+from ..geometry.rigid import Rigid, largest_shift_and_turn, motion_along
 from ..thresholds import Precision, Refusal, Strays
 from .problem import Problem, point_terms
 
@@ -103,8 +103,7 @@ class Solution:
                 with blaming(term.source):
                     raise InputError(reason + "".join(other.suspect for other in self.terms))
         for frame in self.problem.free_frames:
-            covariance = self.shape.pose_covariance(frame)
-            shift, turn = (np.sqrt(np.linalg.eigvalsh(covariance[part, part])[-1]) for part in (slice(3), slice(3, 6)))
+            shift, turn = largest_shift_and_turn(self.shape.pose_covariance(frame))
             own = self.problem.in_frame(frame)  # along its beam, one radiograph may leave even a small bone far off
             if turn > Refusal.turn_sd or (shift > self.problem.model.mean.size and not own.is_projected):
                 with blaming(own.source):

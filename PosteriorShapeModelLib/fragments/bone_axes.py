@@ -32,9 +32,8 @@ class BoneAxes:
         """The ends are told by names that begin with "proximal" or "distal", and the sides by the model's side with
         the widest pair of landmarks "medial …" and "lateral …".
         """
-        mean = model.mean
-        centred = mean.vertices - mean.centroid
-        variances, axes = np.linalg.eigh((centred.T * mean.vertex_areas) @ centred)
+        mean, axes = model.mean, model.mean.principal_axes
+        variances = mean.vertex_areas @ ((mean.vertices - mean.centroid) @ axes) ** 2
         along, is_long = axes[:, 2], bool(variances[2] > _SLENDER**2 * variances[1])
         places = {name.casefold(): mean.vertices[region].mean(axis=0) for name, region in model.regions.items()}
         marks = {name.casefold(): point for name, point in model.landmarks.items()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,10 +10,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..errors import InputError, blaming
-from ..evidence.fitted_other_side import FittedOtherSide
 from ..evidence.loose_pieces import REDUCE
 from ..evidence.protocols import Evidence
-from ..evidence.radiograph import Radiograph
 from ..evidence.surface_points import SurfacePoints
 from ..findings import Finding, FindingKind
 from ..fitting.assessment import misfit_of
@@ -36,6 +34,7 @@ from .anatomy import Anatomy
 from .breaks import depths_in_sds, in_doubt, joined_to, possible_chips
 from .comparison import Heights, heights_over, reach_of
 from .difference import Difference
+from .earlier_evidence import without_evidence
 from .marks import Mark, marked_on
 from .native import Native, native_fit, widened_over_wear
 from .own_half import with_own_half
@@ -218,38 +217,6 @@ def complete_points(
     """As `condition`, but a posterior's pose is not taken over: it is searched for afresh."""
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
     return prior.condition(*evidence, points, mirror=mirror, classic=classic)
-
-
-def without_evidence(
-    model: ShapeModel, evidence: Sequence[Evidence], mirror: bool | None
-) -> tuple[Prior, tuple[Evidence, ...], bool | None]:
-    """The prior behind a model, all the evidence so far, and the side if it is settled."""
-    if not model.mean.area:
-        raise InputError("the model has no triangles, so there is no surface to fit.")
-    if model.description.of_one_patient:
-        raise InputError(
-            "this model is a segmentation from an earlier release, which holds that patient's shape in place of the "
-            "population's; use the atlas as the model, or segment again."
-        )
-    if isinstance(model, Prior):
-        return model, _with_edges(model, evidence, mirror), mirror
-    assert isinstance(model, Posterior)
-    if model.window is not None:
-        raise InputError("a cropped posterior cannot take a surface; crop the model before conditioning it.")
-    if not model.fit.calibrated and any(item.lies_on_surface for item in model.evidence):
-        raise InputError(f"this result is no ground for another fit. {model.fit.notes[0]}")
-    given = [item for item in model.evidence if not (isinstance(item, FittedOtherSide) and item.is_own_half)]
-    mirror = model.settings.mirror if mirror is None else mirror
-    return model.prior, _with_edges(model.prior, (*given, *evidence), mirror), mirror
-
-
-def _with_edges(prior: Prior, evidence: Sequence[Evidence], mirror: bool | None) -> tuple[Evidence, ...]:
-    """The search of a surface finds no outline in an image, so the radiographs are fitted first."""
-    if not any(getattr(item, "awaits_edges", False) for item in evidence):
-        return tuple(evidence)
-    others = [item for item in evidence if item.kind != Radiograph.kind]
-    fit = prior.condition(*Radiograph.among(evidence), *(item for item in others if item.frame is None), mirror=mirror)
-    return (*others, *Radiograph.among(fit.evidence))
 
 
 def _check_size(prior: Prior, surface: Surface) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..gaussian.conditional import Conditional
 from ..geometry.arrays import Floats, norm_rows, unit_rows
-from ..geometry.rigid import Rigid, motion_basis
+from ..geometry.rigid import Rigid, motion_at
 from ..thresholds import SDS_95, SDS_95_IN_A_PLANE
 from .bone_axes import BoneAxes
 
@@ -111,7 +111,7 @@ class Malalignment:
 
 def relative_covariance(fit: Conditional, moved: str, fixed: str, pivot: Floats) -> Floats:
     """Of one frame's pose against another's: three shifts at a place in the model's frame, and three turns."""
-    lever = np.vstack([motion_basis((pivot - fit.shape.model.mean.centroid)[None]), np.eye(3, 6, 3)])
+    lever = motion_at(pivot - fit.shape.model.mean.centroid)
     root = lever @ (fit.pose_root(moved) - fit.pose_root(fixed))
     return root @ root.T
 

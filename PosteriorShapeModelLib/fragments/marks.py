@@ -58,6 +58,6 @@ def marked_on(scan: SampledSurface, mark: Mark, extent: float) -> tuple[Mask, Su
 def _lies_within(segment: Surface, bone: Surface, slack_mm: float) -> bool:
     if segment.boundary.any():
         return False
-    points = segment.positions_at(segment.random_places(_POINTS_OF_A_SEGMENT, np.random.default_rng(0)))
+    points = segment.scattered_points(_POINTS_OF_A_SEGMENT)
     heights = closed(bone).signed_distances(points)
     return bool((heights > slack_mm).mean() < Marks.most_outside and (heights < -slack_mm).mean() > Marks.least_inside)

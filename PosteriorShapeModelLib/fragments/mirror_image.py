@@ -88,7 +88,7 @@ def plain_mirror(posterior: Posterior, patient: Surface) -> Surface | None:
     """The other side, mirrored and moved rigidly onto the patient's anatomy, as planners do by hand."""
     if (other := other_side_of(posterior)) is None:
         return None
-    points = patient.positions_at(patient.random_places(_RIGID_POINTS, np.random.default_rng(0)))
+    points = patient.scattered_points(_RIGID_POINTS)
     return other.surface.transformed(rigidly_onto(other.surface, points, posterior.pose))
 
 

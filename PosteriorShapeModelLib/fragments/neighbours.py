@@ -15,7 +15,8 @@ from ..geometry.arrays import Mask, dot_rows
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_subset
 from ..model.shape_model import Posterior, ShapeModel
-from .completion import Completion, complete_surface, without_evidence
+from .completion import Completion, complete_surface
+from .earlier_evidence import without_evidence
 
 _POINTS = 400
 

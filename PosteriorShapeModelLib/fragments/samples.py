@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows, unit_rows
 from ..geometry.cleaning import clean
-from ..geometry.connectivity import groups, with_triangles
+from ..geometry.connectivity import groups, island_numbers, with_triangles
 from ..geometry.cutting import closed, plugged
 from ..geometry.faces import flat_faces, openness
 from ..geometry.surface import Surface
@@ -70,7 +70,7 @@ class SampledSurface:
         flats = np.full(count, -1)
         exposed = seen > _LEAST_OPENNESS
         flats[exposed] = flat_faces(points[exposed], normals[exposed], _FLATNESS * spacing)
-        pieces = groups(len(surface.vertices), *surface.edges.T)[corners[:, 0]]
+        pieces = island_numbers(surface)[corners[:, 0]]
         return cls(surface, points, normals, neighbours, seen, flats, pieces, np.zeros(count, dtype=bool))
 
     @property

@@ -13,7 +13,7 @@ from scipy.spatial import cKDTree
 
 from ..errors import InputError
 from ..geometry.arrays import Floats, Mask, dot_rows
-from ..geometry.connectivity import averaging, groups, with_triangles
+from ..geometry.connectivity import averaging, groups, island_numbers, with_triangles
 from ..geometry.fields import depths_on, dilated, fullness, grid_around, inside_of, level_surface, part_in, voxels_at
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume, bounding_box
@@ -167,7 +167,7 @@ class Site:
 def clusters(healthy: Surface, bone: Bone, face: Mask, extent: float) -> Iterator[tuple[Mask, Floats]]:
     """Parts of the face that touch each other or one seat, each with points of that seat."""
     surfaces = [bone.outline] if bone.foreign is None else [bone.outline, bone.foreign]
-    seat = np.vstack([_points_on(surface, _SEAT_POINTS) for surface in surfaces])
+    seat = np.vstack([surface.scattered_points(_SEAT_POINTS) for surface in surfaces])
     seat = seat[healthy.closest(seat, 1).distances > Solids.flush * extent]
     link_mm = max(Solids.linked * extent, 2 * np.sqrt(bone.outline.area / _SEAT_POINTS))
     points, count = np.vstack([healthy.vertices[face], seat]), face.sum()
@@ -178,10 +178,6 @@ def clusters(healthy: Surface, bone: Bone, face: Mask, extent: float) -> Iterato
         chosen = face.copy()
         chosen[face] = labels[:count] == label
         yield chosen, seat[labels[count:] == label]
-
-
-def _points_on(surface: Surface, count: int) -> Floats:
-    return surface.positions_at(surface.random_places(count, np.random.default_rng(0)))
 
 
 def site_at(
@@ -196,7 +192,7 @@ def site_at(
     cutter = bone.cutter(2 * reach_mm)
     in_healthy, *in_surfaces = (inside_of(surface, grid) for surface in (whole, *bone.surfaces))
     in_bone, in_cutter = np.any(in_surfaces, axis=0), grid.voxels if cutter is None else inside_of(cutter, grid)
-    at_face = dilated(voxels_at(grid, _points_on(face, int(2 * face.area / voxel_mm**2) + 1)), 2)
+    at_face = dilated(voxels_at(grid, face.scattered_points(int(2 * face.area / voxel_mm**2) + 1)), 2)
     lacking = _zone(in_healthy & (in_cutter | ~in_bone), at_face)
     excess = _zone(in_surfaces[-1] & (in_cutter | ~in_healthy), at_face)
     zone = lacking | excess
@@ -234,7 +230,7 @@ def _zone(differing: Mask, at_face: Mask) -> Mask:
 
 def without_crumbs(solid: Surface, smallest_mm3: float) -> Surface | None:
     """Without the pieces that are smaller than that, or tiny beside the largest."""
-    labels = groups(len(solid.vertices), *solid.edges.T)
+    labels = island_numbers(solid)
     first = solid.triangles[:, 0]
     volumes = np.abs(np.bincount(labels[first], dot_rows(solid.vertices[first] - solid.centroid, solid.area_vectors)))
     kept = volumes / 3 > max(smallest_mm3, Solids.crumb * volumes.max() / 3)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..geometry.arrays import Floats
-from ..geometry.rigid import Rigid, motion_basis
+from ..geometry.rigid import Rigid, motion_at
 from .current_shape import CurrentShape
 
 
@@ -32,4 +32,4 @@ class Tie:
 
     def response(self, centroid: Floats) -> Floats:
         """n×6: the departure's, to a small motion about the centroid."""
-        return self.axes @ np.vstack([motion_basis((self.pivot - centroid)[None]), np.eye(3, 6, 3)])
+        return self.axes @ motion_at(self.pivot - centroid)

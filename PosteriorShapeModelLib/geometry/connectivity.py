@@ -42,6 +42,11 @@ def groups(count: int, first: Integers, second: Integers) -> Integers:
     return (np.cumsum(root == np.arange(count)) - 1).take(root)
 
 
+def island_numbers(surface: Surface) -> Integers:
+    """A label for each vertex, equal within each connected piece."""
+    return groups(len(surface.vertices), *surface.edges.T)
+
+
 def patches(surface: Surface, chosen: Mask) -> Integers:
     """A label for each vertex, equal within each connected patch of the chosen ones."""
     return groups(len(chosen), *surface.edges[chosen[surface.edges].all(axis=1)].T)
@@ -80,7 +85,7 @@ def joined(surfaces: Sequence[Surface]) -> Surface:
 def topology(surface: Surface) -> tuple[int, int, int]:
     """The numbers of pieces, handles and openings of a manifold surface."""
     count = len(surface.vertices)
-    pieces = int(groups(count, *surface.edges.T).max()) + 1
+    pieces = int(island_numbers(surface).max()) + 1
     openings = len(np.unique(groups(count, *surface.edges[surface.edge_uses == 1].T)[surface.boundary]))
     euler = count - len(surface.edges) + len(surface.triangles)
     return pieces, (2 * pieces - openings - euler) // 2, openings

@@ -34,7 +34,7 @@ def openness(surface: Surface, points: Floats, normals: Floats, cell_mm: float) 
     cell_mm = max(cell_mm, span.max() / _MOST_CELLS_ALONG)
     shape = (span / cell_mm).astype(np.int64) + 1
     count = min(int(_WALL_SAMPLES_IN_A_CELL * surface.area / cell_mm**2), _MOST_WALL_SAMPLES)
-    on_walls = surface.positions_at(surface.random_places(count, np.random.default_rng(0)))
+    on_walls = surface.scattered_points(count)
     walls = np.zeros(shape, dtype=bool)
     walls[tuple(((on_walls - low) / cell_mm).astype(np.int64).clip(0, shape - 1).T)] = True
 

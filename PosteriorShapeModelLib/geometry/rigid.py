@@ -123,6 +123,16 @@ def unknown_pose(offsets: Floats, directions: Floats, size: float) -> Floats:
     return motion_along(offsets, directions) * np.repeat([size, 1.0], 3)
 
 
+def motion_at(offset: Floats) -> Floats:
+    """6×6: a small motion about a centre, as three shifts at an `offset` from it and three turns."""
+    return np.vstack([motion_basis(offset[None]), np.eye(3, 6, 3)])
+
+
+def largest_shift_and_turn(covariance: Floats) -> Floats:
+    """The two SDs, each in its worst direction, from the 6×6 covariance of a small motion."""
+    return np.sqrt([np.linalg.eigvalsh(covariance[part, part])[-1] for part in (slice(3), slice(3, 6))])
+
+
 def motion_basis(offsets: Floats) -> Floats:
     """The six small rigid motions of n points as the columns of a 3n×6 matrix."""
     return motion_along(np.repeat(offsets, 3, axis=0), np.tile(np.eye(3), (len(offsets), 1)))

@@ -122,6 +122,12 @@ class Surface:
         return float(np.sqrt(np.average(dot_rows(offsets, offsets), weights=self._weights)))
 
     @cached_property
+    def principal_axes(self) -> Floats:
+        """Of the area, as columns; the longest comes last."""
+        offsets = self.vertices - self.centroid
+        return read_only(np.linalg.eigh((offsets.T * self.vertex_areas) @ offsets)[1])
+
+    @cached_property
     def diagonal(self) -> float:
         """Of the box along the axes that holds it."""
         return float(np.linalg.norm([np.ptp(column) for column in self.vertices.T]))
@@ -186,3 +192,7 @@ class Surface:
         areas = self.triangle_areas * (1 if within is None else within[self.triangles].all(axis=1))
         chosen = rng.choice(len(areas), count, p=areas / areas.sum())
         return Places(self.triangles[chosen], rng.dirichlet(np.ones(3), count))
+
+    def scattered_points(self, count: int) -> Floats:
+        """Evenly by area, and the same each time."""
+        return self.positions_at(self.random_places(count, np.random.default_rng(0)))

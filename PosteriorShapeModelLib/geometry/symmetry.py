@@ -31,8 +31,8 @@ def mirror_places(surface: Surface) -> Places | None:
 
     probes = spread_subset(surface.vertices, min(_PROBES, len(surface.vertices)))
     points, normals = surface.vertices[probes], surface.normals[probes]
-    offsets, tries = surface.vertices - surface.centroid, []
-    for axis in np.linalg.eigh((offsets.T * surface.vertex_areas) @ offsets)[1].T:
+    tries = []
+    for axis in surface.principal_axes.T:
         mirror = Rigid(np.eye(3) - 2 * np.outer(axis, axis), 2 * (surface.centroid @ axis) * axis)
         for _ in range(_STEPS):
             steps = steps_onto(mirror(points), mirror.rotate(normals))

@@ -9,8 +9,7 @@ from .surface import Surface
 
 
 def longest_axis(shape: Surface) -> Floats:
-    centred = shape.vertices - shape.centroid
-    return np.linalg.eigh((centred.T * shape.vertex_areas) @ centred)[1][:, -1]
+    return shape.principal_axes[:, -1]
 
 
 def twist_of(shape: Surface, angles: Floats | None = None) -> Floats:

@@ -49,7 +49,7 @@ def calibration_on(
         pins = boundary_pins(fit, fit.target(part), 1.0)
         truth, result = subject.outline, fit.surface.transformed(fit.pose)
         there = truth.closest(result.vertices).distances
-        back = result.closest(truth.positions_at(truth.random_places(len(there), np.random.default_rng(0))))
+        back = result.closest(truth.scattered_points(len(there)))
         widened = (replace(pins, variances=pins.variances * factor**2) for factor in _SD_FACTORS)
         sds = [fit.given(each, ()).conditional.normal_sd for each in widened]
         scores.append([[there / sd, back.distances / back.places.interpolate(sd)] for sd in sds])

@@ -18,8 +18,9 @@ from ..fitting.pipeline import conclude
 from ..fitting.with_other_side import OWN_HALF
 from ..fragments.amounts import Amount
 from ..fragments.comparison import Heights, distance_sd
-from ..fragments.completion import complete_surface, without_evidence
+from ..fragments.completion import complete_surface
 from ..fragments.difference import Difference
+from ..fragments.earlier_evidence import without_evidence
 from ..fragments.marks import Mark
 from ..fragments.solids import Printing
 from ..geometry.arrays import Floats, Mask

@@ -8,7 +8,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from ..geometry.rigid import Rigid, motion_basis
+from ..geometry.rigid import Rigid, motion_at
 from ..thresholds import Faces
 from .contact import DAMPING, FEWEST_PAIRS, Contact
 from .face_search import propose_matches
@@ -191,8 +191,7 @@ class Assembler:
                     rows, pivot = np.zeros((6, len(loose), 6)), body[fixed](contact.pivot)
                     for number, sign in ((moving, 1), (fixed, -1)):
                         if number in middles:
-                            lever = np.vstack([motion_basis((pivot - middles[number])[None]), np.eye(3, 6, 3)])
-                            rows[:, loose.index(number)] = sign * lever
+                            rows[:, loose.index(number)] = sign * motion_at(pivot - middles[number])
                     rows = np.kron(np.eye(2), body[fixed].rotation.T) @ rows.reshape(6, -1)
                     own_information, own_pull = contact.normal_equations(tolerance)
                     information, pull = information + rows.T @ own_information @ rows, pull + rows.T @ own_pull

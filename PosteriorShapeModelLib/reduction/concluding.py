@@ -14,7 +14,7 @@ from ..fitting.solver import Solution
 from ..fragments.bone_axes import BoneAxes
 from ..fragments.malalignment import Malalignment, relative_covariance
 from ..geometry.arrays import Floats
-from ..geometry.rigid import Rigid
+from ..geometry.rigid import Rigid, largest_shift_and_turn
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior
 from ..thresholds import SDS_95, Placing
@@ -82,7 +82,7 @@ def _reduced(
     is_distal = (middle - layout.middle_of([first])) @ BoneAxes.of(posterior.prior).along > 0
     displacement = Malalignment.between(posterior, *frames, _break_of(layout, number, first), bool(is_distal))
     covariance = relative_covariance(posterior, *frames, middle)
-    shift, turn = (SDS_95 * np.sqrt(np.linalg.eigvalsh(covariance[part, part])[-1]) for part in (slice(3), slice(3, 6)))
+    shift, turn = SDS_95 * largest_shift_and_turn(covariance)
     transform = stays[number] if is_fixed else layout.transform(number, first)
     return ReducedPiece(
         piece.name, surface, piece, transform, hold, displacement, float(shift), float(np.degrees(turn))

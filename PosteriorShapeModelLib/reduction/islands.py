@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import blaming
 from ..geometry.cleaning import clean
-from ..geometry.connectivity import groups
+from ..geometry.connectivity import island_numbers
 from ..geometry.surface import Surface
 
 SMALLEST_ISLAND = 0.005  # of the largest one's area; the rest are crumbs of segmenting
@@ -16,7 +16,7 @@ SMALLEST_ISLAND = 0.005  # of the largest one's area; the rest are crumbs of seg
 def islands_of(surface: Surface) -> list[Surface]:
     """The largest first. A closed marrow cavity is no island."""
     surface = clean(surface, smallest_piece=SMALLEST_ISLAND)
-    labels = groups(len(surface.vertices), *surface.edges.T)
+    labels = island_numbers(surface)
     return [surface.subset(labels == label) for label in np.argsort(-np.bincount(labels, surface.vertex_areas))]
 
 

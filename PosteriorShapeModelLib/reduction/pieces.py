@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 
 from ..gaussian.current_shape import PATIENT
 from ..geometry.arrays import Floats, Integers, Mask, dot_rows, norm_rows, unit_rows
-from ..geometry.connectivity import groups
+from ..geometry.connectivity import groups, island_numbers
 from ..geometry.faces import openness
 from ..geometry.rigid import Rigid
 from ..geometry.surface import Surface
@@ -197,7 +197,7 @@ class Piece:
 
     @property
     def has_islands(self) -> bool:
-        areas = np.bincount(groups(len(self.surface.vertices), *self.surface.edges.T), self.surface.vertex_areas)
+        areas = np.bincount(island_numbers(self.surface), self.surface.vertex_areas)
         return len(areas) > 1 and np.sort(areas)[-2] > Faces.island * areas.max()
 
     @property

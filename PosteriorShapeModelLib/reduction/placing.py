@@ -18,7 +18,7 @@ from ..fitting.problem import POINTS_THAT_HOLD_A_POSE, Problem
 from ..fitting.search import rough_search
 from ..fitting.solver import Solution
 from ..geometry.arrays import Floats, Mask, norm_rows
-from ..geometry.rigid import Rigid
+from ..geometry.rigid import Rigid, largest_shift_and_turn
 from ..thresholds import Odds, Placing, Widening
 from .alone import poses_in_the_gaps
 from .assembly import Assembler, Body, Joint, bodies_of, body_with
@@ -167,7 +167,7 @@ class Placer:
         doubts = [doubt.about(middle) for doubt in fit.doubts if min(body) in doubt.numbers]
         for other in self._layout.poses:
             covariance = fit.covariance(min(body), other, middle) + sum(np.outer(each, each) for each in doubts)
-            shift, turn = (np.sqrt(np.linalg.eigvalsh(covariance[part, part])[-1]) for part in (slice(3), slice(3, 6)))
+            shift, turn = largest_shift_and_turn(covariance)
             if shift < Placing.most_shift_sd * fit.base.prior.extent and turn < Placing.most_turn_sd:
                 return True
         return False

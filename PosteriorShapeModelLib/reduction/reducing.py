@@ -13,7 +13,7 @@ from ..fitting.assessment import Misfit
 from ..fitting.choice import Choice
 from ..fitting.problem import Problem, Settings
 from ..fitting.solver import Solution
-from ..fragments.completion import without_evidence
+from ..fragments.earlier_evidence import without_evidence
 from ..gaussian.population import Population
 from ..geometry.cleaning import clean
 from ..geometry.cutting import closed
@@ -98,11 +98,8 @@ def _check(prior: Population, pieces: Mapping[str, Surface], evidence: Sequence[
             raise InputError(f"{name}: a piece must be a Surface, not {type(surface).__name__}; use read_surface.")
         if (first := seen.setdefault(surface.vertices.tobytes(), name)) != name:
             raise InputError(f"{name}: this is the same surface as {first}; give each piece once.")
-    if (
-        not _SMALLEST_BONE
-        < (share := sum(surface.area for surface in pieces.values()) / prior.mean.area)
-        < _LARGEST_BONE
-    ):
+    share = sum(surface.area for surface in pieces.values()) / prior.mean.area
+    if not _SMALLEST_BONE < share < _LARGEST_BONE:
         raise InputError(
             f"the pieces have {share:.2g} times the model's area; check that they are in millimetres, and of one bone."
         )
