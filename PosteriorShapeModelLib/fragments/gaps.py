@@ -71,8 +71,8 @@ class Gaps:
 
 def is_clear(posterior: Conditional, gaps_mm: Floats) -> Mask:
     """The vertices whose gap is more than healthy bones show over as large a patch."""
-    smooth = averaging(posterior.mean)
-    sds = gaps_mm / np.hypot(posterior.normal_sd, Defects.least_sd * posterior.prior.extent)
+    smooth, bones = averaging(posterior.mean), 1 + posterior.shape.model.is_narrowed  # the other side has spurs too
+    sds = gaps_mm / np.hypot(posterior.normal_sd, np.sqrt(bones) * Defects.least_sd * posterior.prior.extent)
     return np.asarray(smooth @ (smooth @ sds.clip(-2 * Defects.clear_sds, 2 * Defects.clear_sds)) > Defects.clear_sds)
 
 
