@@ -191,6 +191,10 @@ class Radiograph(Evidence):
 
     @classmethod
     def bind(cls, items: Sequence[Self], model: Population) -> list[Term]:
+        for item in items:
+            if item.projection is None and (distance := item.source_distance_mm or 0) < 2 * model.mean.size:
+                with blaming(item.source):
+                    raise InputError(f"the bone would not fit under a source {distance:g} mm away; is that in cm?")
         views = views_of(items)
         terms: list[Term] = [ViewLandmarkTerm(items, model, views)] if any(item.landmarks for item in items) else []
         if any(item.outline or (item.edges and item.edges.found.any()) for item in items):

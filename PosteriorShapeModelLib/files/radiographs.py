@@ -129,6 +129,8 @@ def read_image(path: FilePath) -> RadiographImage:
                     raise InputError(f"the image has {columns} × {rows} pixels, and the limit is {MOST_PIXELS:,}.")
                 pixels = sitk.GetArrayFromImage(reader.Execute())
         except RuntimeError as error:
+            if "Unknown PixelType" in str(error):
+                raise InputError("this kind of pixel is not read; save the image without transparency.") from error
             raise InputError("the image is cut short or damaged, or is compressed in an unknown way.") from error
         return RadiographImage(pixels[0] if frames else pixels, geometry_in(tags) if is_dicom else {})
 

@@ -94,12 +94,9 @@ class Problem:
     def given(self, *evidence: Evidence) -> Problem:
         """With this evidence instead."""
         groups: dict[tuple[str, str | None], list[Evidence]] = {}
+        check_evidence(evidence)
         evidence = _with_frames_of_their_own(evidence)
         check_together(evidence)
-        for item in evidence:
-            if not isinstance(item, Evidence):
-                kinds = "Landmarks, SurfacePoints, CorrespondingPart, Radiograph, OtherSide or Variables"
-                raise InputError(f"evidence must be {kinds}, not {type(item).__name__}.")
         evidence = tuple(item.for_model(self.prior) for item in evidence)
         for item in evidence:
             groups.setdefault((item.kind, item.frame), []).append(item)
@@ -184,9 +181,16 @@ class Problem:
         return CurrentShape(self.model, {next(iter(self.frames), PATIENT): pose})
 
 
+def check_evidence(evidence: Iterable[object]) -> None:
+    for item in evidence:
+        if not isinstance(item, Evidence):
+            kinds = "Landmarks, SurfacePoints, CorrespondingPart, Radiograph, OtherSide or Variables"
+            raise InputError(f"evidence must be {kinds}, not {type(item).__name__}.")
+
+
 def _with_frames_of_their_own(evidence: Sequence[Any]) -> tuple[Evidence, ...]:
     """Each item that is not placed gets the first numbered frame that is free."""
-    frames = [getattr(item, "frame", None) for item in evidence]
+    frames = [item.frame for item in evidence]
     free = (name for number in count(1) if (name := f"{UNPLACED} view {number}") not in frames)
     pairs = zip(evidence, frames, strict=True)
     return tuple(replace(item, frame=next(free)) if frame == UNPLACED else item for item, frame in pairs)

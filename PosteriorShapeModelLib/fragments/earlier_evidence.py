@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..evidence.fitted_other_side import FittedOtherSide
 from ..evidence.protocols import Evidence
 from ..evidence.radiograph import Radiograph
+from ..fitting.problem import check_evidence
 from ..model.shape_model import Posterior, Prior, ShapeModel
 
 
@@ -15,6 +16,7 @@ def without_evidence(
     model: ShapeModel, evidence: Sequence[Evidence], mirror: bool | None
 ) -> tuple[Prior, tuple[Evidence, ...], bool | None]:
     """The prior behind a model, all the evidence so far, and the side if it is settled."""
+    check_evidence(evidence)
     if not model.mean.area:
         raise InputError("the model has no triangles, so there is no surface to fit.")
     if model.description.of_one_patient:
@@ -36,7 +38,7 @@ def without_evidence(
 
 def _with_edges(prior: Prior, evidence: Sequence[Evidence], mirror: bool | None) -> tuple[Evidence, ...]:
     """The search of a surface finds no outline in an image, so the radiographs are fitted first."""
-    if not any(getattr(item, "awaits_edges", False) for item in evidence):
+    if not any(item.awaits_edges for item in evidence):
         return tuple(evidence)
     others = [item for item in evidence if item.kind != Radiograph.kind]
     fit = prior.condition(*Radiograph.among(evidence), *(item for item in others if item.frame is None), mirror=mirror)

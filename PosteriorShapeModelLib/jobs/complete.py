@@ -57,6 +57,8 @@ class Case:
     @property
     def files(self) -> dict[str, str]:
         named = {"surface": self.surface, "landmarks": self.landmarks, "points": self.points}
+        if isinstance(self.radiographs, str | os.PathLike):
+            raise InputError("radiographs must be a list of files.")
         for number, view in enumerate(self.radiographs, 1):
             named |= {f"radiograph {number}": view, f"image {number}": image_path_in(view)}
         named |= {"other_side": self.other_side, "exclude": self.exclude}

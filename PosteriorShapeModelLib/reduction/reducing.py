@@ -61,7 +61,7 @@ def reduce_pieces(
     fixed: by name, the transforms of pieces that the user has placed. The others follow.
     no_bone_lost: faces that fit are joined, even if the shape would rather have a gap there.
     """
-    named = dict(pieces) if isinstance(pieces, Mapping) else {f"piece {n}": p for n, p in enumerate(pieces, 1)}
+    named = _named(pieces)
     prior, evidence, mirror = without_evidence(model, evidence, mirror)
     _check(prior, named, evidence)
     steps, joints = len(named) + 4, _by_hand(named, fixed or {})
@@ -86,11 +86,19 @@ def reduce_pieces(
     return reduction
 
 
+def _named(pieces: Mapping[str, Surface] | Sequence[Surface]) -> dict[str, Surface]:
+    if isinstance(pieces, Surface):
+        raise InputError("the pieces must be a list of surfaces; islands_of gives those that one surface holds.")
+    if isinstance(pieces, Mapping):
+        return {str(name): piece for name, piece in pieces.items()}
+    return {f"piece {number}": piece for number, piece in enumerate(pieces, 1)}
+
+
 def _check(prior: Population, pieces: Mapping[str, Surface], evidence: Sequence[Evidence]) -> None:
     if not 2 <= len(pieces) <= MOST_PIECES:
         advice = "complete a single piece instead" if len(pieces) < 2 else "leave out the smallest"
         raise InputError(f"a reduction takes 2 to {MOST_PIECES} pieces, not {len(pieces)}; {advice}.")
-    if any(getattr(item, "frame", None) is not None for item in evidence):
+    if any(item.frame is not None for item in evidence):
         raise InputError("beside the pieces, a reduction takes only the other side and patient variables.")
     seen: dict[bytes, str] = {}
     for name, surface in pieces.items():
@@ -112,8 +120,9 @@ def _by_hand(pieces: Mapping[str, Surface], fixed: Mapping[str, Rigid]) -> Seque
             raise InputError(
                 f"'{name}' cannot be fixed: the first piece stays, and the others are {', '.join(names[1:])}."
             )
-        turn = motion.rotation if isinstance(motion, Rigid) else np.zeros((3, 3))
-        if not np.allclose(turn @ turn.T, np.eye(3), atol=1e-3) or motion.mirrored:
+        if not isinstance(motion, Rigid):
+            raise InputError(f"{name}: its transform must be a Rigid; Rigid.from_matrix makes one of a 4×4 matrix.")
+        if not np.allclose(motion.rotation @ motion.rotation.T, np.eye(3), atol=1e-3) or motion.mirrored:
             raise InputError(f"{name}: a piece can only be turned and shifted, not scaled or mirrored.")
         joints.append(Joint.of(Seam.by_hand(0, names.index(name), motion, motion(pieces[name].centroid))))
     return joints

@@ -120,3 +120,8 @@ def test_a_bone_without_its_head_tells_its_bend_but_not_its_twist():
 def test_an_unknown_wedge_is_refused():
     with pytest.raises(psm.InputError, match="'closing' or 'opening'"):
         psm.plan_surface(MODEL, BONE, wedge="dome")
+
+
+def test_a_bare_surface_is_no_other_side():
+    with pytest.raises(psm.InputError, match="OtherSide or Variables, not Surface"):
+        psm.plan_surface(MODEL, BONE, BONE)

@@ -10,7 +10,9 @@ from PosteriorShapeModelLib.files.images import read_volume
 from PosteriorShapeModelLib.files.points import read_points, write_points
 from PosteriorShapeModelLib.files.segmentations import read_mask
 from PosteriorShapeModelLib.files.surfaces import read_surface, write_surface
+from PosteriorShapeModelLib.files.transforms import write_motion
 from PosteriorShapeModelLib.geometry.polydata import from_polydata
+from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.surface import Surface
 
 slicer = pytest.importorskip("slicer")
@@ -110,3 +112,11 @@ def test_images(data, load, name):
 def test_several_segments_must_be_chosen_among(data):
     with pytest.raises(InputError, match='8 structures.*"right lung"'):
         read_surface(data / "slicer-files/segmentations/chest-overlapping.seg.nrrd")
+
+
+def test_a_model_under_a_written_motion_moves_by_it(load, rng, tmp_path):
+    motion, point = Rigid.about(np.array([30.0, -20, 90]), rng.normal(size=3), 15.0), rng.normal(0, 50, 3)
+    write_motion(tmp_path / "piece.tfm", motion)
+    node = load(tmp_path / "piece.tfm", "LinearTransform", "Transform")
+    moved = node.GetTransformToParent().TransformPoint(point * TO_RAS)
+    np.testing.assert_allclose(moved, motion(point) * TO_RAS, atol=1e-4)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from PIL import Image
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.cli.main import main
@@ -67,11 +68,13 @@ def test_only_a_measured_magnification_is_taken_from_a_header():
         ({"image": "cut.png"}, "cut.png: the image is cut short"),
         ({"flipped": "yes"}, "flipped must be"),
         ({"markups": []}, "points in space"),
+        ({"image": "clear.png"}, "clear.png: .* without transparency"),
         ({"snap": True}, "needs an image"),
     ],
 )
 def test_mistakes_are_named(change, cause, tmp_path):
     (tmp_path / "cut.png").write_bytes(b"\x89PNG")
+    Image.new("LA", (9, 9)).save(tmp_path / "clear.png")
     with pytest.raises(psm.InputError, match=f"view.json: .*{cause}"):
         psm.read_radiograph(write_view(tmp_path / "view.json", **PLAIN | change))
 

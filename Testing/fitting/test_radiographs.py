@@ -211,6 +211,8 @@ def test_refusals():
         MODEL.condition(AP.radiograph(AP_LINE, False), AP.radiograph(AP_LINE, False), mirror=False)
     with pytest.raises(psm.InputError, match="outside the image"):
         MODEL.condition(AP.radiograph([AP_LINE[0][:, ::-1]], image=AP_IMAGE), mirror=False)
+    with pytest.raises(psm.InputError, match="100 mm away; is that in cm"):
+        MODEL.condition(replace(AP.radiograph(AP_LINE, False), source_distance_mm=100), mirror=False)
     with pytest.raises(psm.InputError, match="too little"):
         MODEL.condition(AP.radiograph([AP_LINE[0][:1]]), mirror=False)
 

@@ -88,6 +88,9 @@ def test_lost_bone_stays_a_gap_and_becomes_a_solid(tmp_path, capsys):
     ("pieces", "evidence", "options", "words"),
     [
         ([MODEL.mean], [], {}, "2 to 12 pieces, not 1"),
+        (MODEL.mean, [], {}, "islands_of gives"),
+        ([MODEL.mean, CRUMB], [], {"fixed": {"piece 2": np.eye(4)}}, "must be a Rigid"),
+        ({1: MODEL.mean, 2: MODEL.mean}, [], {"fixed": {"2": psm.Rigid()}}, "2: this is the same surface as 1"),
         ([MODEL.mean, MODEL.mean], [], {}, "piece 2: this is the same surface as piece 1"),
         ([MODEL.mean, "distal.stl"], [], {}, "piece 2: a piece must be a Surface"),
         ([CRUMB, CRUMB.transformed(psm.Rigid.mirror())], [], {}, "check that they are in millimetres"),
