@@ -395,6 +395,8 @@ class Statistics:
 
     chance_lookalikes: Final = 3  # pairs among 8 to 40 strangers that look like one person's
     chance_lookalike_share: Final = 1 / 8  # the same, of a larger cohort
+    fewest_named_pairs: Final = 5  # with fewer, the shapes cannot contradict the names
+    most_nearer_share: Final = 1 / 3  # of the others that are nearer than the named partner; for strangers, a half
     within_share: Final = 1 / 3  # of a variable's variance; two sides differ a little even in size
     least_sd: Final = 4e-4  # of the extent: below it lies the mesh's own error
     reach: Final = 0.12  # of the extent: a vertex's surroundings

@@ -13,7 +13,7 @@ from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, Integers
 from ..model.shape_model import Prior
 from ..thresholds import Statistics
-from ..training.training_record import named_pairs, scan_records, training_names
+from ..training.training_record import believed_pairs, likeness_coordinates, named_pairs, scan_records, training_names
 from ..training.variables import joined_people
 
 PEOPLE_BY_LIKENESS = FindingKind(
@@ -21,6 +21,12 @@ PEOPLE_BY_LIKENESS = FindingKind(
     "warning",
     "Many shapes are as alike as two sides of one person, so the {shapes} shapes count as {people} people. "
     "A column 'person' in the table states who is who.",
+)
+NAMES_NOT_PAIRS = FindingKind(
+    "names-not-pairs",
+    "warning",
+    "Scans whose names differ only in left and right are no more alike than strangers, so they count as different "
+    "people. A column 'person' in the table states who is who.",
 )
 
 _SIDE_WORD = re.compile(r"(?<![a-z])(l|r|lt|rt|left|right)(?![a-z])")
@@ -32,22 +38,23 @@ def people_of(model: Prior, shapes: Floats) -> tuple[Integers, list[Finding]]:
     if known.get("people"):
         return joined_people(known["people"]), []
     names = training_names(model)
-    partners = list(range(len(names)))
-    for left, right in named_pairs(names):
+    partners, pairs = list(range(len(names))), believed_pairs(model)
+    findings = [NAMES_NOT_PAIRS()] if not pairs and any(named_pairs(names)) else []
+    for left, right in pairs:
         partners[right] = left
     people = joined_people(partners, known.get("rows") or partners)
     with_lookalikes = joined_people(people, related_groups(shapes, model.mean))
     if people.max() - with_lookalikes.max() <= max(
         Statistics.chance_lookalikes, Statistics.chance_lookalike_share * len(names)
     ):
-        return people, []
+        return people, findings
     with_lookalikes = joined_people(with_lookalikes, _nearest_singles(model, with_lookalikes))
-    return with_lookalikes, [PEOPLE_BY_LIKENESS(shapes=len(names), people=int(with_lookalikes.max()) + 1)]
+    return with_lookalikes, [*findings, PEOPLE_BY_LIKENESS(shapes=len(names), people=int(with_lookalikes.max()) + 1)]
 
 
 def _nearest_singles(model: Prior, people: Integers) -> Integers:
     """In a cohort of pairs, two shapes that are left over and each other's nearest are a pair too."""
-    distances = squareform(pdist(np.asarray(model.scores) * model.variances**0.25))  # the detail counts too
+    distances = squareform(pdist(likeness_coordinates(model)))
     np.fill_diagonal(distances, np.inf)
     nearest, own, single = distances.argmin(axis=1), np.arange(len(people)), np.bincount(people)[people] == 1
     return np.where(single & single[nearest] & (nearest[nearest] == own), np.minimum(own, nearest), own)

@@ -16,7 +16,7 @@ from ..model.shape_model import Prior
 from ..thresholds import Sides
 from .calibration import trial_of, trial_sites
 from .calibration_fit import kernels_of, most_likely_variances
-from .training_record import named_pairs, scan_records, training_names
+from .training_record import believed_pairs, scan_records
 
 _MOST_TRIALS = 24
 
@@ -44,7 +44,7 @@ def with_side_difference(model: Prior, pairs: list[tuple[int, int]] | None = Non
 
 def training_pairs(model: Prior) -> list[tuple[int, int]]:
     """By their names, or else two shapes of opposite sides that are as alike as one person's."""
-    if pairs := list(named_pairs(training_names(model))):
+    if pairs := believed_pairs(model):
         return pairs
     mirrored = np.array([bool(scan.get("mirrored")) for scan in scan_records(model)])
     if mirrored.all() or not mirrored.any():

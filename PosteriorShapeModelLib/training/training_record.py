@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Floats
+from ..geometry.arrays import Floats, norm_rows
 from ..model.shape_model import Prior
+from ..thresholds import Statistics
 
 _LEFT_TO_RIGHT = {"left": "right", "l": "r"}
 
@@ -42,6 +43,22 @@ def named_pairs(names: Sequence[str]) -> Iterator[tuple[int, int]]:
                 others.add(own.replace(left, right))
         for other in sorted(others & positions.keys() - {name}):
             yield position, positions[other]
+
+
+def believed_pairs(model: Prior) -> list[tuple[int, int]]:
+    """The named pairs, or none if they are hardly more alike than strangers: each side may have its own numbering."""
+    pairs = list(named_pairs(training_names(model)))
+    if len(pairs) < Statistics.fewest_named_pairs:
+        return pairs
+    left, right = likeness_coordinates(model)[np.array(pairs).T]
+    distances = np.array([norm_rows(right - own) for own in left])
+    nearer_share = (distances < distances.diagonal()[:, None]).sum(axis=1).mean() / (len(pairs) - 1)
+    return pairs if nearer_share <= Statistics.most_nearer_share else []
+
+
+def likeness_coordinates(model: Prior) -> Floats:
+    """Of the training shapes. One person's lie close, since the detail counts beside the large modes."""
+    return np.asarray(model.scores) * model.variances**0.25
 
 
 def centroid_size(vertices: Floats) -> float:

@@ -10,6 +10,7 @@ from scipy import stats
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.comparing.permutation import Hypothesis, p_values
+from PosteriorShapeModelLib.training.sides import training_pairs
 from support.cohorts import EGG, eggs, lump_at, model_of, named, symmetric_eggs
 
 SEX = ["F", "M"] * 10
@@ -136,9 +137,9 @@ def both_sides():
 @pytest.mark.parametrize("sides", [("L", "R"), ("left", "right")])
 def test_two_sides_are_one_person_by_their_names_or_their_likeness(pattern, sides):
     names = [pattern.format(k // 2, sides[k % 2]) if pattern else f"scan{k}" for k in range(24)]
-    # Strangers under one person's names, so that their likeness cannot be what joins them.
-    model = named(model_of(eggs(24, np.random.default_rng(4))) if pattern else both_sides(), names)
+    model = named(both_sides(), names)
     result = compare(model, "sex", columns={"sex": np.repeat(SEX[:12], 2)})
+    assert ("people-by-likeness" in [finding.code for finding in result.findings]) == (pattern is None)
     people = model_of(model.training_shapes.reshape(12, 2, -1, 3).mean(axis=1))
     assert result.people == 12
     assert result.tests[0].f == pytest.approx(compare(people, "sex", columns={"sex": SEX[:12]}).tests[0].f, rel=1e-3)
@@ -147,6 +148,13 @@ def test_two_sides_are_one_person_by_their_names_or_their_likeness(pattern, side
 def test_a_column_of_people_overrules_the_likeness():
     columns = {"sex": np.repeat(SEX[:12], 2), "Subject ID": [f"s{k}" for k in range(24)]}
     assert compare(both_sides(), "sex", columns=columns).people == 24
+
+
+def test_sides_that_are_numbered_apart_are_not_one_persons():
+    model = named(study(), [f"{k // 2}_{'LR'[k % 2]}" for k in range(20)])
+    result = compare(model, "size")
+    assert result.people == 20 and "no more alike than strangers" in result.notes[0]
+    assert training_pairs(model) == []
 
 
 def test_asymmetry_of_pairs_is_the_paired_test():
