@@ -156,7 +156,9 @@ def malalignment_phrases(summary: Mapping[str, Any]) -> dict[str, str]:
         words("twist_words", "twist_deg"),
         words("shift_words", "shift_mm"),
     )
-    change, sense = ("lengthened", -1) if summary["shortening_mm"]["high"] < 0 else ("shortened", 1)
+    shortening = summary["shortening_mm"]
+    sense = 1 if shortening["low"] > 0 else -1
+    change = "shortened" if sense > 0 else "lengthened" if shortening["high"] < 0 else "changed in length"
     return {
         "bend_deg": f"angulated by {amount('bend_deg')}" + f" into {bend}" * bool(bend),
         "twist_deg": f"rotated {f'{twist}ly ' * bool(twist)}by {amount('twist_deg')}",

@@ -85,8 +85,11 @@ def borrowed_surface(posterior: Posterior) -> Surface | None:
 
 
 def plain_mirror(posterior: Posterior, patient: Surface) -> Surface | None:
-    """The other side, mirrored and moved rigidly onto the patient's anatomy, as planners do by hand."""
-    if (other := other_side_of(posterior)) is None:
+    """The other side, mirrored and moved rigidly onto the patient's anatomy, as planners do by hand.
+
+    None for a bone's own half, of which only the part that it lends is kept.
+    """
+    if (other := other_side_of(posterior)) is None or other.is_own_half:
         return None
     points = patient.scattered_points(_RIGID_POINTS)
     return other.surface.transformed(rigidly_onto(other.surface, points, posterior.pose))

@@ -42,6 +42,20 @@ def test_the_words_are_the_surgeons(side):
     assert malalignment_phrases(inwards)["twist_deg"].startswith("rotated internally by ")
 
 
+@pytest.mark.parametrize(
+    ("amounts", "phrase"),
+    [
+        ((20, 5, 35), "shortened by 20.0 mm (5.0 to 35.0)"),
+        ((-20, -35, -5), "lengthened by 20.0 mm (5.0 to 35.0)"),
+        ((-20, -45, 5), "changed in length by 20.0 mm (−5.0 to 45.0)"),
+    ],
+)
+def test_a_length_that_may_be_unchanged_gets_no_direction(amounts, phrase):
+    shortening = dict(zip(("value", "low", "high"), amounts, strict=True))
+    summary = described(upright_femur(), 15 * BACK) | {"shortening_mm": shortening}
+    assert malalignment_phrases(summary)["shortening_mm"] == phrase
+
+
 def test_it_is_always_the_distal_part_that_is_described():
     model = upright_femur()
     proximal = described(model, 15 * BACK, -10 * UP, moved_is_distal=False)

@@ -59,6 +59,7 @@ def test_the_other_half_is_used_unasked_and_beats_the_population(monkeypatch):
     poses = [psm.Rigid.random(np.random.default_rng(seed)) for seed in range(3)]
     completions, errors, sds = zip(*(completed(seed + 10, flank, pose) for seed, pose in enumerate(poses)), strict=True)
     assert all(codes(completion) == ["own-half"] for completion in completions)
+    assert completions[0].difference.plain_mirror is None
     assert np.mean(np.concatenate(errors) < 1.96 * np.concatenate(sds)) > 0.88
     monkeypatch.setattr("PosteriorShapeModelLib.fragments.own_half.places_across", lambda prior: None)
     alone = [completed(seed + 10, flank, pose)[1] for seed, pose in enumerate(poses)]
