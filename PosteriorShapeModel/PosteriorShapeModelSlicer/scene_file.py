@@ -23,6 +23,7 @@ from .nodes.segments import add_solids
 from .nodes.writing import put_surface
 
 _COLOURS = (GIVEN, ACCENT, PREDICTED, POINT)
+_SLICE_VIEWS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
 _OLDEST_READER = "Slicer 5.10.0 0"  # Slicer warns of a scene from "slicer-core", and takes its 4.0 for an old format
 
 
@@ -53,6 +54,8 @@ def write_scene(
         if solids:
             logic.stage.add(add_solids(logic.scene, solids))
             logic.stage.bring_forward()
+        if logic.planning.current:
+            done(logic.planning.looking())
 
 
 def write_comparison(
@@ -74,6 +77,7 @@ def _written_to(path: FilePath) -> Iterator[Logic]:
         camera = slicer.vtkMRMLCameraNode()
         camera.SetLayoutName("1")  # takes the place of the camera of Slicer's first 3D view
         scene.AddNode(camera)
+        _add_slice_planes(scene)
         yield logic
         scene.SetVersion(_OLDEST_READER)
         # The bundle's folder takes the file's name, so it is not written under a temporary one.
@@ -81,6 +85,20 @@ def _written_to(path: FilePath) -> Iterator[Logic]:
         if not scene.WriteToMRB(str(bundle), None, messages):
             raise OSError(f"{path}: the scene could not be written. {messages.GetAllMessagesAsString()}".strip())
         write_bytes(path, bundle.read_bytes())
+
+
+def _add_slice_planes(scene: Node) -> None:
+    """They take the place of Slicer's own, which cut through the origin and so may miss the bone."""
+    for name, orientation in _SLICE_VIEWS.items():
+        plane = scene.CreateNodeByClass("vtkMRMLSliceNode")  # with the presets of orientations
+        plane.UnRegister(None)
+        plane.SetLayoutName(name)
+        plane.SetName(name)
+        plane.SetLayoutLabel(name[0])
+        plane.SetLayoutColor(getattr(plane, f"Get{name}Color")())
+        plane.SetDefaultOrientation(orientation)
+        plane.SetOrientation(orientation)
+        scene.AddNode(plane)
 
 
 def _add_surface(scene: Node, name: str, surface: Surface, colour: Colour, *, visible: bool) -> None:

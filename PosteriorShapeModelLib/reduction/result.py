@@ -34,9 +34,8 @@ HOLD_WORDS: dict[Hold, str] = {
     "hand": "fixed by hand",
     "none": "not placed",
 }
-PIECE_COLOURS = {
+PIECE_COLOURS = {  # no blue, which is that of missing bone
     "ivory": "#e6dcc6",
-    "blue": "#5b9bd5",
     "orange": "#f0a040",
     "green": "#6cb86f",
     "violet": "#a584d1",
@@ -45,8 +44,9 @@ PIECE_COLOURS = {
     "pink": "#e79bc0",
     "brown": "#a9805a",
     "grey": "#9aa5b1",
-    "navy": "#3b5b92",
+    "plum": "#7d3c6e",
     "olive": "#8a9440",
+    "mint": "#b5e8c8",
 }
 _DEEPEST = 10  # samples: fewer are a spike
 _IN_SIGHT = 45.0  # spacings

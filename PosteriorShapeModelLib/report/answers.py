@@ -4,7 +4,7 @@ import numpy as np
 
 from ..digitising.next_point import Suggestion
 from ..measuring.questions import TABLE_HEADER, Answers
-from ..model.shape_model import ShapeModel
+from ..model.shape_model import Posterior, ShapeModel
 from . import html
 from .figures import new_plots, png_of
 from .pictures import all_round
@@ -16,25 +16,31 @@ _POINTS_SHOWN = 5
 def answer_sections(model: ShapeModel, answers: Answers) -> list[str]:
     sections: list[str] = []
     if answers.rows or answers.unmeasurable:
-        sections.append(html.section("Measurements", *_measurement_parts(answers)))
+        sections.append(html.section("Measurements", *_measurement_parts(answers, _meaning_of_after(model))))
     if answers.suggestion:
         sections.append(_next_point_section(model, answers.suggestion))
     return sections
 
 
-def _measurement_parts(answers: Answers) -> list[str]:
+def _meaning_of_after(model: ShapeModel) -> str:
+    if isinstance(model, Posterior) and any(finding.code == "deformed" for finding in model.fit.findings):
+        return "After: corrected, and at the healthy length, which a wedge alone does not quite give."
+    return "After: with the healthy shape in the region."
+
+
+def _measurement_parts(answers: Answers, meaning_of_after: str) -> list[str]:
     measured = answers.measurements
     columns: dict[str, list[object]] = {
         "Measurement": [each.name for each in measured],
-        "Before" if answers.after else "Value": [html.strong(f"{each.value:.1f}") for each in measured],
+        "Before" if answers.after else "Value": [html.strong(f"{each.value:z.1f}") for each in measured],
         "95 % interval": [_span(each.low, each.high) for each in measured],
     }
     if answers.after:
         after = [answers.after.get(each.name) for each in measured]
-        columns["After"] = [each and html.strong(f"{each.value:.1f}") for each in after]
+        columns["After"] = [each and html.strong(f"{each.value:z.1f}") for each in after]
         columns["95 % interval "] = [each and _span(each.low, each.high) for each in after]
     columns["Unit"] = [each.unit for each in measured]
-    remarks = ["After: with the healthy shape in the region."] * bool(answers.after)
+    remarks = [meaning_of_after] * bool(answers.after)
     if any(each.training_range for each in measured):
         columns["Training bones"] = [each.training_range and _span(*each.training_range) for each in measured]
         remarks.append("Training bones: the least and the greatest value among those of the model.")

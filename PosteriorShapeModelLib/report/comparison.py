@@ -54,7 +54,9 @@ def _map(mean: Surface, tests: VertexTests) -> bytes:
     # At full strength, or a small significant difference would be as pale as none.
     significant = np.where(tests.p <= LEVEL, np.copysign(scale.high, tests.difference), np.nan)
     layers = [Layer(mean, scale.colours(values)) for values in (tests.difference, significant)]
-    tiles = [Tile([layer], view) for layer in layers for view in views]
+    surest = {"surest place": mean.vertices[tests.p.argmin()]} if tests.p.min() <= LEVEL else {}  # it may be a speck
+    rows = zip(layers, ({}, surest), strict=True)
+    tiles = [Tile([layer], view, labels=labels) for layer, labels in rows for view in views]
     return picture(tiles, scale=scale, columns=len(views), row_height=330)
 
 

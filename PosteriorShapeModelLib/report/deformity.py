@@ -10,10 +10,10 @@ from ..geometry.cutting import clipped
 from ..geometry.surface import Surface
 from . import html
 from .pictures import Tile, picture
-from .rendering import ACCENT, GIVEN, PREDICTED, Layer
+from .rendering import GIVEN, TO_ADD, TO_REMOVE, Layer
 from .views import View
 
-_MOVING = "#c9d8ea"
+_MOVING = "#d3c4e8"
 _TITLES = {"bend": "Bend (°)", "twist": "Twist (°)", "shortening": "Shortening (mm)", "shift": "Sideways shift (mm)"}
 _COMPONENTS = {
     "varus_deg": "Seen from the front: varus (°); valgus is negative",
@@ -43,14 +43,14 @@ def correction_picture(deformity: Deformity, healthy: Surface) -> bytes:
     """Before and after, square to the plane of the bend and along it."""
     values, osteotomy = deformity.values, deformity.osteotomy
     stays, moves = osteotomy.parts
-    wedge = [Layer(osteotomy.wedge, PREDICTED if osteotomy.kind == "closing" else GIVEN)] if osteotomy.wedge else []
+    wedge = [Layer(osteotomy.wedge, TO_REMOVE if osteotomy.kind == "closing" else TO_ADD)] if osteotomy.wedge else []
     before = [Layer(stays), Layer(moves, _MOVING), *wedge * (osteotomy.kind == "closing")]
     after = [
         Layer(stays),
         Layer(moves.transformed(osteotomy.transform), _MOVING),
         *wedge * (osteotomy.kind == "opening"),
     ]
-    shadow = Layer(clipped(healthy, deformity.cut.heights(healthy.vertices) - values["callus_mm"]), ACCENT, 0.18)
+    shadow = Layer(clipped(healthy, deformity.cut.heights(healthy.vertices) - values["callus_mm"]), GIVEN, 0.18)
     view = View.facing(values["plane_normal"], -np.array(values["axis"]))
     tiles = [
         Tile([*before, shadow], view, "As scanned"),
@@ -68,7 +68,7 @@ def _end_picture(deformity: Deformity, healthy: Surface) -> bytes:
         clipped(each, cut.heights(each.vertices) - min(start, cut.heights(each.vertices).max() / 2))
         for each in (osteotomy.parts[1], osteotomy.parts[1].transformed(osteotomy.transform), healthy)
     )
-    view, veil = View.facing(cut.normal, deformity.values["plane_normal"]), Layer(wanted, ACCENT, 0.3)
+    view, veil = View.facing(cut.normal, deformity.values["plane_normal"]), Layer(wanted, GIVEN, 0.3)
     tiles = [
         Tile([Layer(found, _MOVING), veil], view, "As scanned"),
         Tile([Layer(corrected, _MOVING)], view, "Corrected"),
@@ -77,9 +77,9 @@ def _end_picture(deformity: Deformity, healthy: Surface) -> bytes:
 
 
 def _caption(deformity: Deformity) -> str:
-    wedge = {"closing": " The wedge to take out is red.", "opening": " The wedge to put in is green.", "single": ""}
+    wedge = {"closing": " The wedge to take out is red.", "opening": " The wedge to put in is blue.", "single": ""}
     plane = " The first view shows the whole bend." * ("bend" in deformity.values["found"])
-    colours = "The part that moves is pale blue, and a shadow shows where it belongs."
+    colours = "The part that moves is pale violet, and a green shadow shows where it belongs."
     return colours + wedge[deformity.osteotomy.kind] + plane
 
 

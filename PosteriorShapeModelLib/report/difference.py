@@ -11,14 +11,14 @@ from ..geometry.faces import evenly_round
 from ..geometry.surface import Surface
 from ..model.shape_model import Posterior
 from . import html
+from .beneath import sunk_beneath
 from .directions import Directions
 from .pictures import Tile, picture
-from .rendering import BONE, PREDICTED, Layer
+from .rendering import BONE, PREDICTED, TO_ADD, TO_REMOVE, Layer
 from .slices import Outline, slice_picture
 from .views import View
 
 PATIENT_COLOUR = "#f0b429"
-_TO_ADD, _TO_REMOVE = "#4a8fdc", PREDICTED  # as in the map of distances
 _MIRROR = "#9b6fd0"
 _VIEWS_TRIED = 80
 _CELLS_ACROSS = 50
@@ -28,20 +28,26 @@ _FAR_END = 0.3  # of the area: with more missing, the whole bone is the picture
 
 
 def amounts_table(to_add: Amount, to_remove: Amount, titles: tuple[str, str] = ("To add", "To remove")) -> html.Html:
-    header = ("", "Volume (cm³)", "95 % interval", "Greatest depth (mm)", "Area (cm²)", "Of it, beyond the interval")
+    header = ("", "Volume (cm³)", "95 % interval", "Greatest depth (mm)", "Area (cm²)", "Of it, certain (cm²)")
     rows = [
         (
             title,
-            own.volume_mm3 / 1000,
-            "{low:.3g} to {high:.3g}".format(**{name: value / 1000 for name, value in own.volume_range.items()}),
+            *_volume_cells(own),
             f"{own.depth_mm:.1f} ± {own.depth_interval_mm:.1f}",
-            own.area_mm2 / 100,
-            own.sure_area_mm2 / 100,
+            f"{own.area_mm2 / 100:.3g}",
+            f"{own.sure_area_mm2 / 100:.3g}",
         )
         for title, own in zip(titles, (to_add, to_remove), strict=True)
         if own.volume_mm3
     ]
     return html.table(header, rows) if rows else html.Html("")
+
+
+def _volume_cells(amount: Amount) -> tuple[str, str]:
+    """In cm³, all to the decimal that gives the upper end three digits."""
+    value, low, high = (amount.volume_range[key] / 1000 for key in ("value", "low", "high"))
+    decimals = max(2 - int(np.floor(np.log10(high))), 0)
+    return f"{value:.{decimals}f}", f"{low:.{decimals}f} to {high:.{decimals}f}"
 
 
 def best_direction(shape: Surface, weights: Floats) -> Floats:
@@ -88,13 +94,13 @@ def difference_section(
         return ""
     view, around = seen_from or view_of(posterior, gaps[: len(posterior.mean.vertices)])
     directions, mirror = Directions.of(posterior), difference.plain_mirror
-    added = [Layer(to_add, _TO_ADD)] if to_add else []
-    # What is to go lies in the patient's own surface, and would speckle through it.
-    removed = [Layer(to_remove.displaced(0.002 * patient.size * to_remove.normals), _TO_REMOVE)] if to_remove else []
-    shown = {"The patient": [Layer(patient)], "With the solids": [Layer(patient), *added, *removed]}
+    added = [Layer(to_add, TO_ADD)] if to_add else []
+    bone = [Layer(sunk_beneath(patient, to_remove)), Layer(to_remove, TO_REMOVE)] if to_remove else [Layer(patient)]
+    shown = {"The patient": [Layer(patient)], "With the solids": [*bone, *added]}
     shown |= {"The result": [Layer(result)]} | ({"The plain mirror": [Layer(mirror, BONE)]} if mirror else {})
     tiles = [Tile(layers, view, title, around=around) for title, layers in shown.items()]
-    caption = f"{directions.name(view)}. Blue is to be added, and red to be removed.{directions.caveat}"
+    colours = " Blue is to be added." * bool(to_add) + " Red is to be removed." * bool(to_remove)
+    caption = f"{directions.name(view)}.{colours}{directions.caveat}"
     parts: list[str] = [html.figure(picture(tiles, row_height=420), caption)]
     if to_add or to_remove:
         parts.append(_solids_alone(solids, view, directions))
@@ -112,12 +118,12 @@ def difference_section(
 
 def _solids_alone(solids: tuple[Surface | None, Surface | None], view: View, directions: Directions) -> html.Html:
     tiles, told = [], []
-    for solid, colour, name in zip(solids, (_TO_ADD, _TO_REMOVE), ("missing.stl", "excess.stl"), strict=True):
+    for solid, colour, name in zip(solids, (TO_ADD, TO_REMOVE), ("missing.stl", "excess.stl"), strict=True):
         if solid:
             turns = (0, 180) if all(solids) else (0, 90, 180)
             tiles += [Tile([Layer(solid, colour)], own, directions.name(own)) for own in map(view.turned, turns)]
             told.append(f"{name} holds {solid.volume / 1000:.3g} cm³")
-    caption = f"The solids for printing: {' and '.join(told)}. They lack the thinnest part of the rim."
+    caption = f"For printing, {' and '.join(told)}. A solid lacks the thinnest part of its rim."
     return html.figure(picture(tiles, row_height=260), caption)
 
 

@@ -11,15 +11,15 @@ from .difference import amounts_table, difference_section
 from .directions import Directions
 from .figures import Scale
 from .pictures import Tile, picture
-from .rendering import ACCENT, GIVEN, Layer
+from .rendering import GIVEN, NOT_SEEN, Layer
 
 DISTANCE_LABEL = "Patient's surface outside the result (mm)"
-_UNMEASURED = (0.42, 0.45, 0.48)
+_LEFT_OUT = "#9b6fd0"
 _NOT_NATIVE = "#f08c00"
 
 
 def distance_colours(scale: Scale, heights: Heights) -> Floats:
-    return np.where(heights.measured[:, None], scale.colours(heights.mm), _UNMEASURED)
+    return np.where(heights.measured[:, None], scale.colours(heights.mm), NOT_SEEN)
 
 
 def fragment_sections(completion: Completion, solids: tuple[Surface | None, Surface | None]) -> list[str]:
@@ -38,7 +38,7 @@ def fragment_sections(completion: Completion, solids: tuple[Surface | None, Surf
 
 def _given_section(completion: Completion) -> str:
     mean, heights, scan = completion.posterior.mean, completion.heights, completion.scan
-    others = ((~completion.on_bone & ~completion.lost, ACCENT), (completion.lost, _NOT_NATIVE))
+    others = ((~completion.on_bone & ~completion.lost, _LEFT_OUT), (completion.lost, _NOT_NATIVE))
     layers = [Layer(completion.given, GIVEN), *(Layer(scan.part(own), colour) for own, colour in others if own.any())]
     directions = Directions.of(completion.posterior)
     scale = Scale.of(heights.mm[heights.measured], DISTANCE_LABEL, signed=True)
@@ -51,7 +51,7 @@ def _given_section(completion: Completion) -> str:
         "The given surface",
         html.figure(
             all_round(layers),
-            "Green was taken as native bone. Blue was left out: cut and fracture faces, inner walls and loose pieces."
+            "Green was taken as native bone. Violet was left out: cut and fracture faces, inner walls and loose pieces."
             + " Orange is not native bone." * bool(completion.lost.any())
             + directions.caveat,
         ),

@@ -17,7 +17,7 @@ from .directions import Directions
 from .figures import Scale, new_plots, png_of
 from .fragment import DISTANCE_LABEL, distance_colours
 from .pictures import Tile, picture
-from .rendering import GIVEN, PREDICTED, Layer
+from .rendering import GIVEN, NOT_SEEN, PREDICTED, Layer
 from .slices import PLANES, Outline, slice_picture
 from .views import View
 
@@ -71,13 +71,16 @@ def _map_section(plan: Plan, view: View, around: Floats) -> str:
         0, float(intervals[plan.region if plan.region.any() else shown].max()), "95 % interval, each way (mm)"
     )
     given, predicted = split_at(mean, plan.predicted)
-    parts = [Layer(part, colour) for part, colour in ((given, GIVEN), (predicted, PREDICTED)) if len(part.triangles)]
+    parts = [Layer(part, colour) for part, colour in ((given, GIVEN), (predicted, NOT_SEEN)) if len(part.triangles)]
     sure = [
-        Tile(parts, view, "Given green, predicted red", around=around),
+        Tile(parts, view, "Given green, predicted grey", around=around),
         Tile([Layer(mean, widths.colours(intervals))], view, "The interval at each point", around=around),
     ]
     where = "the region" if plan.region.any() else "the most unusual place, which is within what healthy bones show"
-    caption = f"{directions.name(view)} of {where}. The distance is drawn on the healthy shape.{directions.caveat}"
+    caption = (
+        f"{directions.name(view)} of {where}. The distance is drawn on the healthy shape, which is dark where it "
+        f"could not be measured.{directions.caveat}"
+    )
     return html.section(
         "Distance from the healthy shape",
         html.figure(picture(distances, scale=scale, row_height=360), caption),

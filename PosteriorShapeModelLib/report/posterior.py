@@ -1,6 +1,7 @@
 """The report of a posterior: the shape, how sure it is, what was given and what can still vary."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -94,14 +95,15 @@ def _shape_section(posterior: Posterior) -> str:
 
 def _evidence_section(posterior: Posterior) -> str:
     listed = [own for own in posterior.fit.residuals.values() if own.names or not own.is_of_rays]
-    parts = [part for own in listed for part in _residual_parts(own)]
+    files = {own.radiograph.frame: Path(own.name).name for own in posterior.overlays if own.radiograph.frame != PATIENT}
+    parts = [part for own in listed for part in _residual_parts(own, files)]
     return html.section("How the given points fit", *parts) if parts else ""
 
 
-def _residual_parts(own: Residuals) -> list[str]:
+def _residual_parts(own: Residuals, names_of_frames: Mapping[str, str]) -> list[str]:
     noise = f"their precision (SD) is {own.sd_mm:.2g} mm" + ", estimated" * own.sd_estimated
-    kind, bracket, frame = own.kind.partition(" (")
-    title = _KINDS.get(kind, kind.capitalize()) + bracket + frame
+    kind, _, frame = own.kind.removesuffix(")").partition(" (")
+    title = _KINDS.get(kind, kind.capitalize()) + f" ({names_of_frames.get(frame, frame)})" * bool(frame)
     text = f"{title}: {len(own.points)} given, {(own.used & ~own.stray).sum()} used; {noise}."
     listed = np.arange(len(own.points))
     if not own.names:

@@ -9,23 +9,23 @@ from ..fragments.malalignment import malalignment_phrases
 from ..geometry.surface import Surface
 from ..reduction.result import HOLD_WORDS, PIECE_COLOURS, Reduction
 from . import html
+from .directions import Directions
 from .pictures import Tile, picture
-from .rendering import PREDICTED, Layer
-from .views import standard_views
+from .rendering import TO_ADD, Layer
 
 
 def reduction_section(reduction: Reduction, lost: Surface | None) -> str:
     coloured = list(zip(reduction.pieces, PIECE_COLOURS.values(), strict=False))
     found = [Layer(piece.surface, colour) for piece, colour in coloured]
     reduced = [Layer(piece.reduced, colour) for piece, colour in coloured]
-    reduced += [Layer(lost, PREDICTED)] if lost else []
-    mean = reduction.posterior.mean
+    reduced += [Layer(lost, TO_ADD)] if lost else []
+    mean, directions = reduction.posterior.mean, Directions.of(reduction.posterior)
     everything = np.vstack([layer.surface.vertices[::20] for layer in (*found, *reduced)])
     # Pieces that were scanned apart would leave the bone a speck.
     around = everything if np.ptp(everything, axis=0).max() < 2 * np.ptp(mean.vertices, axis=0).max() else mean.vertices
     tiles = [
-        Tile(layers, view, title, around=around)
-        for view in standard_views(mean)[:2]
+        Tile(layers, view, f"{title}\n{directions.name(view)}", around=around)
+        for view in directions.all_round(mean)[:2]
         for layers, title in ((found, "As found"), (reduced, "Reduced"))
     ]
     missing = reduction.missing_volume
@@ -38,7 +38,9 @@ def reduction_section(reduction: Reduction, lost: Surface | None) -> str:
     return html.section(
         "The reduction",
         html.facts(headline),
-        html.figure(picture(tiles), "The pieces from two sides." + " Red is missing." * bool(lost)),
+        html.figure(
+            picture(tiles), "The pieces from two sides." + " Blue is missing." * bool(lost) + directions.caveat
+        ),
         *_tables(reduction.summary),
     )
 

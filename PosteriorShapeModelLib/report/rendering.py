@@ -20,6 +20,8 @@ BONE = "#e6dcc6"
 GIVEN = "#2f9e5b"
 PREDICTED = "#d9483b"
 ACCENT = "#2563a8"
+TO_ADD, TO_REMOVE = "#4a8fdc", PREDICTED  # of every solid, and as in the map of distances
+NOT_SEEN = (0.42, 0.45, 0.48)
 
 _OVERSAMPLING = 2
 _MARGIN = 0.04

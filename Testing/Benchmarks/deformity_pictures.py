@@ -1,9 +1,12 @@
-"""The screenshot of docs/deformity.md, taken in the application as panel_pictures.py says. It needs the femur model."""
+"""The walk-through of docs/deformity.md, done by mouse in the application, with its screenshot.
 
+Start it as reduction_pictures.py is started.
+"""
+
+import os
 import sys
 from pathlib import Path
 
-import numpy as np
 import slicer
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[0]))
@@ -11,28 +14,26 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from panel_mouse import Hand
 
-import PosteriorShapeModelLib as psm
-from support.application.nodes import model_node
-from support.data import DATA, ROOT
-from support.fragments import UP
-from support.malunions import healed
+from support.data import ROOT
 
 hand = Hand()
 
 
 def scenario():
     slicer.util.selectModule("PosteriorShapeModel")
-    logic, bone = hand.panel.logic, psm.read_surface(DATA / "leg-imperial/femur/C03RFE.ply")
-    logic.models.use(psm.load_model("femur"))
+    logic, folder = hand.panel.logic, Path(os.environ.get("PSM_PRACTICE", "practice"))
+    logic.models.open("femur")
     yield from hand.choose("Task", "Plan a healthy shape")
-    crooked = healed(bone, -UP, 0.45, bend=18, towards=np.array([1, 0.3, 0])).surface
-    logic.fragment.surface = model_node(crooked, "Femur")
+    for label, name in (("Patient's surface", "crooked"), ("Other side", "left-femur")):
+        hand.find(label).setCurrentNode(slicer.util.loadModel(str(folder / f"{name}.stl")))
     yield from hand.click("Plan")
     yield from hand.screenshot(ROOT / "docs/images/deformity-panel.png")
     print(logic.planning.answers)
     yield from hand.click("Show it corrected")
     yield from hand.choose("Wedge", "Opening: put a graft in")
     assert "put in a wedge" in logic.planning.answers["How is that corrected?"]
+    if len(sys.argv) > 1:
+        yield from hand.screenshot(sys.argv[1])
 
 
 hand.run(scenario())

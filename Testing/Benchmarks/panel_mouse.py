@@ -181,4 +181,6 @@ class Hand:
         slicer.util.findChild(self.window, "ModulePanel").findChildren(qt.QScrollArea)[0].verticalScrollBar().value = 0
         self.move(qt.QPoint(1300, 40))
         yield from self.settle()
+        for label in self.panel.widget.findChildren(qt.QLabel):
+            assert not label.visible or label.height >= label.heightForWidth(label.width), f"cut off: {label.text}"
         assert self.window.grab(qt.QRect(0, 0, self.window.width, self.window.statusBar().y)).save(str(path))

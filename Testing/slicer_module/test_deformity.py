@@ -6,6 +6,7 @@ import pytest
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.jobs.correction import with_correction
 from PosteriorShapeModelLib.jobs.plan import plan_outcome
+from PosteriorShapeModelSlicer.nodes.display import TO_ADD
 from PosteriorShapeModelSlicer.nodes.reading import SurfaceSource
 from support.application.nodes import model_node, shown_in_3d, vertices_of
 from support.fragments import UP, unseen_femur
@@ -36,7 +37,8 @@ def test_the_panel_shows_the_cut_and_the_scene_goes_on_from_it(app, logic, user,
     assert "put in a wedge" in user.text and "Wedge" in shown_in_3d(app)
     logic.export.save_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "put in a wedge" in page and "The wedge to put in is green" in page and "too much bone" not in page
+    assert "put in a wedge" in page and "The wedge to put in is blue" in page and "too much bone" not in page
+    assert logic.deformity.wedge_node.GetDisplayNode().GetColor() == TO_ADD
     assert np.array_equal(vertices_of(given), before) and given.GetTransformNodeID() is None
 
     plan = logic.planning.current

@@ -110,8 +110,12 @@ def test_a_marked_segment_becomes_solids_and_stays_with_its_surface(app, logic, 
     user.click("Plan")
     assert logic.planning.current.excluded and "Remove up to" in user.text
     user.click("Solids")
-    assert shown_in_3d(app) == ["Knee", "Solids"]
+    assert shown_in_3d(app) == ["Patient's bone, for display", "Solids"]
     solid = SurfaceSource(app.scene.GetFirstNodeByName("Solids"), "To remove").surface()
+    shown = SurfaceSource(app.scene.GetFirstNodeByName("Patient's bone, for display")).surface()
+    apart, sunk = solid.closest(KNEE.vertices).distances, ((KNEE.vertices - shown.vertices) * KNEE.normals).sum(axis=1)
+    assert sunk[apart < 0.1].min() > 0.1, "the bone would speckle through the solid"
+    assert np.abs(sunk[apart > 1]).max() < 1e-3
     assert solid.volume == pytest.approx(logic.planning.current.to_remove.volume_mm3, rel=0.4)
     assert np.linalg.norm(solid.centroid - GROOVE) < 6
     user.select("Patient's surface", model_node(KNEE, "Another"))
@@ -126,6 +130,8 @@ def test_the_commands_scene_opens_with_its_plan(app, user, tmp_path):
     assert f"Remove up to {plan.to_remove.depth_mm:.1f} mm" in user.text
     assert logic.planning.current.to_remove.volume_mm3 == pytest.approx(plan.to_remove.volume_mm3, rel=1e-3)
     assert logic.fragment.existing_output("predicted") and logic.planning.histograms
+    axial = app.scene.GetSingletonNode("Red", "vtkMRMLSliceNode")
+    assert axial.GetSliceOffset() == pytest.approx(plan.posterior.mean.vertices[plan.finding.vertex, 2], abs=0.01)
     assert SurfaceSource(app.scene.GetFirstNodeByName("Solids"), "To remove").surface().volume > 300
 
 

@@ -31,6 +31,8 @@ def test_clicks_on_a_dicom_image_snap_the_outline(logic, user, tmp_path):
     assert "of the outline lies on an edge" in user.text and "size comes from the population" in user.text
     shown = film.sheet.pixels(vertices_of(film.existing_output("outline")))
     assert np.median(np.linalg.norm(AP_LINE[0][:, None] - shown, axis=2).min(axis=1)) < 2.5 * AP.pixels_per_mm
+    film.flipped = False
+    assert film.evidence()[0].flipped is False
     user.click("Remove")
     assert logic.posterior is None and film.existing_output("outline") is None
 

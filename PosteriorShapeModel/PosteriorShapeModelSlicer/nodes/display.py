@@ -14,6 +14,7 @@ GIVEN = (0.18, 0.72, 0.40)
 PREDICTED = (0.90, 0.28, 0.23)
 POINT = (0.94, 0.55, 0.0)
 ACCENT = (0.35, 0.65, 1.0)
+TO_ADD, TO_REMOVE = ACCENT, PREDICTED  # of every solid
 
 # slicer-core has none of the application's colour files, so the scene carries its own scales.
 _SCALES = {

@@ -17,7 +17,7 @@ from PosteriorShapeModelLib.geometry.volume import Volume
 
 from ..i18n import tr as _
 from ..job import done
-from .display import ACCENT, PREDICTED
+from .display import TO_ADD, TO_REMOVE
 from .frame import FLIP_MATRIX, Node, flipped, modifying
 from .reading import CLOSED_SURFACE, LABELMAP, SurfaceSource, segment_names
 
@@ -47,7 +47,7 @@ def add_solids(scene: Node, solids: Mapping[str, Surface]) -> Node:
     node.CreateDefaultDisplayNodes()
     put_segments(node, solids)
     for key, name in segment_names(node).items():
-        node.GetSegmentation().GetSegment(key).SetColor(*(ACCENT if name == "To add" else PREDICTED))
+        node.GetSegmentation().GetSegment(key).SetColor(*(TO_ADD if name == "To add" else TO_REMOVE))
     return node
 
 

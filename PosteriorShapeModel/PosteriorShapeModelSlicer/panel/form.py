@@ -63,6 +63,9 @@ class Form:
         self.layout = qt.QFormLayout(box)
         self.layout.fieldGrowthPolicy = qt.QFormLayout.AllNonFixedFieldsGrow
         self.layout.setVerticalSpacing(4)
+        # Without a margin, Qt 5 may lay the rows out for the width of the size hint, and cut a note's last line off.
+        margins = box.contentsMargins()
+        box.setContentsMargins(margins.left() + 1, margins.top(), margins.right(), margins.bottom())
         self._rows: list[tuple[Widget, Widget | None]] = []
         self._followers: list[Handler] = []
         self.folds: list[Form] = []

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from PosteriorShapeModelLib.jobs.outcome import Outcome
 
 _MODEL = "vtkMRMLModelNode"
-_MOVING = (0.62, 0.76, 0.92)
+_MOVING = (0.80, 0.70, 0.92)
 
 
 class Correction(Part):
@@ -122,7 +122,7 @@ class Correction(Part):
         if osteotomy.wedge is None:
             self.remove_output("wedge")
         else:
-            colour = display.PREDICTED if osteotomy.kind == "closing" else display.GIVEN
+            colour = display.TO_REMOVE if osteotomy.kind == "closing" else display.TO_ADD
             self._put("wedge", "Wedge", osteotomy.wedge, colour).GetDisplayNode().SetColor(*colour)
         if not is_reopened:
             self._bring_forward(deformity)

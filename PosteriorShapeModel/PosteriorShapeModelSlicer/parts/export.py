@@ -90,6 +90,8 @@ class Export(Part):
         posterior, evidence = self.logic.need_posterior(), self.logic.evidence
         nodes = {"landmarks": evidence.landmarks, "points": evidence.points}
         inputs = {kind: node.GetName() for kind, node in nodes.items() if node}
+        sources = dict.fromkeys(item.source for item in posterior.evidence)
+        inputs["given"] = [name for name in sources if name and name not in inputs.values()]
         outcome = Outcome("Completed shape", posterior, self.logic.result.arrays(), summary={"inputs": inputs})
         return outcome, [addition for part in self.logic.parts if (addition := part.addition())]
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ..logic import Logic
 
 CURVE, LINE, VOLUME = "vtkMRMLMarkupsCurveNode", "vtkMRMLMarkupsLineNode", "vtkMRMLScalarVolumeNode"
-GEOMETRY = ("view", "pixel_mm", "source_distance_mm", "projection", "centre", "magnification", "sd", "frame")
+GEOMETRY = ("view", "pixel_mm", "source_distance_mm", "projection", "centre", "magnification", "sd", "frame", "flipped")
 FEWEST_LANDMARKS, FEWEST_POINTS = 3, 10
 _MOST_POINTS_IN_CURVES, _MOST_CURVES = 1200, 30  # Slicer's markups grow sluggish beyond
 _SET_ASIDE = (0.84, 0.2, 0.84)
@@ -60,6 +60,7 @@ class Film(Part):
     magnification = Setting(refits=True)
     sd = Setting(refits=True)
     frame = Setting(refits=True)
+    flipped = Setting(refits=True, choices=(None, True, False))
     step = Setting()
 
     def __init__(self, logic: Logic, name: str, number: int) -> None:

@@ -151,7 +151,7 @@ class Fragment(Part):
     def adding_missing_piece(self) -> Steps[Node]:
         if (piece := (yield partial(missing_from, (yield from self.in_full()), self.logic.solids.printing))) is None:
             raise InputError(_("nothing is missing from this surface."))
-        return self.added("Missing piece", piece, display.ACCENT, beside=self.surface)
+        return self.added("Missing piece", piece, display.TO_ADD, beside=self.surface)
 
     def added(self, name: str, surface: Surface, colour: display.Colour, beside: SurfaceSource | None = None) -> Node:
         """A model node that is the user's from then on. It takes the result's place in the 3D view."""

@@ -66,9 +66,13 @@ class Planning(MarkedOnPatient):
             self.logic.stage.add(self.segment)
         if self.current:
             yield None
-            shows_a_cut = self.logic.deformity.current and plan.searched
-            yield from self.logic.deformity.looking() if shows_a_cut else self.jumping_to_finding()
+            yield from self.looking()
         return plan
+
+    def looking(self) -> Steps[None]:
+        """Turn the views to the cut of a crooked bone, or else to the finding."""
+        shows_a_cut = self.logic.deformity.current and self.need_plan().searched
+        return self.logic.deformity.looking() if shows_a_cut else self.jumping_to_finding()
 
     def take_deformity(self, deformity: Deformity) -> None:
         """The same plan with another wedge."""

@@ -242,7 +242,7 @@ class Reducing(Part):
         reduction = self.current or (yield from self._fitting(self._copies(), self.fixed))
         if (piece := (yield partial(reduction.missing_piece, self.logic.solids.printing))) is None:
             raise InputError(_("no bone is missing between these pieces."))
-        node = self.logic.fragment.added("Missing piece", piece, display.PREDICTED)
+        node = self.logic.fragment.added("Missing piece", piece, display.TO_ADD)
         self.fraction = 1.0
         self.show_pieces(node)
         return node

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PosteriorShapeModelLib.errors import InputError
+from PosteriorShapeModelLib.report.beneath import sunk_beneath
 
 from ..calculations import solids_from
 from ..i18n import tr as _
@@ -42,10 +43,13 @@ class Solids(Part):
         if not (solids := (yield partial(solids_from, result, printing))):
             raise InputError(_("there is nothing to add or to remove, or nothing as thick as the least thickness."))
         node, bone, stage = add_solids(self.logic.scene, solids), fragment.surface, self.logic.stage
-        if bone and bone not in stage.surfaces():  # a segment that has no surface in 3D
-            yield None
+        to_remove = solids.get("To remove")
+        if to_remove or (bone and bone not in stage.surfaces()):  # a segment may have no surface in 3D
             scanned = result.scanned if planning.summary else result.scan.surface
-            bone = self.output("bone", "vtkMRMLModelNode", "Patient's bone", _style_bone)
+            if to_remove:
+                scanned = yield partial(sunk_beneath, scanned, to_remove)
+            yield None
+            bone = self.output("bone", "vtkMRMLModelNode", "Patient's bone, for display", _style_bone)
             put_surface(bone, scanned)
         stage.bring_forward(node, bone)
         return node

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from html import escape
+
+import qt
+
 from ...i18n import tr as _
 from ...job import Steps
 from ...logic import Logic
@@ -39,6 +43,7 @@ class PlanningTask(Task):
             Action(_("Plan"), self.purpose, planning.planning, enabled=lambda: self.logic.fragment.surface)
         )
         self._answers = self.text()
+        self._answers.textFormat = qt.Qt.RichText
         add_deformity_rows(self)
         planned = _("Add a model of the patient's surface with the healthy shape in the region.")
         self._after = self.buttons(
@@ -72,8 +77,8 @@ class PlanningTask(Task):
         planning = self.logic.planning
         self.show_row(self._curve, planning.marked_by == ["curve"])
         self.show_row(self._segment, planning.marked_by == ["segment"])
-        answers = [f"{question} {answer}" for question, answer in planning.answers.items()]
-        self.say(self._answers, "\n".join(answers or [_("This is a research tool, not a medical device.")]))
+        answers = [f"<b>{question}</b> {escape(answer, quote=False)}" for question, answer in planning.answers.items()]
+        self.say(self._answers, "<br>".join(answers or [_("This is a research tool, not a medical device.")]))
         self.show_row(self._after, answers)
         offer(self._crop, self._region_names(), -1)
         self._options.show_row(self._crop, self._region_names())

@@ -81,6 +81,9 @@ class RadiographsTask(Task):
         options.number(
             _("Outline, SD"), "radiograph.sd", _("The precision of this radiograph's outline."), unset=_("Estimated")
         )
+        mirrored = {_("As the fit finds"): None, _("No"): False, _("Yes"): True}
+        tip = _("Whether this image was stored as a mirror image, as lateral views often are.")
+        options.choice(_("Mirrored"), "radiograph.flipped", mirrored, tip)
         options.node_selector(_("Loaded image"), "radiographs.volume", _("A radiograph that is in the scene already."))
         options.buttons(
             Action(
