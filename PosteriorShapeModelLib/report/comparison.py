@@ -34,7 +34,8 @@ def comparison_page(comparison: Comparison, summary: Mapping[str, Any], subtitle
             "Where it differs",
             f"Red is where {second} lies outside {first}. In the lower row of each picture, all is grey but the "
             f"places whose corrected p is at most {LEVEL}: if {summary['by']} made no difference, the chance of any "
-            "colour in the two lower rows together would be no more than that.",
+            "colour in the two lower rows together would be no more than that. A place that is labelled but shows no "
+            "colour is hidden behind other bone.",
             html.figure(_map(comparison.mean, comparison.map.overall), "The distance between the two shapes."),
             html.figure(
                 _map(comparison.mean, comparison.map.local),
