@@ -436,7 +436,7 @@ class Defects:
     Set on the first five people of hip-vsd, skulls 002 to 004, one mandible and every third person's femur.
     """
 
-    clear_sds: Final = 4.0  # averaged over the neighbouring vertices; healthy hips reach 3.6
+    clear_sds: Final = 4.6  # averaged over the neighbouring vertices; healthy femora of other populations reach 4.5
     least_sd: Final = 0.0025  # 0.6 mm on a femur: spurs and hollows are rarer than Gaussian errors, but larger
     smallest_face: Final = 0.001  # of the area
     large_face: Final = 0.2  # of the area; so much is missing however unsure its shape

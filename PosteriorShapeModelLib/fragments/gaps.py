@@ -22,23 +22,27 @@ _POINTS_OF_A_PATCH = 200
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """From each vertex of the shape to its nearest sample: the distance out of the bone, and that sample's number."""
+    """From each vertex of the shape to its nearest sample: the distance out of the bone, and that sample's number.
+
+    inflation: the factor by which a posterior that has not been widened yet is too sure.
+    """
 
     scan: SampledSurface
     posterior: Conditional
     mm: Floats
     samples: Integers
+    inflation: float
 
     @classmethod
-    def of(cls, scan: SampledSurface, posterior: Conditional) -> Gaps:
+    def of(cls, scan: SampledSurface, posterior: Conditional, inflation: float = 1.0) -> Gaps:
         distances, samples = cKDTree(scan.points).query(posterior.mean.vertices, eps=0.1)
         heights = dot_rows(posterior.mean.vertices - scan.points[samples], scan.normals[samples])
         far = np.where(heights < -distances / 2, -distances, distances)
-        return cls(scan, posterior, np.where(distances > scan.spacing, far, heights), samples)
+        return cls(scan, posterior, np.where(distances > scan.spacing, far, heights), samples, inflation)
 
     @cached_property
     def clear(self) -> Mask:
-        return is_clear(self.posterior, self.mm)
+        return is_clear(self.posterior, self.mm / self.inflation)
 
     def lacking(self, on_bone: Mask) -> tuple[Mask, Mask]:
         """The clear patches, as vertices: those of defects, and those that lie past the scan's ends."""
@@ -70,9 +74,13 @@ class Gaps:
 
 
 def is_clear(posterior: Conditional, gaps_mm: Floats) -> Mask:
-    """The vertices whose gap is more than healthy bones show over as large a patch."""
+    """The vertices whose gap is more than healthy bones show over as large a patch.
+
+    A bone that is unlike the model all over lacks some of its crests too, without having lost them.
+    """
     smooth, bones = averaging(posterior.mean), 1 + posterior.shape.model.is_narrowed  # the other side has spurs too
-    sds = gaps_mm / np.hypot(posterior.normal_sd, np.sqrt(bones) * Defects.least_sd * posterior.prior.extent)
+    least_sd = np.sqrt(bones) * posterior.widened.inflation * Defects.least_sd * posterior.prior.extent
+    sds = gaps_mm / np.hypot(posterior.normal_sd, least_sd)
     return np.asarray(smooth @ (smooth @ sds.clip(-2 * Defects.clear_sds, 2 * Defects.clear_sds)) > Defects.clear_sds)
 
 

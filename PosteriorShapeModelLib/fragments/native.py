@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -11,6 +12,7 @@ from scipy.spatial import cKDTree
 from ..findings import Finding, FindingKind
 from ..fitting.choice import Choice
 from ..fitting.fit import Fitted
+from ..fitting.intervals import inflation_of
 from ..fitting.solver import Solution
 from ..geometry.arrays import Floats, Integers, Mask
 from ..geometry.connectivity import averaging
@@ -70,12 +72,12 @@ class Native:
 
 def native_fit(scan: SampledSurface, first: Native, refit: Refit, is_said_healthy: bool = False) -> Native:
     """Goes on from the fit to all that looked like bone. Around a defect the points crowd, since those tell most."""
-    native = _without_growths(scan, first)
-    sunken, gaps = first.anatomy.on_bone & ~first.on_bone, Gaps.of(scan, first.choice.best.conditional)
+    native, gaps_of = _without_growths(scan, first), partial(Gaps.of, scan, inflation=inflation_of(first.choice.best))
+    sunken, gaps = first.anatomy.on_bone & ~first.on_bone, gaps_of(first.choice.best.conditional)
     odds = Wear.odds_of_the_healthy_side if is_said_healthy else Wear.odds
     for socket in sockets_on(first.choice.best.problem.prior):
         native = _without_wear(scan, native, socket, gaps.lacking(native.on_bone)[1], refit, odds)
-    gaps = gaps if native.choice is first.choice else Gaps.of(scan, native.choice.best.conditional)
+    gaps = gaps if native.choice is first.choice else gaps_of(native.choice.best.conditional)
     for _ in range(_ROUNDS):
         defects = gaps.lacking(native.on_bone & ~native.lost)[0]
         # A bridge between pieces follows their whole course, and crowded ends would only tilt it.
@@ -89,7 +91,7 @@ def native_fit(scan: SampledSurface, first: Native, refit: Refit, is_said_health
         if clear.sum() < _FEWEST_POINTS:
             break
         choice = refit(native.choice, _crowded(scan, clear, scan.points[lost | edges], _POINTS, native))
-        anatomy, gaps = Anatomy.of(scan, choice.best.conditional, leniency=1.0), Gaps.of(scan, choice.best.conditional)
+        anatomy, gaps = Anatomy.of(scan, choice.best.conditional, leniency=1.0), gaps_of(choice.best.conditional)
         native = Native(choice, anatomy, anatomy.on_bone & ~sunken & ~slopes, lost, native.findings)
     on_bone = (native.on_bone | _pardoned(scan, native, gaps)) & ~native.lost
     return replace(native, on_bone=on_bone, unseen=gaps.clear | ~on_bone[gaps.samples] if native.lost.any() else None)
