@@ -148,6 +148,9 @@ class PosteriorShapeModelTest(ScriptedLoadableModuleTest):
     def test_planning(self) -> None:
         self._tasks().planning()
 
+    def test_reduction(self) -> None:
+        self._tasks().reduction()
+
     def test_digitising(self) -> None:
         self._tasks().digitising()
 

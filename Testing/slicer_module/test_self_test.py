@@ -8,7 +8,7 @@ def test_under_unittest(app, bones, monkeypatch):
     result = unittest.TestResult()
     unittest.defaultTestLoader.loadTestsFromModule(app.module).run(result)
     assert [text for _, text in (*result.errors, *result.failures)] == []
-    assert result.testsRun == 13 and not result.skipped
+    assert result.testsRun == 14 and not result.skipped
 
 
 def test_after_a_reload(app, bones, monkeypatch):

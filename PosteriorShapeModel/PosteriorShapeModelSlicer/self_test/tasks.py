@@ -18,6 +18,7 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from PosteriorShapeModelLib.evidence.radiograph import Radiograph
 from PosteriorShapeModelLib.files.images import write_volume
 from PosteriorShapeModelLib.geometry.camera import Camera
+from PosteriorShapeModelLib.geometry.cutting import clipped, closed
 from PosteriorShapeModelLib.geometry.rigid import Rigid
 from PosteriorShapeModelLib.geometry.silhouette import Silhouette
 from PosteriorShapeModelLib.geometry.surface import Surface
@@ -56,11 +57,11 @@ class TaskChecks:
                 forms = [
                     form for page in (self.panel.task, *self.panel.sections.values()) for form in (page, *page.folds)
                 ]
-                closed = [form for form in forms if not form.is_open]
-                for form in closed:
+                folded = [form for form in forms if not form.is_open]
+                for form in folded:
                     form.box.collapsed = False
                 self._settle()
-                for form in closed:
+                for form in folded:
                     form.box.collapsed = True
         controls = (qt.QPushButton, qt.QCheckBox, qt.QComboBox, qt.QDoubleSpinBox, qt.QLineEdit, qt.QTableWidget)
         for control in (each for kind in controls for each in self.panel.widget.findChildren(kind)):
@@ -112,6 +113,16 @@ class TaskChecks:
         self._press("planning")
         self.test.assertTrue(self.logic.planning.need_plan().abnormal)
         self.test.assertAlmostEqual(self.logic.planning.need_plan().to_remove.depth_mm, 6, delta=3)
+
+    def reduction(self) -> None:
+        bone = self._open_small_example().surface
+        above = (bone.vertices - bone.centroid) @ (0.8, 0, 1)
+        upper, lower = (closed(clipped(bone, levels)) for levels in (above, -above))
+        displacement = Rigid.about(lower.centroid, np.radians([0, 15, 0]), np.array([20.0, 0, -10]))
+        self.logic.reduction.sources = [self._model_node(upper), self._model_node(lower.transformed(displacement))]
+        self._press("reduction")
+        shown = SurfaceSource(self.logic.reduction.node_of(1)).surface()
+        self.test.assertLess(lower.closest(shown.vertices).distances.mean(), 3)
 
     def digitising(self) -> None:
         patient, logic, motion = self._open_small_example(), self.logic, vtkMatrix4x4()
