@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..geometry.arrays import Floats
+from ..geometry.surface import Surface
 from ..geometry.twisting import twist_of
 from ..thresholds import Sides
 from .population import Population
 from .residual import RELATIVE_LENGTHS, ResidualProcess
 
 RECORD = "side_difference"
+_MODES_OF_FORM = 16
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class SideDifference:
     """Standard deviations, learnt from the training shapes or else the usual ones.
 
     of_population: the share of the population's modes.
+    of_form: a further share of them without their size, in which two sides are far more alike than in their form.
     twist: in radians, from one end of the longest axis to the other.
     offset_mm: of the whole surface, along its normals.
     amplitudes_mm: for each length of the residual process, the root mean square over the vertices.
@@ -28,6 +31,7 @@ class SideDifference:
     """
 
     of_population: float
+    of_form: float
     twist: float
     offset_mm: float
     amplitudes_mm: list[float]
@@ -43,7 +47,7 @@ class SideDifference:
     def usual(cls, prior: Population) -> SideDifference:
         amplitudes = Sides.roughness * np.sqrt(prior.extent * _unit_process(prior).lengths_mm)
         offset, white = Sides.offset * prior.extent, Sides.white * prior.extent
-        return cls(Sides.of_population, Sides.twist, offset, amplitudes.tolist(), white)
+        return cls(Sides.of_population, Sides.of_form, Sides.twist, offset, amplitudes.tolist(), white)
 
     @property
     def record(self) -> dict[str, Any]:
@@ -63,7 +67,13 @@ class SideDifference:
         """3N×k, each one SD: those besides the population's."""
         mean = prior.mean
         columns = [self.twist * twist_of(mean).ravel(), self.offset_mm * mean.normals.ravel()]
-        return np.column_stack(columns)
+        return np.column_stack([*columns, self.of_form * without_size(prior.basis, mean)[:, :_MODES_OF_FORM]])
+
+
+def without_size(factor: Floats, mean: Surface) -> Floats:
+    """A 3N×k factor of a covariance, given that the shape's size is the mean's."""
+    growing = factor.T @ ((mean.vertices - mean.centroid) * mean.vertex_areas[:, None]).ravel()
+    return factor - np.outer(factor @ growing, growing / (growing @ growing or 1.0))
 
 
 def _unit_process(prior: Population) -> ResidualProcess:

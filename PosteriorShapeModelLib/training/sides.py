@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..fragments.own_half import places_across
-from ..gaussian.side_difference import SideDifference
+from ..gaussian.side_difference import SideDifference, without_size
 from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, dot_rows
 from ..geometry.rigid import fit_rigid
@@ -61,9 +61,11 @@ def _learnt(model: Prior, shapes: Floats, differences: Floats, rows: Floats) -> 
     twist, trials, terms = twist_of(model.mean), [], []
     for index in np.unique(np.arange(_MOST_TRIALS) * count // _MOST_TRIALS):
         vertices, normals = trial_sites(model.mean, shapes[rows[index, 0]], rng)
-        others = np.delete(shapes[:, vertices], rows[index], axis=0)
+        others = np.delete(shapes, rows[index], axis=0)
+        modes = (others - others.mean(axis=0)) / np.sqrt(len(others))
         fields = (
-            (others - others.mean(axis=0)) / np.sqrt(len(others)),
+            modes[:, vertices],
+            without_size(modes.reshape(len(modes), -1).T, model.mean).T.reshape(modes.shape)[:, vertices],
             twist[None, vertices],
             model.mean.normals[None, vertices],
         )
@@ -72,7 +74,7 @@ def _learnt(model: Prior, shapes: Floats, differences: Floats, rows: Floats) -> 
             trial_of(model.mean, vertices, normals, differences[index, vertices], np.zeros((len(normals), 0)))
         )
         terms.append(np.array([*(own.T @ own for own in responses), *kernels_of(unit[vertices], normals)]))
-    typical = [usual.of_population, usual.twist, usual.offset_mm, *usual.amplitudes_mm]
+    typical = [usual.of_population, usual.of_form, usual.twist, usual.offset_mm, *usual.amplitudes_mm]
     variances = most_likely_variances(trials, terms, np.square([*typical, usual.white_sd_mm]), Sides.belief_in_usual)
-    of_population, twist_sd, offset_mm, *amplitudes, white_sd = np.sqrt(variances).tolist()
-    return SideDifference(of_population, twist_sd, offset_mm, amplitudes, white_sd, count)
+    of_population, of_form, twist_sd, offset_mm, *amplitudes, white_sd = np.sqrt(variances).tolist()
+    return SideDifference(of_population, of_form, twist_sd, offset_mm, amplitudes, white_sd, count)
