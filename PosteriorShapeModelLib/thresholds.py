@@ -81,7 +81,8 @@ class Departure:
 class Sides:
     """How two sides differ where no training pairs tell. Set on pairs of femora and of hip bones."""
 
-    of_population: Final = 0.23  # the share of the population's modes
+    of_population: Final = 0.08  # the share of the population's modes: 2 mm of a femur's length
+    of_form: Final = 0.23  # a further share of them, with the size held
     twist: Final = 0.085  # radians, 5°, from end to end
     offset: Final = 0.0008  # of the extent: 0.2 mm on a femur
     roughness: Final = 0.006  # a length's amplitude, over the root of that length times the extent
@@ -239,6 +240,7 @@ class Placing:
 
     fewest_samples: Final = 150  # of its outside, 2 cm² on a femur: less fits anywhere
     close: Final = 0.008  # of the extent, from the shape
+    most_standing_out: Final = 0.03  # of all pieces, farther than that; right joints leave 0.005, and a wrong one 0.15
     least_fitting: Final = 0.7  # of its points, or it is of another bone
     small: Final = 0.1  # of the model's area: by its outside alone, a smaller piece is placed only near where it lies
     most_doubled: Final = 0.5  # of its points, on the places of other pieces
@@ -287,7 +289,7 @@ class LostBone:
     """Set on gaps in femora and tibiae."""
 
     by_the_population: Final = AcrossAGap(2.1, 2.5, 1.3, 2.0)
-    with_the_other_side: Final = AcrossAGap(2.0, 1.3, 1.6, 1.8)
+    with_the_other_side: Final = AcrossAGap(1.6, 1.3, 1.6, 1.8)
     usual: Final = 0.1  # of the extent: the mean length of a gap, 25 mm on a femur
     odds_outside_a_shaft: Final = 2.0  # against a gap: a flat or a stout bone seldom loses an even slice
     worth_a_note: Final = 0.1  # the chance of a gap

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -74,7 +75,7 @@ def reduce_pieces(
     assembler = Assembler(sampled)
     joints = assembler.assembled(joints)
     progress(_STAGE, steps - 3, steps)
-    layout, choice = _placed(base, assembler, joints)
+    layout, choice, assembler = _placed_as_the_shape_allows(base, assembler, joints)
     if not fixed:
         _check_anatomy(layout)
     progress(_STAGE, steps - 2, steps)
@@ -137,6 +138,31 @@ def _sampled(prior: Population, name: str, surface: Surface) -> Piece:
     return piece.judged_by(rough_shape(prior, piece, (False, True)), prior.extent)
 
 
+def _placed_as_the_shape_allows(
+    base: Problem, assembler: Assembler, joints: Sequence[Joint]
+) -> tuple[Layout, Choice[Solution], Assembler]:
+    """Two faces can fit tightly by chance, as a spiral's do half a turn on.
+
+    So if no bone of this kind comes of the joints, the weakest is let go, and then needs the shape's consent.
+    """
+    pieces, first = list(assembler.pieces), (*_placed(base, assembler, joints), assembler)
+    tight, standing_out = [joint for joint in joints if joint.whole.grade == Grade.TIGHT], _standing_out(first[0])
+    if tight and standing_out > Placing.most_standing_out:
+        weakest, assembler = min(tight, key=lambda joint: joint.whole.score), Assembler(pieces)
+        with suppress(InputError):
+            layout, choice = _placed(base, assembler, [joint for joint in joints if joint is not weakest])
+            if len(layout.poses) >= len(first[0].poses) and _standing_out(layout) < standing_out / 2:
+                return layout, choice, assembler
+    return first
+
+
+def _standing_out(layout: Layout, beyond: float = Placing.close) -> float:
+    """The share of the placed pieces that lies so far outside the shape. Fracture faces lie inside it."""
+    pieces = [layout.pieces[number] for number in layout.poses]
+    heights = -np.concatenate([piece.depths[piece.exposed] for piece in pieces])
+    return float(np.mean(heights > beyond * layout.base.prior.extent))
+
+
 def _placed(base: Problem, assembler: Assembler, joints: Sequence[Joint]) -> tuple[Layout, Choice[Solution]]:
     """If the first body fits in several poses, the others are placed from each, and all of them decide."""
     body, choice = anchored(base, assembler.pieces, [joint for joint in joints if joint.whole.grade != Grade.BY_HAND])
@@ -168,10 +194,8 @@ def _placed(base: Problem, assembler: Assembler, joints: Sequence[Joint]) -> tup
 
 def _check_anatomy(layout: Layout) -> None:
     """Part of any bone fits part of any other, if the rest may be called a fracture face. But none lies far outside."""
-    pieces = [layout.pieces[number] for number in layout.poses]
-    heights = -np.concatenate([piece.depths[piece.exposed] for piece in pieces])
-    if np.mean(heights > OnBone.far_outside * layout.base.prior.extent) > OnBone.most_outside:
-        with blaming(", ".join(piece.name for piece in pieces)):
+    if _standing_out(layout, OnBone.far_outside) > OnBone.most_outside:
+        with blaming(", ".join(layout.pieces[number].name for number in layout.poses)):
             raise Misfit(
                 "this does not fit the model in any pose; check that it is of the model's bone, in millimetres."
             )
