@@ -134,8 +134,11 @@ def skulls():
     folder = Path(os.environ.get("PSM_SKULLS", own))
     for name in find_scans(folder / "defective"):
         defect = Defect.of(*(psm.read_volume(folder / kind / f"{name}.nrrd") for kind in ("complete", "defective")))
-        rows["a skull's defect"].add(model, defect)
-        rows["the model alone"].add(model, defect, own_half=False)
+        try:
+            rows["a skull's defect"].add(model, defect)
+            rows["the model alone"].add(model, defect, own_half=False)
+        except psm.InputError as error:
+            print(f"{name} was refused: {error}")
     print_rows(rows)
     print({title: np.round(row.dice, 3).tolist() for title, row in rows.items()})
 

@@ -1,6 +1,7 @@
 """Simulated breaks of a synthetic femur, whose true transforms are known."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.cli.main import main
 from PosteriorShapeModelLib.fragments.malalignment import amounts_of
 from PosteriorShapeModelLib.geometry.connectivity import joined
+from PosteriorShapeModelLib.geometry.twisting import longest_axis
+from PosteriorShapeModelLib.reduction.assembly import Assembler, Joint
 from support.fractures import broken_femur, miss_of
 from support.small_models import femur_example, lopsided_egg
 
@@ -123,3 +126,16 @@ def test_labels_are_pieces_in_their_order_unless_some_are_chosen(tmp_path):
     ):
         with pytest.raises(psm.InputError, match=f"hip.nrrd: .*{words}"):
             names(segments=segments)
+
+
+def test_a_tight_seam_that_puts_the_bone_back_to_front_is_let_go(monkeypatch):
+    fracture, assembled = broken_femur(2), Assembler.assembled
+
+    def half_a_turn_on(assembler, joints):
+        seam = assembled(assembler, joints)[0].whole
+        shaft = longest_axis(fracture.pieces[seam.fixed])
+        return [Joint.of(replace(seam, motion=psm.Rigid.about(seam.pivot, np.pi * shaft) @ seam.motion))]
+
+    monkeypatch.setattr(Assembler, "assembled", half_a_turn_on)
+    piece = psm.reduce_pieces(MODEL, fracture.pieces).pieces[1]
+    assert max(miss_of(piece.surface, piece.transform, fracture.transforms[1])) < 2
