@@ -24,7 +24,7 @@ def test_it_takes_a_wider_gap_on_a_bone_that_is_unlike_the_model():
 
 def test_a_spur_of_the_other_side_is_not_missing():
     bone = unseen_femur()
-    spurred = with_bump(bone, bone.closest(bone.centroid).points[0], 20, 5).transformed(psm.Rigid.mirror())
+    spurred = with_bump(bone, bone.closest(bone.centroid).points[0], 25, 7).transformed(psm.Rigid.mirror())
     completion = psm.complete_surface(MODEL, bone, psm.OtherSide(spurred))
     assert completion.posterior.shape.model.is_narrowed
     assert completion.difference.to_add.volume_mm3 == 0
