@@ -45,7 +45,7 @@ def with_own_half(
     """Goes on from a fit to a surface, if its other half shows some of what it lacks or of the `hidden` vertices."""
     plain = choice.best
     problem, fit, prior = plain.problem, plain.conditional, plain.problem.prior
-    if problem.other_side or choice.rivals or not prior.residual or (across := places_across(prior)) is None:
+    if problem.other_side or not prior.residual or (across := places_across(prior)) is None:
         return choice
     mean, surface = fit.mean, given()
     heights = heights_over(mean, surface, reach_of(prior))

@@ -1,11 +1,13 @@
 """A symmetric bone's own other half, and learning how two sides differ."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 import PosteriorShapeModelLib as psm
+from PosteriorShapeModelLib.fragments.own_half import with_own_half
 from PosteriorShapeModelLib.gaussian.side_difference import SideDifference
 from PosteriorShapeModelLib.geometry.cutting import subdivided
 from PosteriorShapeModelLib.geometry.symmetry import mirror_places
@@ -70,6 +72,13 @@ def test_the_other_half_is_used_unasked_and_beats_the_population(monkeypatch):
 def test_it_is_not_used_where_it_shows_nothing_that_is_lacking(is_lost):
     truth = subdivided(lumpy(np.random.default_rng(10)))
     assert not codes(psm.complete_surface(model(), truth.subset(~is_lost(truth.vertices))))
+
+
+def test_a_rival_fit_does_not_keep_it_from_being_used():
+    completion = completed(10, flank)[0]
+    doubtful = replace(completion.choice, rivals=[(completion.choice.best, 5.0)])
+    choice = with_own_half(doubtful, lambda: completion.given)
+    assert choice.best.problem.model.is_narrowed and choice.rivals == doubtful.rivals
 
 
 def test_the_result_reopens_and_is_no_witness_of_a_later_surface(tmp_path):
