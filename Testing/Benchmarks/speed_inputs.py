@@ -116,7 +116,7 @@ def _of_images(folder, is_large):
     names = sorted(path.name for path in (HIPPOCAMPI / "images").glob("*.nii.gz"))
     for kind in ("images", "labels"):
         (folder / kind).mkdir()
-        for name in names[: 12 if is_large else 6 : 2]:
+        for name in names[: 16 if is_large else 8 : 2]:
             shutil.copy(HIPPOCAMPI / kind / name, folder / kind)
     image = psm.read_volume(HIPPOCAMPI / "images" / names[-1])
     if is_large:
