@@ -344,7 +344,7 @@ class Abnormality:
     significance: Final = 0.05  # the share of healthy bones that are called abnormal
     belief_in_the_model: Final = 10  # in people, against the spread that a pattern has among the training shapes
     spread_of_roughness: Final = 0.3  # between people, as the SD of a logarithm
-    between_populations: Final = 0.11  # the SD of the logarithm of a whole bone's largest score; set on three sets
+    between_populations: Final = 0.2  # the SD of the log of a bone's largest score; set on three sets, each by each
     most_unlikeness: Final = 2.0  # a bone with higher peaks all over is diseased all over
     least_noise: Final = 0.002  # of the extent: keeps the tests from dwelling on detail that differs between scanners
 
