@@ -38,13 +38,17 @@ def test_the_posterior_is_that_of_the_dense_sum_of_other_side_and_difference(rng
     other = FittedOtherSide(
         fingerprint(model), centre.vertices, seen, modes, nothing, centre.vertices, centre.triangles, None
     )
-    difference = SideDifference(0.3, 0.0, 0.2, [0.5, 0.2], 0.05)
+    difference = SideDifference(0.3, 0.25, 0.0, 0.2, [0.5, 0.2], 0.05)
     model = model.with_description(records=difference.record)
     given, points = np.arange(0, 60, 6), centre.vertices[::6] + rng.normal(0, 0.3, (10, 3))
     posterior = model.condition(other, psm.CorrespondingPart(given, points, 0.4), fixed_pose=True, robust=False)
 
     columns = np.column_stack([0.3 * model.basis, 0.2 * model.mean.normals.ravel(), modes])
     covariance, squares = columns @ columns.T, cdist(centre.vertices, centre.vertices, "sqeuclidean")
+    size = ((model.mean.vertices - model.mean.centroid) * model.mean.vertex_areas[:, None]).ravel()
+    population = model.basis @ model.basis.T
+    with_size = population @ size
+    covariance += 0.25**2 * (population - np.outer(with_size, with_size) / (size @ with_size))
     for length, amplitude, profile in zip((60, 20), (0.5, 0.2), model.residual.amplitudes_mm.T, strict=True):
         own = amplitude * profile / np.sqrt(np.mean(profile**2))
         covariance += np.kron(np.outer(own, own) * np.exp(-squares / length**2), np.eye(3))
