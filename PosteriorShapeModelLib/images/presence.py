@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.spatial import cKDTree
 
-from ..geometry.arrays import Mask
+from ..geometry.arrays import Integers, Mask
 from ..geometry.connectivity import patches
 from ..geometry.sampling import contains, values_at
 from ..geometry.volume import Volume
@@ -42,3 +43,11 @@ def absent_part(fit: Placed, image: Volume) -> Mask:
     scores = np.median((darkening / allowed)[near], axis=1) * contains(image, fit.pose(fit.surface.vertices))
     labels = patches(surface, scores > 0.5)
     return (np.bincount(labels, surface.vertex_areas * (scores > 1)) > Presence.smallest * surface.area)[labels]
+
+
+def as_dark_as(hole: Mask, image: Volume, voxels: Integers) -> Mask:
+    """Those of the n×3 `voxels` that are nearer in brightness to the `hole` among them than to the rest."""
+    if hole.all() or not hole.any():
+        return hole
+    values = median_filter(image.voxels, 3)[tuple(voxels.T)]
+    return values < (np.median(values[hole]) + np.median(values[~hole])) / 2

@@ -20,6 +20,7 @@ from ..geometry.volume import Volume, rasterise
 from ..model.shape_model import Posterior
 from ..progress import Progress, silent
 from .atlas import Atlas
+from .presence import as_dark_as
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +74,10 @@ class Segmentation:
         inside = rasterise(holes_filled(self.surface, longest_rim=np.inf), cropped(self.image, box))
         where = np.argwhere(inside.voxels)
         if self.absent.any():
-            where = where[~self.absent[cKDTree(self.surface.vertices).query(inside.to_lps(where))[1]]]
+            is_absent = self.absent[cKDTree(self.surface.vertices).query(inside.to_lps(where))[1]]
+            if self.failed:  # such a fit does not follow the hole, so the image must say how far that reaches
+                is_absent |= as_dark_as(is_absent, cropped(self.image, box), where)
+            where = where[~is_absent]
         values: Any = self.atlas.label_values[0]
         if len(self.atlas.label_values) > 1 and len(where):
             values = values_at(labels, self.deformation.inverse(inside.to_lps(where)), order=0)
