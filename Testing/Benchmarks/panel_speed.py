@@ -74,6 +74,7 @@ def main():
     script = Path(__file__).with_name("panel_clicks.py")
     options = ["--no-splash", "--additional-module-paths", ROOT / "PosteriorShapeModel", "--python-script", script]
     environment = {**os.environ, "PSM_BENCHMARK_RESULTS": str(RESULTS), "PSM_BENCHMARK_PARTS": " ".join(parts)}
+    environment["LP_NUM_THREADS"] = "0"  # or llvmpipe draws in threads whose time the main thread's clock misses
     sys.exit(subprocess.call([sys.argv[1], *options], env=environment))
 
 
