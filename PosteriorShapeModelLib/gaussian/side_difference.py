@@ -67,13 +67,18 @@ class SideDifference:
         """3N×k, each one SD: those besides the population's."""
         mean = prior.mean
         columns = [self.twist * twist_of(mean).ravel(), self.offset_mm * mean.normals.ravel()]
-        return np.column_stack([*columns, self.of_form * without_size(prior.basis, mean)[:, :_MODES_OF_FORM]])
+        form = without_size(prior.basis, size_weights(mean) @ prior.basis, _MODES_OF_FORM)
+        return np.column_stack([*columns, self.of_form * form])
 
 
-def without_size(factor: Floats, mean: Surface) -> Floats:
-    """A 3N×k factor of a covariance, given that the shape's size is the mean's."""
-    growing = factor.T @ ((mean.vertices - mean.centroid) * mean.vertex_areas[:, None]).ravel()
-    return factor - np.outer(factor @ growing, growing / (growing @ growing or 1.0))
+def size_weights(mean: Surface) -> Floats:
+    """3N: their product with a small move of the vertices is in proportion to the change of size."""
+    return ((mean.vertices - mean.centroid) * mean.vertex_areas[:, None]).ravel()
+
+
+def without_size(factor: Floats, growing: Floats, columns: int | None = None) -> Floats:
+    """The first `columns` of an n×k factor of a covariance, given the size, which each column changes by `growing`."""
+    return factor[:, :columns] - np.outer(factor @ growing, growing[:columns] / (growing @ growing or 1.0))
 
 
 def _unit_process(prior: Population) -> ResidualProcess:

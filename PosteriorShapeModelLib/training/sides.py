@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..fragments.own_half import places_across
-from ..gaussian.side_difference import SideDifference, without_size
+from ..gaussian.side_difference import SideDifference, size_weights, without_size
 from ..gaussian.subject_groups import related_groups
 from ..geometry.arrays import Floats, dot_rows
 from ..geometry.rigid import fit_rigid
@@ -58,18 +58,17 @@ def _learnt(model: Prior, shapes: Floats, differences: Floats, rows: Floats) -> 
     """Each difference is explained by modes that its own person, the `rows` of the shapes, has no part in."""
     usual, rng, count = SideDifference.usual(model), np.random.default_rng(0), len(differences)
     unit = replace(usual, amplitudes_mm=[1.0] * len(usual.amplitudes_mm)).process(model).sites_on(model.mean.vertices)
+    sizes = shapes.reshape(len(shapes), -1) @ size_weights(model.mean)
     twist, trials, terms = twist_of(model.mean), [], []
     for index in np.unique(np.arange(_MOST_TRIALS) * count // _MOST_TRIALS):
         vertices, normals = trial_sites(model.mean, shapes[rows[index, 0]], rng)
-        others = np.delete(shapes, rows[index], axis=0)
-        modes = (others - others.mean(axis=0)) / np.sqrt(len(others))
-        fields = (
-            modes[:, vertices],
-            without_size(modes.reshape(len(modes), -1).T, model.mean).T.reshape(modes.shape)[:, vertices],
-            twist[None, vertices],
-            model.mean.normals[None, vertices],
+        others, their_sizes = (np.delete(each, rows[index], axis=0) for each in (shapes[:, vertices], sizes))
+        modes = dot_rows(others - others.mean(axis=0), normals) / np.sqrt(len(others))
+        responses = (
+            modes,
+            without_size(modes.T, their_sizes - their_sizes.mean()).T,
+            *(dot_rows(field[None, vertices], normals) for field in (twist, model.mean.normals)),
         )
-        responses = [dot_rows(field, normals) for field in fields]
         trials.append(
             trial_of(model.mean, vertices, normals, differences[index, vertices], np.zeros((len(normals), 0)))
         )
