@@ -104,9 +104,7 @@ class Unlikeness:
     belief: Final = 10.0  # the degrees of freedom of Student's t: few points change little
     spacing: Final = 0.04  # of the extent, between the points of a surface that count
     worth_a_note: Final = 1.25  # of a surface; bones of the training population stay below
-    between_outlines: Final = (
-        1.25  # the bone departs by so much more than its outlines; set on six of each of four sets
-    )
+    between_outlines: Final = 1.25  # the bone departs by so much more than its outlines; set on 24, of four sets
     most_inflation: Final = 1.6  # roughness beyond this tells of the voxels, and no more of the patient
 
 

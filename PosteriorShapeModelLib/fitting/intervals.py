@@ -70,15 +70,11 @@ def inflation_of(solution: Solution) -> float:
 def _bending_ratio(update: Update) -> float:
     """Of the shape's share of the chi-square alone. Most of an outline's is noise, which would hide it."""
     variances = update.observations.variances
-    of_noise, noise_freedom = (
-        update.weights**2 @ variances,
-        update.precision_blocks(0, len(variances), 1).ravel() @ variances,
-    )
+    of_noise = update.weights**2 @ variances
+    noise_freedom = update.precision_blocks(0, len(variances), 1).ravel() @ variances
     bending = Unlikeness.between_outlines**2 * (update.chi_square - of_noise)
-    return float(
-        (bending + Unlikeness.belief)
-        / (max(len(variances) - noise_freedom - len(update.motion), 0) + Unlikeness.belief)
-    )
+    freedom = max(len(variances) - noise_freedom - len(update.motion), 0)
+    return float((bending + Unlikeness.belief) / (freedom + Unlikeness.belief))
 
 
 def _row_errors(solution: Solution) -> Floats | None:
