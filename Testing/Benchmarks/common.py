@@ -147,11 +147,11 @@ def both_ways(posterior, truth, where=None):
     """
     mean, chosen = posterior.mean, np.zeros(len(posterior.mean.vertices), dtype=bool)
     chosen[slice(None) if where is None else where(mean.vertices) if callable(where) else where] = True
-    points = truth.positions_at(truth.random_places(_POINTS_BACK, np.random.default_rng(0)))
+    points = truth.scattered_points(_POINTS_BACK)
     if callable(where):
         points = points[where(points)]
         if len(points) < _POINTS_BACK / 20:  # a small part, which the result may lack altogether
-            points = truth.positions_at(truth.random_places(50 * _POINTS_BACK, np.random.default_rng(0)))
+            points = truth.scattered_points(50 * _POINTS_BACK)
             points = points[where(points)]
             chosen[mean.closest(points).places.nearest_vertices] = True
     elif where is not None or mean.boundary.any():

@@ -1,6 +1,7 @@
-"""The walk-throughs of a fragment, a trochlea and a socket, done by mouse in the application.
+"""The walk-throughs of damaged and crooked bones, done by mouse in the application.
 
-It needs the catalogue's femur and hip. Start it as panel_pictures.py, with any of: fragment trochlea socket tumour.
+It needs the catalogue's femur and hip. Start it as panel_pictures.py, with any of:
+fragment other_side trochlea socket tumour deformity.
 The hip's licence allows no picture in the manual, so that one goes to benchmark-results/.
 """
 
@@ -60,6 +61,19 @@ def fragment(logic, folder):
     yield from picture(IMAGES / "fragment-panel.png")
 
 
+def other_side(logic, folder):
+    yield from begin("Femur", "Complete a surface")
+    hand.layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUp3DView)
+    bones, widest = loaded(folder, femur_cases(psm.load_model("femur")), "stump.stl", "left-femur.stl"), []
+    for label, bone in zip(("Patient's surface", "Other side"), bones, strict=True):
+        hand.find(label).setCurrentNode(bone)
+        yield from hand.click("Complete")
+        widest.append(logic.posterior.normal_sd.max())
+    assert widest[1] < 0.7 * widest[0]
+    yield from picture(IMAGES / "other-side-panel.png")
+    yield from hand.click("Missing piece")
+
+
 def trochlea(logic, folder):
     yield from begin("Femur", "Plan a healthy shape")
     (logic.fragment.surface,) = loaded(folder, femur_cases(psm.load_model("femur")), "knee.seg.nrrd")
@@ -93,9 +107,20 @@ def tumour(logic, folder):
     yield from picture(IMAGES / "defect-panel.png")
 
 
+def deformity(logic, folder):
+    yield from begin("Femur", "Plan a healthy shape")
+    bones = loaded(folder, femur_cases(psm.load_model("femur")), "crooked.stl", "left-femur.stl")
+    logic.fragment.surface, logic.other_side.surface = bones
+    yield from hand.click("Plan")
+    yield from picture(IMAGES / "deformity-panel.png")
+    yield from hand.click("Show it corrected")
+    yield from hand.choose("Wedge", "Opening: put a graft in")
+    assert "put in a wedge" in logic.planning.answers["How is that corrected?"]
+
+
 def scenario():
     slicer.util.selectModule("PosteriorShapeModel")
-    for walk in (fragment, trochlea, socket, tumour):
+    for walk in (fragment, other_side, trochlea, socket, tumour, deformity):
         if walk.__name__ in sys.argv or len(sys.argv) < 2:
             with tempfile.TemporaryDirectory() as folder:
                 yield from walk(hand.panel.logic, Path(folder))

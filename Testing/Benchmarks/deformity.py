@@ -115,7 +115,7 @@ class Trial:
         bone, moved, poses = self.case.surface, psm.Rigid.from_matrix(self.case.moved), []
         for (low, high), start in (((0, 0.2), psm.Rigid()), ((0.8, 1), moved)):
             end = Slab(bone, self.axis, low, high).opened()
-            points = end.positions_at(end.random_places(1000, np.random.default_rng(0)))
+            points = end.scattered_points(1000)
             poses.append(rigidly_onto(mirrored, points, start))
         motion = poses[1] @ poses[0].inverse
         found = {

@@ -83,7 +83,7 @@ class Patient:
     def mirror(self, given):
         """From the best start: the two whole bones laid on each other."""
         other, start = self.data.scan(self.partner), fit_rigid(*self.data.shapes[[self.partner, self.index]])
-        points = given.positions_at(given.random_places(3000, np.random.default_rng(0)))
+        points = given.scattered_points(3000)
         return other.transformed(rigidly_onto(other, points, start))
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from common import DATA, SCORE_HEADER, Score, both_ways, print_table
 from other_side import Plain
 from scipy.spatial import cKDTree
-from skulls import FOLDS, model_without, on_surface
+from skulls import FOLDS, model_without
 
 import PosteriorShapeModelLib as psm
 from PosteriorShapeModelLib.fragments.mirror_image import rigidly_onto
@@ -79,7 +79,7 @@ def resected(name, part, rng):
     voxels[tuple(inside[lost].T)] = 0
     defect = Defect.of(whole, whole.with_voxels(voxels))
     start = psm.Rigid(np.eye(3) - 2 * np.outer(across, across), across * ((right + left) @ across))
-    return defect, defect.given.transformed(rigidly_onto(defect.given, on_surface(defect.given, 3000), start))
+    return defect, defect.given.transformed(rigidly_onto(defect.given, defect.given.scattered_points(3000), start))
 
 
 class Row:

@@ -40,7 +40,7 @@ def prepare():
     fine_model(femora).save(INPUTS / "femur.h5")
     bone, landmarks = femora.scan(0), femora.landmarks(0)
     psm.write_points(INPUTS / "landmarks.mrk.json", landmarks)
-    points = bone.positions_at(bone.random_places(50, np.random.default_rng(0)))
+    points = bone.scattered_points(50)
     psm.write_points(INPUTS / "points.mrk.json", {f"P{number}": point for number, point in enumerate(points)})
     part = closed(Slab(bone, long_axis(bone, landmarks["L0"]), 0, 0.7).opened())
     psm.write_surface(INPUTS / "distal.stl", part)

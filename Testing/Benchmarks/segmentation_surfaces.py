@@ -33,7 +33,7 @@ def measures(method, bone, mask):
     start = time.process_time()
     surface = method(mask)
     seconds = time.process_time() - start
-    distances = bone.signed_distances(surface.positions_at(surface.random_places(5000, np.random.default_rng(0))))
+    distances = bone.signed_distances(surface.scattered_points(5000))
     sizes = np.abs(distances)
     return sizes.mean(), np.quantile(sizes, 0.99), distances.mean(), 100 * (surface.volume / bone.volume - 1), seconds
 

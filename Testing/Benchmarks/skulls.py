@@ -45,7 +45,7 @@ class Tally:
             return None
         self.findings.update((task, finding.code) for finding in posterior.fit.findings)
         rng = np.random.default_rng(0)
-        vertices, points = rng.permutation(len(posterior.mean.vertices)), on_surface(truth, 20_000)
+        vertices, points = rng.permutation(len(posterior.mean.vertices)), truth.scattered_points(20_000)
         if missing:
             vertices, points = vertices[missing(posterior.mean.vertices[vertices])], points[missing(points)]
         cases.append(Misses.of(posterior.mean, posterior.normal_sd, vertices[:3000], truth, points[:3000]))
@@ -64,10 +64,6 @@ class Tally:
         print(f"Findings: {dict(self.findings)}\n")
 
 
-def on_surface(surface, count):
-    return surface.positions_at(surface.random_places(count, np.random.default_rng(0)))
-
-
 def model_without(name, scans, tested, landmarks=None):
     names = [scan for scan in scans if scan not in tested]
     picks = landmarks and {scan: landmarks[scan] for scan in names}
@@ -82,7 +78,7 @@ def model_without(name, scans, tested, landmarks=None):
 
 def past(scan, direction, share):
     """Tells which positions lie in the `share` of the scan's area that is farthest in the direction."""
-    level = np.quantile(on_surface(scan, 5000) @ direction, 1 - share)
+    level = np.quantile(scan.scattered_points(5000) @ direction, 1 - share)
     return lambda points: points @ direction > level
 
 
@@ -136,7 +132,7 @@ def defects():
     model = model_without("skull-skullfix", whole, list(defective))
     for name, scan in defective.items():
         truth = whole[name]
-        points = on_surface(truth, 20_000)
+        points = truth.scattered_points(20_000)
         hole = points[scan.closest(points, 2).distances > 2]
 
         def in_defect(points, scan=scan, hole=hole):

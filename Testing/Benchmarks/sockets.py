@@ -108,7 +108,7 @@ def hips():
 
 def misses_on_lost_surface(result, normal_sd, hip, worn):
     """Both ways, between the parts of the result and of the intact bone that lie over a millimetre off the worn one."""
-    points = hip.scan.positions_at(hip.scan.random_places(20_000, np.random.default_rng(0)))
+    points = hip.scan.scattered_points(20_000)
     points = points[worn.closest(points, 2).distances > 1]
     near = np.flatnonzero(cKDTree(points).query(result.vertices)[0] < 6)
     return Misses.of(result, normal_sd, near[worn.signed_distances(result.vertices[near]) > 1], hip.scan, points)
@@ -154,7 +154,7 @@ def worn():
 
 def depth_inside(bone, solid):
     """The deepest of 3,000 points of the solid. Voxels tell the side, since a normal may not at a knife edge."""
-    points = solid.positions_at(solid.random_places(3000, np.random.default_rng(0)))
+    points = solid.scattered_points(3000)
     depths, grid = -bone.signed_distances(points), grid_around(points, 0.3, 1.0, 3e7)
     if depths.max() > 0.2:
         at = tuple(np.round(grid.to_index(points)).astype(int).T)
